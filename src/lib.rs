@@ -1,0 +1,80 @@
+//! An async runtime with libuv's phases and Node's callback order.
+//!
+//! ```text
+//! main script ─► timers ─┬─► pending ─► idle ─► prepare ─► poll ─► check ─► close ─► timers ─┐
+//!                        └───────────────── while anything keeps it alive ◄──────────────────┘
+//! ```
+//!
+//! One thread runs the loop, and a pool does its blocking work. Between the steps comes the *drain*:
+//! all ticks, then all microtasks, again until both queues are empty. The default [`Profile`] drains
+//! at phase boundaries; [`Profile::Node`] drains after every callback, as today's Node does.
+//!
+//! ```
+//! use phaseloop::{Promise, fs, next_tick, set_immediate, set_timeout};
+//! use std::time::Duration;
+//!
+//! phaseloop::run(|| {
+//!     fs::read("Cargo.toml").on_done(|_| {
+//!         set_timeout(Duration::ZERO, || println!("4: timers"));
+//!         set_immediate(|| println!("3: check"));
+//!         Promise::resolve(2).then(|n| println!("{n}: microtask"));
+//!         next_tick(|| println!("1: tick"));
+//!     });
+//! })?;
+//! # Ok::<(), phaseloop::Error>(())
+//! ```
+//!
+//! The loop is ambient, as in Node: free functions reach the one that runs on this thread. Start one
+//! with [`run`] for callbacks, [`block_on`] for a future, or [`Runtime::builder`] to choose settings.
+//! Callbacks and futures need not be `Send`, and any call is legal inside any callback or `Drop`.
+#![deny(missing_docs, missing_debug_implementations)]
+
+// A module imports only from the groups above its own.
+mod error;
+mod sys;
+
+mod phase;
+mod pool;
+
+mod runtime;
+
+mod schedule;
+
+mod promise;
+mod task;
+
+mod request;
+
+pub mod events;
+pub mod io;
+pub mod time;
+
+pub mod browser;
+pub mod fs;
+pub mod process;
+pub mod signal;
+pub mod stdio;
+
+// These use the public API alone.
+pub mod cluster;
+#[cfg(feature = "http")]
+pub mod http;
+#[cfg(feature = "inspect")]
+pub mod inspect;
+
+/// Hooks for tools that look inside a loop, or steer its virtual clock.
+pub mod observe {
+    pub use crate::runtime::choice::Choice;
+    pub use crate::runtime::observer::{Event, Kind, Now, Observer, Work};
+}
+
+pub use error::{Error, Reason};
+pub use promise::{AggregateError, Promise, PromiseFuture, Resolver};
+pub use request::{Canceller, Request, spawn_blocking};
+pub use runtime::{Builder, Clock, Phase, Profile, Remote, Runtime, Wait};
+pub use runtime::{block_on, remote, run, try_run};
+pub use schedule::{Hook, Immediate, Timer, set_immediate, set_interval, set_timeout};
+pub use schedule::{current_phase, next_tick, queue_microtask, stop};
+pub use schedule::{on_before_exit, on_panic, on_unhandled_rejection};
+pub use schedule::{on_check, on_idle, on_prepare};
+pub use task::{JoinError, JoinHandle, spawn, yield_now};

@@ -1,0 +1,126 @@
+//! The two kinds of reaction: a link, which settles the next promise, and a bare subscription.
+
+use super::Promise;
+use super::node::{Node, Reaction, Settler, Tail};
+use crate::error::{Reason, catch};
+use crate::runtime::observer::Place;
+use crate::runtime::{Core, current};
+use std::cell::Cell;
+use std::panic::Location;
+use std::rc::Rc;
+
+/// What a handler does with the next promise.
+pub(super) enum Step<U> {
+    Settle(Result<U, Reason>),
+    Adopt(Promise<U>),
+}
+
+/// Lives in the promise that it settles, so that a link is one allocation, whatever it captures.
+struct Handler<F> {
+    run: Cell<Option<F>>,
+    place: Place,
+}
+
+impl<F> Tail for Handler<F> {
+    fn discard(&self) {
+        self.run.take();
+    }
+}
+
+impl<T: 'static, U: 'static, F> Reaction<T> for Node<U, Handler<F>>
+where
+    F: FnOnce(Result<T, Reason>) -> Step<U> + 'static,
+{
+    fn trigger(self: Rc<Self>, core: &Core, source: Rc<Node<T>>) {
+        let (place, settler) = (self.tail.place, Settler::new(self));
+        core.queue_microtask("promise handler", place, move || {
+            let Handler { run, place } = &settler.node().tail;
+            let (Some(run), place) = (run.take(), *place) else { return };
+            let step = catch(|| run(source.outcome())).unwrap_or_else(|panic| {
+                Step::Settle(Err(Reason::from_panic(panic).placed_at(place)))
+            });
+            match step {
+                Step::Settle(result) => settler.erase().settle(&current::get(), result),
+                Step::Adopt(other) => settler.erase().adopt(&current::get(), place, other),
+            }
+        });
+    }
+
+    fn abandon(self: Rc<Self>) {
+        drop(Settler::new(self));
+    }
+}
+
+/// Takes a promise's outcome, in a job of its own, and settles no promise by that.
+pub(super) trait Subscriber<T>: 'static {
+    fn receive(&self, outcome: Result<T, Reason>);
+
+    fn is_wanted(&self) -> bool {
+        true
+    }
+}
+
+struct Subscription<S> {
+    subscriber: S,
+    name: &'static str,
+    place: Place,
+}
+
+impl<T: 'static, S: Subscriber<T>> Reaction<T> for Subscription<S> {
+    fn trigger(self: Rc<Self>, core: &Core, source: Rc<Node<T>>) {
+        core.queue_microtask(self.name, self.place, move || {
+            self.subscriber.receive(source.outcome())
+        });
+    }
+
+    fn is_wanted(&self) -> bool {
+        self.subscriber.is_wanted()
+    }
+}
+
+impl<T: 'static> Promise<T> {
+    #[inline]
+    #[track_caller]
+    pub(super) fn link<U: 'static>(
+        self,
+        handler: impl FnOnce(Result<T, Reason>) -> Step<U> + 'static,
+    ) -> Promise<U> {
+        let next = Node::new(Handler { run: Cell::new(Some(handler)), place: Location::caller() });
+        self.node.attach(&self.core, next.clone());
+        Promise { node: next, core: self.core }
+    }
+
+    pub(super) fn subscribe(
+        self,
+        name: &'static str,
+        place: Place,
+        subscriber: impl Subscriber<T>,
+    ) {
+        self.node.attach(&self.core, Rc::new(Subscription { subscriber, name, place }));
+    }
+}
+
+/// Passes one promise's outcome to another.
+struct Forward<T: 'static>(Cell<Option<Settler<T>>>);
+
+impl<T> Subscriber<T> for Forward<T> {
+    fn receive(&self, outcome: Result<T, Reason>) {
+        if let Some(settler) = self.0.take() {
+            settler.settle(&current::get(), outcome);
+        }
+    }
+}
+
+impl<T> Settler<T> {
+    /// As in ECMAScript, one job attaches to `other`, and a second passes its outcome on.
+    pub fn adopt(self, core: &Core, place: Place, other: Promise<T>) {
+        if Rc::ptr_eq(self.node(), &other.node) {
+            let cycle = Reason::unplaced("a promise cannot adopt itself").placed_at(place);
+            return self.settle(core, Err(cycle));
+        }
+        let forward = Forward(Cell::new(Some(self)));
+        core.queue_microtask("promise adoption", place, move || {
+            other.subscribe("adopted promise", place, forward);
+        });
+    }
+}

@@ -1,0 +1,217 @@
+//! A promise's state, and the two ends of it: who settles it, and who reacts.
+
+use super::unwind;
+use crate::error::{Reason, catch};
+use crate::runtime::Core;
+use std::cell::Cell;
+use std::rc::Rc;
+
+/// What waits for a promise. Exactly one of `trigger` and `abandon` is called.
+pub(super) trait Reaction<T> {
+    /// Queues the job that takes the outcome of `source`, which has settled.
+    fn trigger(self: Rc<Self>, core: &Core, source: Rc<Node<T>>);
+
+    /// The promise will never settle.
+    fn abandon(self: Rc<Self>) {}
+
+    /// False once the outcome would be ignored, as by a race that is over.
+    fn is_wanted(&self) -> bool {
+        true
+    }
+}
+
+/// What shares a promise's allocation: the handler that will settle it, if there is one.
+pub(super) trait Tail {
+    fn discard(&self) {}
+}
+
+impl Tail for () {}
+
+enum State<T> {
+    Unwatched,
+    /// The usual case, which needs no list.
+    Watched(Rc<dyn Reaction<T>>),
+    #[expect(clippy::box_collection, reason = "keeps every promise a word smaller")]
+    Crowded(Box<Vec<Rc<dyn Reaction<T>>>>),
+    Fulfilled(T),
+    Rejected {
+        reason: Reason,
+        handled: bool,
+    },
+    /// Fulfilled, with the value out being copied, or gone to its last consumer.
+    Lent,
+    /// Nothing can settle it any more.
+    Abandoned,
+}
+
+/// Once it has settled, each `Rc` of it is a consumer: a `Promise`, or a queued job.
+pub(super) struct Node<T, H: ?Sized = dyn Tail> {
+    state: Cell<State<T>>,
+    /// `T::clone`, noted when the promise is first cloned: only then can there be two consumers.
+    copy: Cell<Option<fn(&T) -> T>>,
+    pub tail: H,
+}
+
+impl<T, H> Node<T, H> {
+    #[inline]
+    pub fn new(tail: H) -> Rc<Self> {
+        Rc::new(Node { state: Cell::new(State::Unwatched), copy: Cell::new(None), tail })
+    }
+}
+
+impl<T: Clone> Node<T> {
+    pub fn allow_copies(&self) {
+        self.copy.set(Some(T::clone));
+    }
+}
+
+impl<T: 'static> Node<T> {
+    #[inline]
+    pub fn attach(self: Rc<Self>, core: &Core, reaction: Rc<dyn Reaction<T>>) {
+        match self.state.replace(State::Lent) {
+            State::Unwatched => self.state.set(State::Watched(reaction)),
+            other => self.attach_to_other(core, other, reaction),
+        }
+    }
+
+    fn attach_to_other(
+        self: Rc<Self>,
+        core: &Core,
+        state: State<T>,
+        reaction: Rc<dyn Reaction<T>>,
+    ) {
+        let mut reactions = match state {
+            State::Unwatched => Box::default(),
+            State::Watched(first) => Box::new(vec![first]),
+            State::Crowded(reactions) => reactions,
+            State::Abandoned => {
+                self.state.set(State::Abandoned);
+                return abandon(reaction);
+            }
+            mut settled => {
+                if let State::Rejected { handled, .. } = &mut settled {
+                    *handled = true;
+                }
+                self.state.set(settled);
+                return reaction.trigger(core, self);
+            }
+        };
+        // Before the list grows: a promise that never settles must not collect every race it lost.
+        let mut unwanted = Vec::new();
+        if reactions.len() == reactions.capacity() {
+            unwanted.extend(reactions.extract_if(.., |reaction| !reaction.is_wanted()));
+            reactions.reserve(reactions.len());
+        }
+        reactions.push(reaction);
+        self.state.set(State::Crowded(reactions));
+        unwanted.into_iter().for_each(abandon);
+    }
+
+    /// The outcome of a settled promise: the value itself for its last consumer, else a copy.
+    #[inline]
+    pub fn outcome(self: Rc<Self>) -> Result<T, Reason> {
+        match (self.state.replace(State::Lent), self.copy.get()) {
+            (State::Fulfilled(value), Some(copy)) if Rc::strong_count(&self) > 1 => {
+                let copied = catch(|| copy(&value));
+                self.state.set(State::Fulfilled(value));
+                copied.map_err(Reason::from_panic)
+            }
+            (State::Fulfilled(value), _) => Ok(value),
+            (State::Rejected { reason, handled }, _) => {
+                self.state.set(State::Rejected { reason: reason.clone(), handled });
+                Err(reason)
+            }
+            _ => unreachable!("a job is queued only for a promise that has an outcome for it"),
+        }
+    }
+
+    #[inline]
+    fn settle(self: Rc<Self>, core: &Core, result: Result<T, Reason>) {
+        let waiting = self.state.replace(State::Lent);
+        self.state.set(match result {
+            Ok(value) => State::Fulfilled(value),
+            Err(reason) => self.rejected(core, reason, !matches!(waiting, State::Unwatched)),
+        });
+        match waiting {
+            State::Watched(reaction) => reaction.trigger(core, self),
+            State::Crowded(all) => {
+                all.into_iter().for_each(|each| each.trigger(core, self.clone()))
+            }
+            _ => {}
+        }
+    }
+
+    #[cold]
+    fn rejected(self: &Rc<Self>, core: &Core, reason: Reason, handled: bool) -> State<T> {
+        if !handled {
+            let node = self.clone();
+            core.queue_rejection(move || node.unhandled_reason());
+        }
+        State::Rejected { reason, handled }
+    }
+
+    fn unhandled_reason(&self) -> Option<Reason> {
+        let state = self.state.replace(State::Lent);
+        let unhandled = match &state {
+            State::Rejected { reason, handled: false } => Some(reason.clone()),
+            _ => None,
+        };
+        self.state.set(state);
+        unhandled
+    }
+}
+
+/// The one right to settle a promise. Dropping it unused drops the promise's handlers.
+pub(super) struct Settler<T: 'static, H: Tail + ?Sized = dyn Tail>(Option<Rc<Node<T, H>>>);
+
+impl<T, H: Tail + ?Sized> Settler<T, H> {
+    #[inline]
+    pub fn new(node: Rc<Node<T, H>>) -> Self {
+        Settler(Some(node))
+    }
+
+    #[inline]
+    pub fn node(&self) -> &Rc<Node<T, H>> {
+        self.0.as_ref().expect("it is taken only as the settler ends")
+    }
+}
+
+impl<T, H: Tail + 'static> Settler<T, H> {
+    /// Forgets the tail's type, which makes the pointer a word wider.
+    #[inline]
+    pub fn erase(mut self) -> Settler<T> {
+        Settler(self.0.take().map(|node| node as Rc<Node<T>>))
+    }
+}
+
+impl<T> Settler<T> {
+    #[inline]
+    pub fn settle(mut self, core: &Core, result: Result<T, Reason>) {
+        if let Some(node) = self.0.take() {
+            node.settle(core, result);
+        }
+    }
+}
+
+impl<T, H: Tail + ?Sized> Drop for Settler<T, H> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(node) = self.0.take() {
+            abandon_node(&node);
+        }
+    }
+}
+
+#[cold]
+fn abandon_node<T: 'static, H: Tail + ?Sized>(node: &Node<T, H>) {
+    match node.state.replace(State::Abandoned) {
+        State::Watched(reaction) => abandon(reaction),
+        State::Crowded(reactions) => reactions.into_iter().for_each(abandon),
+        _ => {}
+    }
+    node.tail.discard();
+}
+
+fn abandon<T: 'static>(reaction: Rc<dyn Reaction<T>>) {
+    unwind::flatly(|| reaction.abandon());
+}

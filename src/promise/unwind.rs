@@ -1,0 +1,33 @@
+//! Taking a chain of promises apart without recursion: a million links must fit a small stack.
+
+use crate::error::catch;
+use crate::phase::callback::Callback;
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
+
+thread_local! {
+    /// `Some` while an outer call is at work. No destructor, so it outlives other thread-locals.
+    static STEPS: RefCell<ManuallyDrop<Option<VecDeque<Callback>>>> =
+        const { RefCell::new(ManuallyDrop::new(None)) };
+}
+
+/// Runs `step` now or, from inside another step, once that one has returned.
+pub(super) fn flatly(step: impl FnOnce() + 'static) {
+    let is_outermost = STEPS.with_borrow_mut(|steps| {
+        let is_outermost = steps.is_none();
+        steps.get_or_insert_default().push_back(Callback::new(step));
+        is_outermost
+    });
+    if !is_outermost {
+        return;
+    }
+    let mut first_panic = None;
+    while let Some(step) = STEPS.with_borrow_mut(|steps| steps.as_mut()?.pop_front()) {
+        first_panic = first_panic.or(catch(|| step.call()).err());
+    }
+    STEPS.with_borrow_mut(|steps| **steps = None);
+    if let Some(panic) = first_panic.filter(|_| !std::thread::panicking()) {
+        std::panic::resume_unwind(panic);
+    }
+}

@@ -1,0 +1,89 @@
+//! A loop's settings.
+
+use super::choice::{Choice, Chooser};
+use super::observer::Observer;
+use super::{Clock, Core, Profile, Runtime};
+use crate::error::Error;
+use std::{fmt, io};
+
+const DEFAULT_POOL_THREADS: usize = 4;
+
+/// Sets up a [`Runtime`].
+///
+/// ```
+/// use phaseloop::{Clock, Profile, Runtime};
+///
+/// let mut runtime = Runtime::builder().profile(Profile::Node).clock(Clock::Virtual).build()?;
+/// runtime.run(|| println!("as Node 24 would, in no time"))?;
+/// # Ok::<(), phaseloop::Error>(())
+/// ```
+#[must_use = "a builder does nothing until `build` is called"]
+pub struct Builder {
+    pub(super) profile: Profile,
+    pub(super) clock: Clock,
+    pub(super) pool_threads: usize,
+    pub(super) observers: Vec<Box<dyn Observer>>,
+    pub(super) chooser: Option<Chooser>,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Builder {
+            profile: Profile::default(),
+            clock: Clock::default(),
+            pool_threads: DEFAULT_POOL_THREADS,
+            observers: Vec::new(),
+            chooser: None,
+        }
+    }
+}
+
+impl Builder {
+    /// The ordering rules. The default is [`Profile::PhaseBoundary`].
+    pub fn profile(self, profile: Profile) -> Self {
+        Builder { profile, ..self }
+    }
+
+    /// The source of time. The default is [`Clock::Real`].
+    pub fn clock(self, clock: Clock) -> Self {
+        Builder { clock, ..self }
+    }
+
+    /// The most threads that the pool may have: 4 by default. They start as they are needed.
+    pub fn pool_threads(self, pool_threads: usize) -> Self {
+        Builder { pool_threads, ..self }
+    }
+
+    /// Adds an observer, which hears every step of the loop.
+    pub fn observer(mut self, observer: impl Observer) -> Self {
+        self.observers.push(Box::new(observer));
+        self
+    }
+
+    /// Has `choose` answer each [`Choice`] of the virtual clock. The real clock asks none.
+    pub fn chooser(self, choose: impl Fn(Choice) -> usize + 'static) -> Self {
+        Builder { chooser: Some(Box::new(choose)), ..self }
+    }
+
+    /// Makes the runtime.
+    ///
+    /// # Errors
+    /// If the process is out of descriptors, or the pool was given no threads.
+    pub fn build(self) -> Result<Runtime, Error> {
+        if self.pool_threads == 0 {
+            let message = "`pool_threads` must be at least 1";
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, message).into());
+        }
+        Ok(Runtime::new(Core::new(self)?))
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("profile", &self.profile)
+            .field("clock", &self.clock)
+            .field("pool_threads", &self.pool_threads)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,39 @@
+//! What real timing decides by chance, and the virtual clock lets a program decide.
+
+/// A point at which a run on the virtual clock could go more than one way.
+///
+/// [`Builder::chooser`](crate::Builder::chooser) answers it with a number below
+/// [`options`](Choice::options). Option 0 is always what the virtual clock does unasked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Choice {
+    /// The loop is about to read the clock while a timer is set. With 1, a millisecond passes first.
+    Millisecond,
+    /// The poll phase could finish one of these pool jobs, numbered from the oldest.
+    #[non_exhaustive]
+    Job {
+        /// How many jobs could finish next.
+        jobs: usize,
+        /// Whether there is one more option, the last: the rest are still running in this phase.
+        may_wait: bool,
+    },
+}
+
+impl Choice {
+    /// How many answers there are: two or more.
+    pub fn options(self) -> usize {
+        match self {
+            Choice::Millisecond => 2,
+            Choice::Job { jobs, may_wait } => jobs + usize::from(may_wait),
+        }
+    }
+}
+
+pub(super) type Chooser = Box<dyn Fn(Choice) -> usize>;
+
+impl super::Core {
+    pub(super) fn choose(&self, choice: Choice) -> usize {
+        let last = choice.options() - 1;
+        self.chooser.as_ref().filter(|_| last > 0).map_or(0, |choose| choose(choice).min(last))
+    }
+}

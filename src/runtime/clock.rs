@@ -1,0 +1,75 @@
+//! The loop's time.
+
+use crate::phase::timers::{NEVER, Nanos};
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+/// Where a loop's time comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Clock {
+    /// The system's monotonic clock.
+    #[default]
+    Real,
+    /// A clock for tests, which moves only by [`time::busy`](crate::time::busy) and when the loop
+    /// would sleep. While a timer is set, it waits for no socket or thread. Pool jobs run one at a
+    /// time, in order, at the start of the next poll phase, so that a run repeats exactly.
+    Virtual,
+}
+
+pub(crate) struct LoopClock {
+    origin: Instant,
+    /// `None` on the real clock.
+    virtual_now: Option<Cell<Nanos>>,
+}
+
+impl LoopClock {
+    pub fn new(clock: Clock) -> Self {
+        let virtual_now = (clock == Clock::Virtual).then(Cell::default);
+        LoopClock { origin: Instant::now(), virtual_now }
+    }
+
+    #[inline]
+    pub fn is_virtual(&self) -> bool {
+        self.virtual_now.is_some()
+    }
+
+    #[inline]
+    pub fn now(&self) -> Nanos {
+        match &self.virtual_now {
+            Some(now) => now.get(),
+            None => nanos(self.origin.elapsed()),
+        }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        Duration::from_nanos(self.now())
+    }
+
+    pub fn instant(&self) -> Instant {
+        if self.is_virtual() { self.origin + self.elapsed() } else { Instant::now() }
+    }
+
+    /// Lets `span` pass with no sleep: the real clock is waited out, the virtual one is moved.
+    pub fn spend(&self, span: Nanos) {
+        let end = self.now().saturating_add(span).min(NEVER - 1);
+        if let Some(now) = &self.virtual_now {
+            now.set(end);
+        }
+        while self.now() < end {
+            std::hint::spin_loop();
+        }
+    }
+}
+
+#[inline]
+pub(crate) fn nanos(duration: Duration) -> Nanos {
+    duration.as_secs().saturating_mul(1_000_000_000).saturating_add(duration.subsec_nanos().into())
+}
+
+/// Rounds up, so that a timer is never early.
+#[inline]
+pub(crate) fn whole_millis(duration: Duration) -> u64 {
+    let fraction = duration.subsec_nanos().div_ceil(1_000_000);
+    duration.as_secs().saturating_mul(1000).saturating_add(fraction.into())
+}

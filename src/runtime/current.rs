@@ -1,0 +1,93 @@
+//! Which loop is running on this thread, and which others live here.
+//!
+//! Neither thread-local has a destructor, so both still work when a runtime that is itself kept in a
+//! thread-local is dropped.
+
+use super::Core;
+use super::mailbox::LoopId;
+use std::cell::RefCell;
+use std::mem::{self, ManuallyDrop};
+use std::rc::Rc;
+
+thread_local! {
+    static RUNNING: RefCell<ManuallyDrop<Option<Rc<Core>>>> =
+        const { RefCell::new(ManuallyDrop::new(None)) };
+    static RESIDENT: RefCell<ManuallyDrop<Vec<Rc<Core>>>> =
+        const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+}
+
+#[inline(always)]
+pub(crate) fn try_get() -> Option<Rc<Core>> {
+    RUNNING.with_borrow(|core| Option::clone(core))
+}
+
+#[inline(always)]
+#[track_caller]
+pub(crate) fn get() -> Rc<Core> {
+    match try_get() {
+        Some(core) => core,
+        None => no_loop(),
+    }
+}
+
+#[cold]
+#[track_caller]
+fn no_loop() -> ! {
+    panic!(
+        "no phaseloop is running on this thread: call this inside \
+         `phaseloop::run(|| ..)` or `phaseloop::block_on(async {{ .. }})`"
+    )
+}
+
+/// The loop with this id, if it lives on this thread, running or not.
+#[inline]
+pub(crate) fn find(id: LoopId) -> Option<Rc<Core>> {
+    let resident = || RESIDENT.with_borrow(|all| all.iter().find(|core| core.id == id).cloned());
+    try_get().filter(|core| core.id == id).or_else(resident)
+}
+
+/// For a `Send` handle that is being polled: its loop, or `None` if that is gone.
+///
+/// # Panics
+/// If the loop lives on another thread.
+#[inline]
+#[track_caller]
+pub(crate) fn owner(id: LoopId, what: &str) -> Option<Rc<Core>> {
+    let core = find(id);
+    assert!(
+        core.is_some() || !id.exists(),
+        "this {what} belongs to the loop of another thread: \
+         use it there, or make a new one on this thread"
+    );
+    core
+}
+
+pub(super) fn move_in(core: Rc<Core>) {
+    RESIDENT.with_borrow_mut(|all| all.push(core));
+}
+
+pub(super) fn move_out(id: LoopId) {
+    RESIDENT.with_borrow_mut(|all| {
+        all.retain(|core| core.id != id);
+        // Nothing else will free the list when the thread ends.
+        all.shrink_to_fit();
+    });
+}
+
+/// Puts the earlier running loop back when dropped.
+pub(super) struct Restore(Option<Rc<Core>>);
+
+#[must_use]
+pub(super) fn set(core: Option<Rc<Core>>) -> Restore {
+    Restore(swap(core))
+}
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        swap(self.0.take());
+    }
+}
+
+fn swap(core: Option<Rc<Core>>) -> Option<Rc<Core>> {
+    RUNNING.with_borrow_mut(|running| mem::replace(&mut **running, core))
+}

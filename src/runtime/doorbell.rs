@@ -1,0 +1,45 @@
+//! How a loop goes to sleep without missing a message, and how a sender wakes it.
+//!
+//! The sender sends, then looks whether the loop sleeps. The loop says that it sleeps, then looks
+//! for a message. The fences make sure that at least one of them sees the other. So a busy loop
+//! costs its senders no system call, and a sleeping one costs them one between them.
+
+#[cfg(loom)]
+use loom::sync::atomic::{AtomicBool, Ordering, fence};
+#[cfg(not(loom))]
+use std::sync::atomic::{AtomicBool, Ordering, fence};
+
+/// On a cache line of its own, because every sender reads it.
+#[derive(Default)]
+#[repr(align(128))]
+pub(super) struct Doorbell {
+    asleep: AtomicBool,
+}
+
+impl Doorbell {
+    /// Any thread: sends a message, and calls `ring` if the loop needs waking for it.
+    #[inline]
+    pub fn deliver<R>(&self, send: impl FnOnce() -> R, ring: impl FnOnce()) -> R {
+        let sent = send();
+        fence(Ordering::SeqCst);
+        if self.asleep.load(Ordering::Relaxed) && self.asleep.swap(false, Ordering::Relaxed) {
+            ring();
+        }
+        sent
+    }
+
+    /// The loop: calls `wait`, telling it whether it may sleep. A ring must end that sleep, even
+    /// one that comes just before it.
+    #[inline]
+    pub fn await_message<R>(
+        &self,
+        inbox_is_empty: impl FnOnce() -> bool,
+        wait: impl FnOnce(bool) -> R,
+    ) -> R {
+        self.asleep.store(true, Ordering::Relaxed);
+        fence(Ordering::SeqCst);
+        let woken = wait(inbox_is_empty());
+        self.asleep.store(false, Ordering::Relaxed);
+        woken
+    }
+}

@@ -1,0 +1,242 @@
+//! How a loop reports what it does. With no observer, each report costs one branch.
+
+use super::clock::LoopClock;
+use super::{Core, Phase, current};
+use crate::phase::callback::Callback;
+use std::fmt;
+use std::panic::Location;
+use std::time::Duration;
+
+/// The line of a user's program that asked for some work.
+pub(crate) type Place = &'static Location<'static>;
+
+/// Hears every step of a loop. Add one with [`Builder::observer`](crate::Builder::observer).
+///
+/// An observer only watches: it should neither schedule work nor panic.
+///
+/// ```
+/// use phaseloop::observe::{Event, Now, Observer};
+///
+/// struct PrintPhases;
+///
+/// impl Observer for PrintPhases {
+///     fn observe(&self, event: Event, now: Now<'_>) {
+///         if let Event::PhaseBegan(phase) = event {
+///             println!("{:?}: {phase}", now.elapsed());
+///         }
+///     }
+/// }
+///
+/// let mut runtime = phaseloop::Runtime::builder().observer(PrintPhases).build()?;
+/// runtime.run(|| drop(phaseloop::set_immediate(|| ())))?;
+/// # Ok::<(), phaseloop::Error>(())
+/// ```
+pub trait Observer: 'static {
+    /// Called on the loop's thread, as `event` happens.
+    fn observe(&self, event: Event, now: Now<'_>);
+}
+
+/// The loop's clock, which is read only if the observer asks.
+#[derive(Clone, Copy)]
+pub struct Now<'a>(&'a LoopClock);
+
+impl Now<'_> {
+    /// The same as [`time::elapsed`](crate::time::elapsed), which needs the loop to be running.
+    pub fn elapsed(self) -> Duration {
+        self.0.elapsed()
+    }
+}
+
+impl fmt::Debug for Now<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Now").field(&self.elapsed()).finish()
+    }
+}
+
+/// One step of a loop.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// A turn begins.
+    TurnBegan,
+    /// A phase begins. It lasts, with its drain, until the next one begins or the loop returns.
+    PhaseBegan(Phase),
+    /// `run`, `block_on`, `enter` or `turn` returns to its caller.
+    Returned,
+    /// The poll phase goes to sleep, or moves the virtual clock.
+    Sleeping,
+    /// That sleep is over.
+    Woke,
+    /// New work exists. It is referenced, if its kind can keep a loop alive.
+    #[non_exhaustive]
+    Created {
+        /// Its identity in later events.
+        work: Work,
+        /// The call that made it, such as `"set_timeout"`.
+        name: &'static str,
+        /// Where that call stands.
+        location: &'static Location<'static>,
+    },
+    /// A timer starts to wait, or starts again. It waits until its callback begins.
+    #[non_exhaustive]
+    Armed {
+        /// The timer.
+        work: Work,
+        /// Its deadline, on the loop's clock.
+        due: Duration,
+    },
+    /// A task has been woken, and waits to be polled.
+    Woken(Work),
+    /// Work starts or stops keeping the loop alive.
+    #[non_exhaustive]
+    Referenced {
+        /// The handle's work.
+        work: Work,
+        /// What `set_ref` was given.
+        referenced: bool,
+    },
+    /// A worker has taken up a request's job. Reported after the fact, in the poll phase.
+    #[non_exhaustive]
+    JobBegan {
+        /// The request.
+        work: Work,
+        /// How long the job stood in the pool's queue, on the loop's clock.
+        waited: Duration,
+    },
+    /// A callback begins. They can nest: the job of an awaited promise polls its task.
+    CallbackBegan(Work),
+    /// That callback has returned or panicked.
+    CallbackEnded(Work),
+    /// The work is done or cleared. If its callback is running, that has yet to end.
+    Released(Work),
+}
+
+/// The identity of something that a loop holds or runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Work {
+    kind: Kind,
+    number: u64,
+}
+
+impl Work {
+    #[inline(always)]
+    pub(crate) fn new(kind: Kind, number: u64) -> Self {
+        Work { kind, number }
+    }
+
+    /// What sort of work it is, which also says where it waits.
+    pub fn kind(self) -> Kind {
+        self.kind
+    }
+}
+
+/// The sorts of [`Work`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Kind {
+    /// A main script, or a hook for beforeExit, a rejection or a panic: called at once, not queued.
+    Script,
+    /// In the tick queue.
+    Tick,
+    /// In the microtask queue: a `queue_microtask` callback or a promise job.
+    Microtask,
+    /// A future, polled from the microtask queue each time that it is woken.
+    Task,
+    /// A timeout, an interval or a sleep.
+    Timer,
+    /// In the pending queue.
+    Pending,
+    /// An idle hook.
+    Idle,
+    /// A prepare hook.
+    Prepare,
+    /// A socket or other descriptor, visited in the poll phase when it is ready.
+    Descriptor,
+    /// A pool job, whose callback runs in the poll phase.
+    Job,
+    /// A request that needs no worker, whose callback runs in the poll phase.
+    Request,
+    /// In the poll phase's queue: a message from a port or another thread.
+    Message,
+    /// A [`Remote`](crate::Remote) and its clones.
+    Remote,
+    /// In the check phase's queue.
+    Immediate,
+    /// A check hook.
+    Check,
+    /// In the close queue.
+    Close,
+}
+
+/// Reports the end of a callback, also when it panics.
+struct Running<'a>(&'a Core, Work);
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.0.report(|| Event::CallbackEnded(self.1));
+    }
+}
+
+/// Reports the release of work, also when its callback panics.
+struct Releasing<'a>(&'a Core, Work);
+
+impl Drop for Releasing<'_> {
+    fn drop(&mut self) {
+        self.0.report(|| Event::Released(self.1));
+    }
+}
+
+impl Core {
+    #[inline(always)]
+    pub fn is_observed(&self) -> bool {
+        !self.observers.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn report(&self, event: impl FnOnce() -> Event) {
+        if self.is_observed() {
+            self.tell_observers(event());
+        }
+    }
+
+    #[inline(always)]
+    pub fn report_created(&self, work: Work, name: &'static str, location: Place) {
+        self.report(|| Event::Created { work, name, location });
+    }
+
+    /// Runs `callback` as the callback of `work`.
+    #[inline(always)]
+    pub fn on_behalf_of<R>(&self, work: Work, callback: impl FnOnce() -> R) -> R {
+        self.report(|| Event::CallbackBegan(work));
+        let _running = Running(self, work);
+        callback()
+    }
+
+    /// Runs `callback` as the one and only callback of `work`.
+    #[inline(always)]
+    pub fn finishing<R>(&self, work: Work, callback: impl FnOnce() -> R) -> R {
+        let _releasing = Releasing(self, work);
+        self.on_behalf_of(work, callback)
+    }
+
+    /// Announces work that has no key of its own.
+    pub fn new_work(&self, kind: Kind, name: &'static str, location: Place) -> Work {
+        let work = Work::new(kind, self.works.replace(self.works.get() + 1));
+        self.report_created(work, name, location);
+        work
+    }
+
+    /// Makes a callback carry its own identity, so that the queues need no room for one.
+    #[cold]
+    pub(super) fn traced(&self, work: Work, callback: Callback) -> Callback {
+        Callback::new(move || current::get().finishing(work, || callback.call()))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn tell_observers(&self, event: Event) {
+        for observer in &self.observers {
+            observer.observe(event, Now(&self.clock));
+        }
+    }
+}

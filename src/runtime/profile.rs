@@ -1,0 +1,28 @@
+//! The three sets of ordering rules.
+
+use crate::phase::timers::Rules;
+
+/// Whose order of callbacks a loop follows. `docs/ordering.md` has the exact rules.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Profile {
+    /// Drains ticks and microtasks at every phase boundary: the classic model, up to Node 10.
+    #[default]
+    PhaseBoundary,
+    /// Drains after every callback, exactly as Node 24.
+    Node,
+    /// Drains after every task, with HTML's timer rules. Ticks, immediates and I/O still work.
+    Browser,
+}
+
+impl Profile {
+    #[inline(always)]
+    pub(super) fn drains_after_each_callback(self) -> bool {
+        self != Profile::PhaseBoundary
+    }
+
+    #[inline]
+    pub(super) fn timer_rules(self) -> Rules {
+        if self == Profile::Browser { Rules::Html } else { Rules::Node }
+    }
+}

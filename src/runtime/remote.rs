@@ -1,0 +1,80 @@
+//! Running code on a loop from another thread.
+
+use super::mailbox::{LoopId, Message};
+use super::observer::{Event, Kind, Work};
+use super::{Core, current};
+use crate::error::{Error, opaque_debug};
+use std::panic::Location;
+use std::sync::Arc;
+
+/// A [`Remote`] of the current loop.
+///
+/// # Panics
+/// If no loop is running on this thread.
+#[track_caller]
+pub fn remote() -> Remote {
+    Remote::new(&current::get())
+}
+
+/// Lets any thread run code on a loop, which stays alive while a clone of this exists.
+///
+/// ```
+/// phaseloop::run(|| {
+///     let remote = phaseloop::remote();
+///     std::thread::spawn(move || remote.post(|| println!("on the loop's thread")));
+/// })?;
+/// # Ok::<(), phaseloop::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Remote {
+    loop_id: LoopId,
+    /// `None` in a weak remote.
+    _hold: Option<Arc<Hold>>,
+}
+
+opaque_debug!(Remote);
+
+struct Hold {
+    loop_id: LoopId,
+    work: Work,
+}
+
+impl Remote {
+    #[track_caller]
+    pub(super) fn new(core: &Core) -> Self {
+        core.holds.set(core.holds.get() + 1);
+        let work = core.new_work(Kind::Remote, "remote", Location::caller());
+        Remote { loop_id: core.id, _hold: Some(Arc::new(Hold { loop_id: core.id, work })) }
+    }
+
+    /// Runs `f` on the loop's thread, in the poll phase. One thread's posts run in order.
+    ///
+    /// This never blocks, so the queue has no limit: a thread that can outrun the loop should send
+    /// through a bounded channel instead.
+    ///
+    /// # Errors
+    /// [`Error::LoopGone`], if the runtime has been dropped.
+    #[track_caller]
+    pub fn post(&self, f: impl FnOnce() + Send + 'static) -> Result<(), Error> {
+        let place = Location::caller();
+        self.loop_id.send(Message::Call(Box::new(move |core| {
+            core.finishing(core.new_work(Kind::Message, "Remote::post", place), f);
+        })))
+    }
+
+    /// A remote that posts to the same loop, but does not keep it alive.
+    pub fn weak(&self) -> Remote {
+        Remote { loop_id: self.loop_id, _hold: None }
+    }
+}
+
+impl Drop for Hold {
+    /// Queued behind the posts, so that the loop does not end before they have run.
+    fn drop(&mut self) {
+        let work = self.work;
+        let _ = self.loop_id.send(Message::Call(Box::new(move |core| {
+            core.release_hold();
+            core.report(|| Event::Released(work));
+        })));
+    }
+}

@@ -1,0 +1,15 @@
+//! Node's globals: the free functions that give the current loop a callback.
+
+mod hook;
+mod immediate;
+mod process;
+mod timer;
+
+pub use hook::{Hook, on_check, on_idle, on_prepare};
+pub(crate) use immediate::queue_immediate;
+pub use immediate::{Immediate, set_immediate};
+pub use process::{
+    current_phase, next_tick, on_before_exit, on_panic, on_unhandled_rejection, queue_microtask,
+    stop,
+};
+pub use timer::{Timer, set_interval, set_timeout};

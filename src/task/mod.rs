@@ -1,0 +1,7 @@
+//! Futures that the loop polls by itself.
+
+mod join;
+mod yield_now;
+
+pub use join::{JoinError, JoinHandle, spawn};
+pub use yield_now::yield_now;

@@ -50,7 +50,9 @@ pub mod io;
 pub mod time;
 
 pub mod browser;
+pub mod dns;
 pub mod fs;
+pub mod net;
 pub mod process;
 pub mod signal;
 pub mod stdio;

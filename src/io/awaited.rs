@@ -151,7 +151,7 @@ impl<T: AsFd> Async<T> {
 
     /// Its loop, which it joins if it has none.
     #[inline]
-    fn home(&self) -> io::Result<(Rc<Core>, Key)> {
+    pub(crate) fn home(&self) -> io::Result<(Rc<Core>, Key)> {
         let mut home = self.home.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((loop_id, key)) = *home
             && let Some(core) = current::owner(loop_id, "socket or descriptor")

@@ -23,6 +23,6 @@ fn probe(fd: BorrowedFd<'_>, direction: Direction) -> io::Result<()> {
     crate::sys::fd::probe(fd, events)
 }
 
-fn set_nonblocking(io: &impl AsFd) -> io::Result<()> {
+pub(crate) fn set_nonblocking(io: &impl AsFd) -> io::Result<()> {
     crate::sys::fd::set_nonblocking(io.as_fd(), true)
 }

@@ -78,10 +78,6 @@ impl Source {
         self.hung_up
     }
 
-    pub fn has_ref(&self) -> bool {
-        self.referenced
-    }
-
     fn record(&mut self, event: &mio::event::Event) {
         // Closed and failed are not results, only reasons to try.
         let hung_up = event.is_read_closed() || event.is_error();

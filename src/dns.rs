@@ -1,0 +1,76 @@
+//! Name lookups, by the system's resolver, on the thread pool.
+
+use crate::pool::Lane;
+use crate::request::Request;
+use crate::runtime::current;
+use std::io;
+use std::net::{IpAddr, ToSocketAddrs};
+use std::sync::Arc;
+
+/// Lookups can hang for seconds, so they get at most half of the pool, and file work goes on.
+struct Lookups(Arc<Lane>);
+
+/// The addresses of `host`, in the order that the system prefers.
+///
+/// ```
+/// let addresses = phaseloop::block_on(async { phaseloop::dns::lookup("localhost").await })??;
+/// assert!(addresses.iter().all(|address| address.is_loopback()));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Panics
+/// If no loop is running on this thread.
+#[track_caller]
+pub fn lookup(host: &str) -> Request<Vec<IpAddr>> {
+    let host = host.to_owned();
+    on_lookup_lane(move || Ok(resolve(&host, 0)?.map(|address| address.ip()).collect()))
+}
+
+#[track_caller]
+pub(crate) fn on_lookup_lane<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Request<T> {
+    let core = current::get();
+    let lookups = core.local(|| Lookups(Lane::new((core.pool_threads / 2).max(1))));
+    Request::on_pool("dns::lookup", Some(&lookups.0), work)
+}
+
+/// Blocks.
+pub(crate) fn resolve(
+    host: &str,
+    port: u16,
+) -> io::Result<impl Iterator<Item = std::net::SocketAddr> + use<>> {
+    let named =
+        |error: io::Error| io::Error::new(error.kind(), format!("lookup {host:?}: {error}"));
+    (host, port).to_socket_addrs().map_err(named)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::sync::RwLock;
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+    #[test]
+    fn stuck_lookups_leave_half_of_the_pool_to_other_work() {
+        static GATE: RwLock<()> = RwLock::new(());
+        static BEGUN: AtomicUsize = AtomicUsize::new(0);
+        let closed = GATE.write().unwrap();
+        let stuck = || {
+            BEGUN.fetch_add(1, SeqCst);
+            drop(GATE.read());
+            Ok(())
+        };
+        crate::block_on(async {
+            let lookups: Vec<_> = (0..8).map(|_| on_lookup_lane(stuck)).collect();
+            while crate::spawn_blocking(|| BEGUN.load(SeqCst)).await.unwrap() < 2 {}
+            crate::time::sleep(std::time::Duration::from_millis(20)).await;
+            assert_eq!(BEGUN.load(SeqCst), 2);
+            drop(closed);
+            for lookup in lookups {
+                lookup.await.unwrap();
+            }
+        })
+        .unwrap();
+    }
+}

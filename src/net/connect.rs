@@ -1,0 +1,52 @@
+//! Making a connection, for both styles.
+
+use super::address::Target;
+use super::{Options, Raw, failed, open};
+use crate::io::Async;
+use crate::runtime::observer::Place;
+use socket2::{Domain, SockAddr, Type};
+use std::io;
+use std::path::PathBuf;
+
+/// Tries each address in turn, and reports the last one's error.
+pub(super) async fn tcp(target: Target, options: Options, place: Place) -> io::Result<Async<Raw>> {
+    let mut error = io::Error::new(io::ErrorKind::InvalidInput, "no address to connect to");
+    for address in target.resolve().await? {
+        let attempt =
+            async { connect(options.open(address, Type::STREAM)?, address.into(), place).await };
+        match attempt.await {
+            Ok(socket) => return Ok(socket),
+            Err(refusal) => error = failed("connect", address)(refusal),
+        }
+    }
+    Err(error)
+}
+
+pub(super) async fn unix(path: PathBuf, place: Place) -> io::Result<Async<Raw>> {
+    let attempt =
+        async { connect(open(Domain::UNIX, Type::STREAM)?, SockAddr::unix(&path)?, place).await };
+    attempt.await.map_err(failed("connect", path.display()))
+}
+
+async fn connect(socket: Raw, address: SockAddr, place: Place) -> io::Result<Async<Raw>> {
+    match socket.connect(&address) {
+        Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => return Err(error),
+        _ => {}
+    }
+    let socket = Async::named("connect", place, socket)?;
+    socket.write_with(has_connected).await?;
+    Ok(socket)
+}
+
+/// Being writable is not enough: a refusal looks the same, and an event may be spurious.
+fn has_connected(socket: &Raw) -> io::Result<()> {
+    if let Some(error) = socket.take_error()? {
+        return Err(error);
+    }
+    match socket.peer_addr() {
+        Err(error) if error.kind() == io::ErrorKind::NotConnected => {
+            Err(io::ErrorKind::WouldBlock.into())
+        }
+        peer => peer.map(drop),
+    }
+}

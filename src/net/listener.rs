@@ -1,0 +1,139 @@
+//! Listeners to await.
+
+use super::listening::{Listening, is_shortage, rest};
+use super::{Options, Raw, TcpStream, UnixStream, internet, nonblocking};
+use crate::io::Async;
+use socket2::{SockAddr, Type};
+use std::future::poll_fn;
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::panic::Location;
+use std::path::Path;
+use std::task::{Context, Poll, ready};
+
+/// Accepts TCP connections.
+///
+/// ```no_run
+/// use phaseloop::net::TcpListener;
+///
+/// async fn greet_everyone() -> std::io::Result<()> {
+///     let listener = TcpListener::bind("127.0.0.1:7000")?;
+///     loop {
+///         let (stream, _peer) = listener.accept().await?;
+///         phaseloop::spawn(async move { stream.write_all(b"hello\n").await });
+///     }
+/// }
+/// ```
+#[derive(Debug)]
+pub struct TcpListener(Async<Listening>);
+
+/// Accepts connections on a path, and removes that file when it is dropped.
+#[derive(Debug)]
+pub struct UnixListener(Async<Listening>);
+
+impl TcpListener {
+    /// Listens on `address`. With port 0, the system picks one.
+    #[track_caller]
+    pub fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
+        Self::bind_with(address, &Options::new())
+    }
+
+    /// Like [`bind`](TcpListener::bind), with options.
+    #[track_caller]
+    pub fn bind_with(address: impl ToSocketAddrs, options: &Options) -> io::Result<Self> {
+        Self::watch(Listening::new(options.bind(address, Type::STREAM)?))
+    }
+
+    /// The address that it listens on.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        internet(self.0.get_ref().socket.local_addr()?)
+    }
+
+    /// The next connection, and its peer. Out of descriptors, it waits and tries again by itself.
+    pub async fn accept(&self) -> io::Result<(TcpStream, SocketAddr)> {
+        poll_fn(|cx| self.poll_accept(cx)).await
+    }
+
+    /// [`accept`](TcpListener::accept), for a hand-written future.
+    pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<(TcpStream, SocketAddr)>> {
+        let (socket, peer) = ready!(poll_accept(&self.0, cx))?;
+        Poll::Ready(Ok((TcpStream(socket), internet(peer)?)))
+    }
+}
+
+impl UnixListener {
+    /// Listens on `path`, which must not exist. One that is too long is an error, and is never cut.
+    #[track_caller]
+    pub fn bind(path: impl AsRef<Path>) -> io::Result<Self> {
+        Self::watch(Listening::unix(path.as_ref())?)
+    }
+
+    /// The next connection. Out of descriptors, it waits and tries again by itself.
+    pub async fn accept(&self) -> io::Result<UnixStream> {
+        poll_fn(|cx| self.poll_accept(cx)).await
+    }
+
+    /// [`accept`](UnixListener::accept), for a hand-written future.
+    pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<UnixStream>> {
+        poll_accept(&self.0, cx).map_ok(|(socket, _)| UnixStream(socket))
+    }
+}
+
+fn poll_accept(
+    listener: &Async<Listening>,
+    cx: &mut Context<'_>,
+) -> Poll<io::Result<(Async<Raw>, SockAddr)>> {
+    loop {
+        let accepted =
+            ready!(listener.poll_read_with(cx, Listening::accept)).and_then(|(socket, peer)| {
+                Ok((
+                    Async::named("accepted connection", listener.place(), socket)?
+                        .assume_writable(),
+                    peer,
+                ))
+            });
+        if !accepted.as_ref().is_err_and(is_shortage) {
+            return Poll::Ready(accepted);
+        }
+        let (core, key) = listener.home()?;
+        rest(&core, key, listener.place());
+    }
+}
+
+macro_rules! listener {
+    ($name:ident, $std:ty) => {
+        impl $name {
+            /// Takes over a listener of `std`, and makes it non-blocking.
+            #[track_caller]
+            pub fn from_std(listener: $std) -> io::Result<Self> {
+                Self::watch(Listening::new(nonblocking(listener)?))
+            }
+
+            /// Leaves the loop, and gives back a blocking listener.
+            pub fn into_std(self) -> io::Result<$std> {
+                let socket = self.0.into_inner().into_raw();
+                socket.set_nonblocking(false).map(|()| socket.into())
+            }
+
+            /// Sets whether it keeps its loop alive.
+            pub fn set_ref(&self, referenced: bool) {
+                self.0.set_ref(referenced);
+            }
+
+            #[track_caller]
+            fn watch(listening: Listening) -> io::Result<Self> {
+                Async::named(stringify!($name), Location::caller(), listening).map($name)
+            }
+        }
+
+        impl AsFd for $name {
+            fn as_fd(&self) -> BorrowedFd<'_> {
+                self.0.as_fd()
+            }
+        }
+    };
+}
+
+listener!(TcpListener, std::net::TcpListener);
+listener!(UnixListener, std::os::unix::net::UnixListener);

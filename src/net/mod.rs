@@ -1,0 +1,78 @@
+//! TCP, Unix and UDP sockets, in two styles on one readiness primitive.
+//!
+//! | | by callback, as in Node | by `await` |
+//! |---|---|---|
+//! | listen | [`Server`] | [`TcpListener`], [`UnixListener`] |
+//! | stream | [`Socket`] | [`TcpStream`], [`UnixStream`] |
+//! | UDP | [`DatagramSocket`] | [`UdpSocket`] |
+//!
+//! An open socket keeps its loop alive, unless it is unreferenced. The await-style sockets are `Send`
+//! and `Sync`, and belong to a loop as [`Async`](crate::io::Async) does.
+//!
+//! Listening resolves a host name on the spot, as `std` does. Connecting resolves it on the pool.
+
+mod address;
+mod callbacks;
+mod connect;
+mod datagram;
+mod listener;
+mod listening;
+mod options;
+mod server;
+mod socket;
+mod stream;
+mod udp;
+
+pub use address::ToAddress;
+pub use datagram::DatagramSocket;
+pub use listener::{TcpListener, UnixListener};
+pub use options::Options;
+pub use server::Server;
+pub use socket::Socket;
+pub use stream::{TcpStream, UnixStream};
+pub use udp::UdpSocket;
+
+use socket2::{Domain, SockAddr, Type};
+use std::fmt::Display;
+use std::io;
+use std::net::SocketAddr;
+
+/// A socket of any family, in non-blocking mode.
+type Raw = socket2::Socket;
+
+/// Without it, a write to a closed socket kills a process that has not ignored `SIGPIPE`.
+const NO_SIGPIPE: libc::c_int = libc::MSG_NOSIGNAL;
+
+fn open(domain: Domain, kind: Type) -> io::Result<Raw> {
+    nonblocking(Raw::new(domain, kind, None)?)
+}
+
+fn nonblocking(socket: impl Into<Raw>) -> io::Result<Raw> {
+    let socket = socket.into();
+    crate::io::set_nonblocking(&socket)?;
+    Ok(socket)
+}
+
+/// Names the call and the address in an error, as Node does.
+fn failed(call: &str, address: impl Display) -> impl FnOnce(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{call} {address}: {error}"))
+}
+
+fn internet(address: SockAddr) -> io::Result<SocketAddr> {
+    let not_ip = || io::Error::new(io::ErrorKind::Unsupported, "a Unix socket has no IP address");
+    address.as_socket().ok_or_else(not_ip)
+}
+
+fn not_open() -> io::Error {
+    io::Error::new(io::ErrorKind::NotConnected, "the socket is not open")
+}
+
+fn cancelled() -> io::Error {
+    io::Error::from_raw_os_error(libc::ECANCELED)
+}
+
+/// An `io::Error` cannot be cloned.
+fn copy_of(error: &io::Error) -> io::Error {
+    let rebuilt = || io::Error::new(error.kind(), error.to_string());
+    error.raw_os_error().map_or_else(rebuilt, io::Error::from_raw_os_error)
+}

@@ -1,0 +1,236 @@
+//! Node's `net.Socket`. This file is its public face; its life, its reading and its writing each
+//! have their own.
+
+mod life;
+mod outbox;
+mod pipe;
+mod reading;
+mod state;
+mod writing;
+
+use super::{Options, ToAddress, connect, internet, not_open, options};
+use crate::error::opaque_debug;
+pub(super) use state::Origin;
+use state::{Connection, Listener, Reading, Writing};
+use std::io;
+use std::net::SocketAddr;
+use std::panic::Location;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+/// A TCP or Unix connection, driven by callbacks. Clones are the same socket.
+///
+/// It keeps the loop alive until it closes or is unreferenced; dropping the handle does neither.
+/// Listeners add, they do not replace. They are dropped after the close, so one may hold its socket.
+///
+/// ```no_run
+/// use phaseloop::net::Socket;
+///
+/// phaseloop::run(|| {
+///     let socket = Socket::connect("localhost:7000");
+///     socket.write(b"ping");
+///     socket.end();
+///     socket.on_data(|_, bytes| println!("{}", String::from_utf8_lossy(bytes)));
+///     socket.on_close(|error| println!("closed: {error:?}"));
+/// })?;
+/// # Ok::<(), phaseloop::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Socket(Rc<Connection>);
+
+opaque_debug!(Socket);
+
+/// Connecting.
+impl Socket {
+    /// Starts to connect. A name is looked up on the pool, and its addresses tried in turn. Writes
+    /// queue meanwhile, and a failure goes to [`on_connect`](Socket::on_connect) and `on_close`.
+    ///
+    /// # Panics
+    /// If no loop is running on this thread.
+    #[track_caller]
+    pub fn connect(address: impl ToAddress) -> Self {
+        Self::connect_with(address, &Options::new())
+    }
+
+    /// Like [`connect`](Socket::connect), with options.
+    #[track_caller]
+    pub fn connect_with(address: impl ToAddress, options: &Options) -> Self {
+        Self::connecting(true, connect::tcp(address.target(), options.clone(), Location::caller()))
+    }
+
+    /// Like [`connect`](Socket::connect), to the Unix socket at `path`.
+    #[track_caller]
+    pub fn connect_unix(path: impl AsRef<Path>) -> Self {
+        Self::connecting(false, connect::unix(path.as_ref().into(), Location::caller()))
+    }
+
+    /// Adds a listener for the outcome of connecting, which comes in the pending phase. If the socket
+    /// is destroyed first, it gets `ECANCELED`, just before the close.
+    pub fn on_connect(&self, listener: impl FnOnce(&Socket, Result<(), &io::Error>) + 'static) {
+        let mut listener = Some(listener);
+        self.listen(Listener::Connect(Box::new(move |socket, outcome| {
+            listener.take().into_iter().for_each(|listener| listener(socket, outcome));
+        })));
+    }
+}
+
+/// Reading.
+impl Socket {
+    /// Adds a listener for incoming bytes, and starts to read. Earlier bytes have waited.
+    pub fn on_data(&self, listener: impl FnMut(&Socket, &[u8]) + 'static) {
+        self.listen(Listener::Data(Box::new(listener)));
+        self.start_reading();
+    }
+
+    /// Adds a listener for the end of the peer's data, and starts to read. The socket then stays
+    /// writable until [`end`](Socket::end); without such a listener, it ends when its peer does.
+    pub fn on_end(&self, listener: impl FnOnce(&Socket) + 'static) {
+        self.0.half_open.set(true);
+        self.listen_for_end(listener);
+    }
+
+    /// Stops reading at once, even from inside a data listener.
+    pub fn pause(&self) {
+        self.0.paused.set(true);
+        if self.0.writing.get() == Writing::Failed {
+            self.revisit();
+        }
+    }
+
+    /// Undoes [`pause`](Socket::pause).
+    pub fn resume(&self) {
+        if self.0.paused.replace(false) {
+            self.revisit();
+        }
+    }
+
+    fn listen_for_end(&self, listener: impl FnOnce(&Socket) + 'static) {
+        let mut listener = Some(listener);
+        self.listen(Listener::End(Box::new(move |socket| {
+            listener.take().into_iter().for_each(|listener| listener(socket));
+        })));
+        self.start_reading();
+    }
+
+    fn start_reading(&self) {
+        if self.0.reading.get() == Reading::NotStarted {
+            self.0.reading.set(Reading::Started);
+            self.revisit();
+        }
+    }
+}
+
+/// Writing.
+impl Socket {
+    /// Sends `bytes`, and queues what the kernel does not take.
+    ///
+    /// Returns false if the queue is now above the high-water mark: wait for
+    /// [`on_drain`](Socket::on_drain) before writing more. It also returns false, and sends
+    /// nothing, once the socket has ended, failed or closed.
+    pub fn write(&self, bytes: impl AsRef<[u8]>) -> bool {
+        self.send(bytes.as_ref())
+    }
+
+    /// Like [`write`](Socket::write), with a callback for when the kernel has taken all of `bytes`, or
+    /// never will. These run in order, before the close, and in the pending phase if that was at once.
+    #[track_caller]
+    pub fn write_then(
+        &self,
+        bytes: impl AsRef<[u8]>,
+        done: impl FnOnce(io::Result<()>) + 'static,
+    ) -> bool {
+        self.send_with_receipt(bytes.as_ref(), Box::new(done), Location::caller())
+    }
+
+    /// Adds a listener for when the queue is empty again, after a write returned false.
+    pub fn on_drain(&self, listener: impl FnMut(&Socket) + 'static) {
+        self.listen(Listener::Drain(Box::new(listener)));
+    }
+
+    /// How many bytes have been written, but not yet taken by the kernel.
+    pub fn queued_bytes(&self) -> usize {
+        self.0.peek_extras(|extras| extras.outbox.len()).unwrap_or(0)
+    }
+
+    /// Sets how many bytes may be queued before `write` returns false. The default is 64 KiB.
+    pub fn set_high_water_mark(&self, bytes: usize) {
+        self.0.extras().high_water_mark = bytes;
+    }
+
+    /// Tells the peer that there is no more, once the queue has been sent. Reading goes on.
+    pub fn end(&self) {
+        if self.0.writing.get() == Writing::Open {
+            self.0.writing.set(Writing::Ending);
+            self.advance();
+        }
+    }
+}
+
+/// Closing.
+impl Socket {
+    /// Adds a listener that runs once, in the close phase, with the error that closed the socket.
+    pub fn on_close(&self, listener: impl FnOnce(Option<&io::Error>) + 'static) {
+        let mut listener = Some(listener);
+        self.listen(Listener::Close(Box::new(move |error| {
+            listener.take().into_iter().for_each(|listener| listener(error));
+        })));
+    }
+
+    /// Closes at once, and drops what is queued.
+    pub fn destroy(&self) {
+        self.close(None);
+    }
+
+    /// Closes once the queue has been sent, without waiting for the peer to end.
+    pub fn destroy_soon(&self) {
+        self.0.extras().closes_when_sent = true;
+        self.end();
+        self.advance();
+    }
+
+    /// Sets how long the socket may go without reading or writing, or with `None` lifts the limit.
+    /// Then the [`on_timeout`](Socket::on_timeout) listeners run or, if there are none, it closes
+    /// with a `TimedOut` error.
+    #[track_caller]
+    pub fn set_idle_timeout(&self, limit: Option<Duration>) {
+        self.watch_idleness(limit, Location::caller());
+    }
+
+    /// Adds a listener for the idle timeout. The socket stays open, and its next activity starts
+    /// the wait again.
+    pub fn on_timeout(&self, listener: impl FnMut(&Socket) + 'static) {
+        self.listen(Listener::Timeout(Box::new(listener)));
+    }
+}
+
+/// Addresses and options.
+impl Socket {
+    /// This end's TCP address, while it is connected.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        internet(self.0.with_raw(|raw, _| raw.local_addr()).ok_or_else(not_open)??)
+    }
+
+    /// The other end's TCP address, while it is connected.
+    pub fn peer_addr(&self) -> io::Result<SocketAddr> {
+        internet(self.0.with_raw(|raw, _| raw.peer_addr()).ok_or_else(not_open)??)
+    }
+
+    /// Sets whether small writes are sent at once (`TCP_NODELAY`).
+    pub fn set_nodelay(&self, nodelay: bool) -> io::Result<()> {
+        self.configure(move |_, raw, _| raw.set_tcp_nodelay(nodelay))
+    }
+
+    /// Probes a peer that has been silent for `idle`, or with `None` never does.
+    pub fn set_keepalive(&self, idle: Option<Duration>) -> io::Result<()> {
+        self.configure(move |_, raw, _| options::set_keepalive(raw, idle))
+    }
+
+    /// Sets whether it keeps the loop alive. While it is connecting, it does in any case.
+    pub fn set_ref(&self, referenced: bool) {
+        let _ = self.configure(move |core, _, key| {
+            core.set_source_ref(key, referenced);
+            Ok(())
+        });
+    }
+}

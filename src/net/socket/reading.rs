@@ -1,0 +1,101 @@
+//! Receiving, and the end of the peer's data.
+
+use super::Socket;
+use super::state::{Listener, Reading, Writing};
+use crate::io::ReadBuffer;
+use crate::phase::poll::Direction;
+use crate::runtime::Flow;
+use std::io::{self, Read};
+use std::mem::MaybeUninit;
+use std::task::Poll;
+
+impl Socket {
+    /// The reading half of a visit.
+    #[inline]
+    pub(super) fn receive(&self) -> Flow {
+        match self.0.reading.get() {
+            Reading::Started => ReadBuffer::with(&self.0.core, |buffer| self.read_all(buffer)),
+            // Nobody listens for data, but a peer that has left without any still ends the socket.
+            Reading::NotStarted if self.has_hung_up() => match self.peek() {
+                Some(Ok(0)) => self.reach_end(),
+                Some(Err(error)) if error.kind() != io::ErrorKind::WouldBlock => self.fail(error),
+                _ => Ok(()),
+            },
+            Reading::NotStarted => Ok(()),
+            // No read is left to report a reset.
+            Reading::Ended => {
+                let error = self.0.with_raw(|raw, _| raw.take_error().ok()?).flatten();
+                error.map_or(Ok(()), |error| self.fail(error))
+            }
+        }
+    }
+
+    #[inline]
+    fn read_all(&self, buffer: &mut [u8]) -> Flow {
+        let core = &self.0.core;
+        while !self.0.paused.get() && self.0.holds.get() == 0 {
+            let attempt = self.0.with_raw(|mut raw, key| {
+                let attempt = core.attempt(key, Direction::Read, || raw.read(buffer));
+                if self.0.is_tcp
+                    && matches!(attempt, Poll::Ready(Ok(count)) if count < buffer.len())
+                {
+                    core.note_short_read(key);
+                }
+                attempt
+            });
+            let bytes = match attempt.unwrap_or(Poll::Pending) {
+                Poll::Ready(Ok(0)) => return self.reach_end(),
+                Poll::Ready(Ok(count)) => &buffer[..count],
+                Poll::Ready(Err(error)) => return self.fail(error),
+                Poll::Pending => break,
+            };
+            self.note_activity();
+            self.emit(|listener| {
+                if let Listener::Data(listener) = listener {
+                    listener(self, bytes);
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    fn reach_end(&self) -> Flow {
+        // A failed write has used up the reset, which must not now pass for a clean end.
+        if self.0.writing.get() == Writing::Failed {
+            return Ok(());
+        }
+        self.0.reading.set(Reading::Ended);
+        let flow = self.emit(|listener| {
+            if let Listener::End(listener) = listener {
+                listener(self);
+            }
+        });
+        if !self.0.half_open.get() {
+            self.end();
+        }
+        flow
+    }
+
+    fn fail(&self, error: io::Error) -> Flow {
+        self.close(Some(error));
+        Ok(())
+    }
+
+    /// Whether there is input that the program has yet to get, and will ask for.
+    pub(super) fn has_input_to_deliver(&self) -> bool {
+        // A reader that has paused for a drain would wait forever, if none can come.
+        let is_stuck = self.0.paused.get() && self.0.owes_drain.get();
+        self.0.reading.get() == Reading::Started
+            && !is_stuck
+            && matches!(self.peek(), Some(Ok(1..)))
+    }
+
+    pub(super) fn has_hung_up(&self) -> bool {
+        let hung_up = self.0.with_raw(|_, key| self.0.core.with_source(key, |it| it.has_hung_up()));
+        hung_up.flatten().unwrap_or(false)
+    }
+
+    fn peek(&self) -> Option<io::Result<usize>> {
+        self.0.with_raw(|raw, _| raw.peek(&mut [MaybeUninit::uninit()]))
+    }
+}

@@ -1,0 +1,141 @@
+//! Sending: at once if the kernel has room, and else from the queue when it has.
+
+use super::Socket;
+use super::outbox::OnWritten;
+use super::state::{Listener, Writing};
+use crate::net::NO_SIGPIPE;
+use crate::phase::poll::Direction;
+use crate::runtime::Flow;
+use crate::runtime::observer::Place;
+use std::io;
+use std::task::Poll;
+
+impl Socket {
+    pub(super) fn send(&self, bytes: &[u8]) -> bool {
+        let has_room = self.accept_for_sending(bytes)
+            && self.0.peek_extras(|it| it.outbox.len() <= it.high_water_mark).unwrap_or(true);
+        self.0.owes_drain.set(self.0.owes_drain.get() || !has_room);
+        has_room
+    }
+
+    pub(super) fn send_with_receipt(&self, bytes: &[u8], done: OnWritten, place: Place) -> bool {
+        let has_room = self.send(bytes);
+        if !self.0.core.is_gone() {
+            let accepted = self.is_writable();
+            self.0.extras().outbox.add_receipt(accepted, done);
+            self.queue_receipts(place);
+        }
+        has_room
+    }
+
+    pub(super) fn is_writable(&self) -> bool {
+        self.0.writing.get() == Writing::Open && !self.0.is_closing_or_closed()
+    }
+
+    /// Returns whether all of `bytes` is now in the kernel or in the queue.
+    #[inline]
+    fn accept_for_sending(&self, mut bytes: &[u8]) -> bool {
+        if !self.is_writable() {
+            return false;
+        }
+        while !bytes.is_empty() && self.queued_bytes() == 0 {
+            let attempt = self.0.with_raw(|raw, key| {
+                self.0
+                    .core
+                    .attempt_now(key, Direction::Write, || raw.send_with_flags(bytes, NO_SIGPIPE))
+            });
+            match attempt.unwrap_or(Poll::Pending) {
+                Poll::Ready(Ok(count)) => {
+                    bytes = &bytes[count..];
+                    self.note_activity();
+                }
+                Poll::Ready(Err(error)) => {
+                    self.fail_writing(error);
+                    return false;
+                }
+                Poll::Pending => break,
+            }
+        }
+        if !bytes.is_empty() {
+            self.0.extras().outbox.push(bytes);
+        }
+        true
+    }
+
+    /// The writing half of a visit.
+    #[inline]
+    pub(super) fn flush(&self) -> Flow {
+        if self.0.extras.borrow().is_none() {
+            return Ok(());
+        }
+        self.send_queue();
+        self.deliver_receipts()?;
+        let is_working = self.0.writing.get() != Writing::Failed && !self.0.is_closing_or_closed();
+        if is_working && self.queued_bytes() == 0 && self.0.owes_drain.replace(false) {
+            self.release_held_sources();
+            self.emit(|listener| {
+                if let Listener::Drain(listener) = listener {
+                    listener(self);
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    fn send_queue(&self) {
+        while self.queued_bytes() > 0 {
+            let attempt = self.0.with_raw(|raw, key| {
+                let send =
+                    || raw.send_vectored_with_flags(&self.0.extras().outbox.slices(), NO_SIGPIPE);
+                self.0.core.attempt(key, Direction::Write, send)
+            });
+            match attempt.unwrap_or(Poll::Pending) {
+                Poll::Ready(Ok(count)) => {
+                    self.0.extras().outbox.consume(count);
+                    self.note_activity();
+                }
+                Poll::Ready(Err(error)) => self.fail_writing(error),
+                Poll::Pending => break,
+            }
+        }
+    }
+
+    /// The socket does not close yet, because the peer's last words may still be there to read.
+    fn fail_writing(&self, error: io::Error) {
+        self.0.writing.set(Writing::Failed);
+        self.0.extras().error.get_or_insert(error);
+        self.0.extras().outbox.give_up();
+        self.release_held_sources();
+        self.0.with_raw(|_, key| {
+            self.0.core.with_source(key, |it| it.set_ready(Direction::Read, true))
+        });
+        self.revisit();
+    }
+
+    /// Has the pending phase call the write callbacks whose outcome is known.
+    pub(super) fn queue_receipts(&self, place: Place) {
+        let needed = self.0.peek_extras(|extras| {
+            let outbox = &mut extras.outbox;
+            outbox.has_settled_receipt() && !std::mem::replace(&mut outbox.delivery_queued, true)
+        });
+        if needed == Some(true) {
+            let socket = self.clone();
+            self.0.core.queue_pending("write callback", place, move || {
+                socket.0.peek_extras(|extras| extras.outbox.delivery_queued = false);
+                if socket.deliver_receipts().is_err() {
+                    socket.queue_receipts(place);
+                }
+            });
+        }
+    }
+
+    /// Only those that are here now, so that callbacks which each write again starve nothing.
+    pub(super) fn deliver_receipts(&self) -> Flow {
+        for _ in 0..self.0.peek_extras(|extras| extras.outbox.receipt_count()).unwrap_or(0) {
+            let next = self.0.peek_extras(|it| it.outbox.take_receipt(it.error.as_ref())).flatten();
+            let Some((callback, outcome)) = next else { break };
+            self.0.core.call(|| callback(outcome))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,273 @@
+//! Connections to await.
+
+use super::{NO_SIGPIPE, Options, Raw, ToAddress, connect, internet, nonblocking, options};
+use crate::io::{Async, AsyncRead, AsyncWrite, ReadBuffer};
+use crate::phase::poll::Direction;
+use crate::runtime::current;
+use std::future::poll_fn;
+use std::io::{self, IoSlice, Read};
+use std::net::{Shutdown, SocketAddr};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::panic::Location;
+use std::path::Path;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+/// The most buffers that one system call takes.
+const IOV_MAX: usize = 1024;
+
+/// A TCP connection, with the futures-io traits. With the feature `tokio-io`, it has tokio's too.
+///
+/// Every method takes `&self`, and `&TcpStream` has the traits as well. So to read in one task and
+/// write in another, share it in an `Rc`.
+///
+/// ```no_run
+/// use phaseloop::net::TcpStream;
+///
+/// async fn ping() -> std::io::Result<Option<Vec<u8>>> {
+///     let stream = TcpStream::connect("localhost:7000").await?;
+///     stream.write_all(b"ping").await?;
+///     stream.read_chunk().await
+/// }
+/// ```
+#[derive(Debug)]
+pub struct TcpStream(pub(super) Async<Raw>);
+
+/// A connection on a Unix socket. It works as a [`TcpStream`] does.
+#[derive(Debug)]
+pub struct UnixStream(pub(super) Async<Raw>);
+
+impl TcpStream {
+    /// Connects to `address`. A name is looked up on the pool, and its addresses tried in turn.
+    #[track_caller]
+    pub fn connect<A: ToAddress>(
+        address: A,
+    ) -> impl Future<Output = io::Result<Self>> + Send + use<A> {
+        Self::connect_with(address, &Options::new())
+    }
+
+    /// Like [`connect`](TcpStream::connect), with options.
+    #[track_caller]
+    pub fn connect_with<A: ToAddress>(
+        address: A,
+        options: &Options,
+    ) -> impl Future<Output = io::Result<Self>> + Send + use<A> {
+        let connecting = connect::tcp(address.target(), options.clone(), Location::caller());
+        async { connecting.await.map(TcpStream) }
+    }
+
+    /// This end's address.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        internet(self.0.get_ref().local_addr()?)
+    }
+
+    /// The other end's address.
+    pub fn peer_addr(&self) -> io::Result<SocketAddr> {
+        internet(self.0.get_ref().peer_addr()?)
+    }
+
+    /// Sets whether small writes are sent at once (`TCP_NODELAY`).
+    pub fn set_nodelay(&self, nodelay: bool) -> io::Result<()> {
+        self.0.get_ref().set_tcp_nodelay(nodelay)
+    }
+
+    /// Probes a peer that has been silent for `idle`, or with `None` never does.
+    pub fn set_keepalive(&self, idle: Option<Duration>) -> io::Result<()> {
+        options::set_keepalive(self.0.get_ref(), idle)
+    }
+}
+
+impl UnixStream {
+    /// Connects to the socket at `path`.
+    #[track_caller]
+    pub fn connect<P: AsRef<Path>>(
+        path: P,
+    ) -> impl Future<Output = io::Result<Self>> + Send + use<P> {
+        let connecting = connect::unix(path.as_ref().into(), Location::caller());
+        async { connecting.await.map(UnixStream) }
+    }
+
+    /// Two streams that are connected to each other.
+    #[track_caller]
+    pub fn pair() -> io::Result<(Self, Self)> {
+        let (one, other) = std::os::unix::net::UnixStream::pair()?;
+        Ok((Self::from_std(one)?, Self::from_std(other)?))
+    }
+}
+
+/// `$short_read_is_all`: a Unix socket can stop short at a message with descriptors in it, so only
+/// TCP may take a short read to mean that nothing is left.
+macro_rules! stream {
+    ($name:ident, $std:ty, $short_read_is_all:literal) => {
+        impl $name {
+            /// Takes over a stream of `std`, and makes it non-blocking.
+            #[track_caller]
+            pub fn from_std(stream: $std) -> io::Result<Self> {
+                let socket =
+                    Async::named(stringify!($name), Location::caller(), nonblocking(stream)?)?;
+                Ok($name(socket.assume_writable()))
+            }
+
+            /// Leaves the loop, and gives back a blocking stream.
+            pub fn into_std(self) -> io::Result<$std> {
+                let socket = self.0.into_inner();
+                socket.set_nonblocking(false).map(|()| socket.into())
+            }
+
+            /// Waits for bytes, and returns up to 64 KiB of them, or `None` at the end.
+            /// It holds no buffer while it waits, so idle connections stay small.
+            pub async fn read_chunk(&self) -> io::Result<Option<Vec<u8>>> {
+                let chunk =
+                    poll_fn(|cx| self.poll_read_chunk(cx, usize::MAX, <[u8]>::to_vec)).await?;
+                Ok(Some(chunk).filter(|chunk| !chunk.is_empty()))
+            }
+
+            /// Reads up to `max` bytes into the loop's own buffer, and lends them to `take`.
+            /// No bytes means the end.
+            pub fn poll_read_chunk<R>(
+                &self,
+                cx: &mut Context<'_>,
+                max: usize,
+                take: impl FnOnce(&[u8]) -> R,
+            ) -> Poll<io::Result<R>> {
+                ReadBuffer::with(&current::get(), |buffer| {
+                    let max = max.min(buffer.len());
+                    let count = ready!(self.poll_recv(cx, &mut buffer[..max]))?;
+                    Poll::Ready(Ok(take(&buffer[..count])))
+                })
+            }
+
+            /// Waits until the kernel has taken all of `bytes`.
+            pub async fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
+                while !bytes.is_empty() {
+                    bytes = &bytes[poll_fn(|cx| self.poll_send(cx, bytes)).await?..];
+                }
+                Ok(())
+            }
+
+            /// Ends one direction, or both. Closing through a trait ends the writing direction.
+            pub fn shutdown(&self, how: Shutdown) -> io::Result<()> {
+                self.0.get_ref().shutdown(how)
+            }
+
+            /// Sets whether it keeps its loop alive.
+            pub fn set_ref(&self, referenced: bool) {
+                self.0.set_ref(referenced);
+            }
+
+            fn poll_recv(&self, cx: &mut Context<'_>, buf: &mut [u8]) -> Poll<io::Result<usize>> {
+                let room = buf.len();
+                if room == 0 {
+                    return Poll::Ready(Ok(0));
+                }
+                let is_short = |&count: &usize| $short_read_is_all && (1..room).contains(&count);
+                self.0.poll_io(cx, Direction::Read, |mut socket| socket.read(buf), is_short)
+            }
+
+            fn poll_send(&self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+                self.0.poll_write_with(cx, |socket| socket.send_with_flags(bytes, NO_SIGPIPE))
+            }
+
+            fn poll_send_vectored(
+                &self,
+                cx: &mut Context<'_>,
+                bufs: &[IoSlice<'_>],
+            ) -> Poll<io::Result<usize>> {
+                let bufs = &bufs[..bufs.len().min(IOV_MAX)];
+                self.0
+                    .poll_write_with(cx, |socket| socket.send_vectored_with_flags(bufs, NO_SIGPIPE))
+            }
+
+            fn end_writing(&self) -> Poll<io::Result<()>> {
+                match self.shutdown(Shutdown::Write) {
+                    // The connection is over already, which is no failure to close it.
+                    Err(error) if error.kind() == io::ErrorKind::NotConnected => {
+                        Poll::Ready(Ok(()))
+                    }
+                    result => Poll::Ready(result),
+                }
+            }
+        }
+
+        impl AsFd for $name {
+            fn as_fd(&self) -> BorrowedFd<'_> {
+                self.0.as_fd()
+            }
+        }
+
+        io_traits!($name);
+        io_traits!(&$name);
+    };
+}
+
+macro_rules! io_traits {
+    ($stream:ty) => {
+        impl AsyncRead for $stream {
+            fn poll_read(
+                self: Pin<&mut Self>,
+                cx: &mut Context<'_>,
+                buf: &mut [u8],
+            ) -> Poll<io::Result<usize>> {
+                self.poll_recv(cx, buf)
+            }
+        }
+
+        impl AsyncWrite for $stream {
+            write_methods!(poll_close);
+        }
+
+        #[cfg(feature = "tokio-io")]
+        impl tokio::io::AsyncRead for $stream {
+            fn poll_read(
+                self: Pin<&mut Self>,
+                cx: &mut Context<'_>,
+                buf: &mut tokio::io::ReadBuf<'_>,
+            ) -> Poll<io::Result<()>> {
+                // One copy of what came is cheaper than zeroing all the room for it.
+                self.poll_read_chunk(cx, buf.remaining(), |bytes| buf.put_slice(bytes))
+            }
+        }
+
+        #[cfg(feature = "tokio-io")]
+        impl tokio::io::AsyncWrite for $stream {
+            write_methods!(poll_shutdown);
+
+            fn is_write_vectored(&self) -> bool {
+                true
+            }
+        }
+    };
+}
+
+/// The two `AsyncWrite` traits differ only in what they call closing.
+macro_rules! write_methods {
+    ($close:ident) => {
+        fn poll_write(
+            self: Pin<&mut Self>,
+            cx: &mut Context<'_>,
+            buf: &[u8],
+        ) -> Poll<io::Result<usize>> {
+            self.poll_send(cx, buf)
+        }
+
+        fn poll_write_vectored(
+            self: Pin<&mut Self>,
+            cx: &mut Context<'_>,
+            bufs: &[IoSlice<'_>],
+        ) -> Poll<io::Result<usize>> {
+            self.poll_send_vectored(cx, bufs)
+        }
+
+        fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+            Poll::Ready(Ok(()))
+        }
+
+        fn $close(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+            self.end_writing()
+        }
+    };
+}
+
+stream!(TcpStream, std::net::TcpStream, true);
+stream!(UnixStream, std::os::unix::net::UnixStream, false);

@@ -4,7 +4,7 @@
 ///
 /// [`Builder::chooser`](crate::Builder::chooser) answers it with a number below
 /// [`options`](Choice::options). Option 0 is always what the virtual clock does unasked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Choice {
     /// The loop is about to read the clock while a timer is set. With 1, a millisecond passes first.
@@ -17,6 +17,13 @@ pub enum Choice {
         /// Whether there is one more option, the last: the rest are still running in this phase.
         may_wait: bool,
     },
+    /// The loop sleeps until a timer while pool jobs are running. With any answer but 0, a job
+    /// finishes that many milliseconds before the sleep would end.
+    #[non_exhaustive]
+    Sleep {
+        /// The length of the sleep.
+        millis: usize,
+    },
 }
 
 impl Choice {
@@ -25,6 +32,7 @@ impl Choice {
         match self {
             Choice::Millisecond => 2,
             Choice::Job { jobs, may_wait } => jobs + usize::from(may_wait),
+            Choice::Sleep { millis } => millis,
         }
     }
 }
@@ -33,7 +41,7 @@ pub(super) type Chooser = Box<dyn Fn(Choice) -> usize>;
 
 impl super::Core {
     pub(super) fn choose(&self, choice: Choice) -> usize {
-        let last = choice.options() - 1;
+        let last = choice.options().saturating_sub(1);
         self.chooser.as_ref().filter(|_| last > 0).map_or(0, |choose| choose(choice).min(last))
     }
 }

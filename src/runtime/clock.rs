@@ -21,12 +21,14 @@ pub(crate) struct LoopClock {
     origin: Instant,
     /// `None` on the real clock.
     virtual_now: Option<Cell<Nanos>>,
+    /// The latest time that the program itself was told.
+    told: Cell<Duration>,
 }
 
 impl LoopClock {
     pub fn new(clock: Clock) -> Self {
         let virtual_now = (clock == Clock::Virtual).then(Cell::default);
-        LoopClock { origin: Instant::now(), virtual_now }
+        LoopClock { origin: Instant::now(), virtual_now, told: Cell::default() }
     }
 
     #[inline]
@@ -42,8 +44,19 @@ impl LoopClock {
         }
     }
 
+    /// The time, for the program. What it does from here on may depend on it.
     pub fn elapsed(&self) -> Duration {
+        self.told.set(self.peek());
+        self.told.get()
+    }
+
+    /// The time, for observers.
+    pub fn peek(&self) -> Duration {
         Duration::from_nanos(self.now())
+    }
+
+    pub fn told(&self) -> Duration {
+        self.told.get()
     }
 
     pub fn instant(&self) -> Instant {

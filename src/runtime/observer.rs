@@ -43,7 +43,13 @@ pub struct Now<'a>(&'a LoopClock);
 impl Now<'_> {
     /// The same as [`time::elapsed`](crate::time::elapsed), which needs the loop to be running.
     pub fn elapsed(self) -> Duration {
-        self.0.elapsed()
+        self.0.peek()
+    }
+
+    /// What [`time::elapsed`](crate::time::elapsed) last told the program, or zero. On the virtual
+    /// clock, [`time::now`](crate::time::now) counts too.
+    pub fn last_read(self) -> Duration {
+        self.0.told()
     }
 }
 
@@ -85,7 +91,8 @@ pub enum Event {
         /// Its deadline, on the loop's clock.
         due: Duration,
     },
-    /// A task has been woken, and waits to be polled.
+    /// A task has been woken, and waits in the microtask queue. When tasks have spent their budget,
+    /// an immediate is created in place of this, and polls the task.
     Woken(Work),
     /// Work starts or stops keeping the loop alive.
     #[non_exhaustive]

@@ -58,7 +58,8 @@ impl Core {
         }
         self.look(Some(Duration::ZERO))?;
         if !self.has_news() {
-            self.clock.spend(self.timers.borrow().alarm().saturating_sub(self.clock.now()));
+            let alarm = self.timers.borrow().alarm();
+            self.sleep_beside_held_jobs(alarm.saturating_sub(self.clock.now()));
         }
         Ok(())
     }

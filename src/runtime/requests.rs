@@ -8,6 +8,7 @@ use super::{Core, Wait, current};
 use crate::error::Error;
 use crate::phase::callback::Callback;
 use crate::phase::table::Key;
+use crate::phase::timers::{MILLISECOND, Nanos};
 use crate::pool::{Job, Lane, Order};
 use std::io;
 use std::sync::Arc;
@@ -60,7 +61,7 @@ impl Core {
     pub fn submit(&self, key: Key, job: Arc<dyn Job>, lane: Option<&Arc<Lane>>) {
         let mut order = Order { job, id: key.to_bits() };
         if self.clock.is_virtual() {
-            let held = HeldJob { order, lane: lane.cloned(), since: self.clock.elapsed() };
+            let held = HeldJob { order, lane: lane.cloned(), since: self.clock.peek() };
             return self.held_jobs.borrow_mut().push_back(held);
         }
         if self.is_observed() {
@@ -83,26 +84,40 @@ impl Core {
 
     /// The virtual clock's pool. Unless a chooser says otherwise: every held job, oldest first.
     pub(super) fn run_held_jobs(&self, wait: Wait) {
-        while let Some(HeldJob { order, since, .. }) = self.choose_held_job(wait) {
-            let Some(report) = self.pool.borrow().as_ref().map(|pool| pool.report()) else {
-                return;
-            };
-            let waited = self.clock.elapsed() - since;
-            self.report(|| Event::JobBegan { work: Work::new(Kind::Job, order.id), waited });
-            // A job finds no loop on a worker, so it finds none here.
-            let _restore = current::set(None);
-            order.fulfil(&report);
+        // Leaving every job unfinished is no option if the loop would then sleep forever.
+        let may_wait = || !self.may_sleep(wait) || self.has_timer_to_jump_to();
+        while let Some(job) = self.choose_held_job(may_wait) {
+            self.run_held_job(job);
         }
     }
 
-    fn choose_held_job(&self, wait: Wait) -> Option<HeldJob> {
+    /// Sleeps on the virtual clock, for `span` or until a job finishes.
+    pub(super) fn sleep_beside_held_jobs(&self, span: Nanos) {
+        let millis = usize::try_from(span / MILLISECOND).unwrap_or(usize::MAX);
+        let no_jobs = self.held_jobs.borrow().is_empty();
+        let early = if no_jobs { 0 } else { self.choose(Choice::Sleep { millis }) };
+        self.clock.spend(span - early as Nanos * MILLISECOND);
+        if early > 0 {
+            self.choose_held_job(|| false).into_iter().for_each(|job| self.run_held_job(job));
+            self.run_held_jobs(Wait::No);
+        }
+    }
+
+    fn run_held_job(&self, HeldJob { order, since, .. }: HeldJob) {
+        let Some(report) = self.pool.borrow().as_ref().map(|pool| pool.report()) else { return };
+        let waited = self.clock.peek() - since;
+        self.report(|| Event::JobBegan { work: Work::new(Kind::Job, order.id), waited });
+        // A job finds no loop on a worker, so it finds none here.
+        let _restore = current::set(None);
+        order.fulfil(&report);
+    }
+
+    fn choose_held_job(&self, may_wait: impl Fn() -> bool) -> Option<HeldJob> {
         if self.chooser.is_none() || self.held_jobs.borrow().is_empty() {
             return self.held_jobs.borrow_mut().pop_front();
         }
         let candidates = self.unblocked_held_jobs();
-        // Leaving every job unfinished is no option if the loop would then sleep forever.
-        let may_wait = !self.may_sleep(wait) || self.has_timer_to_jump_to();
-        let chosen = self.choose(Choice::Job { jobs: candidates.len(), may_wait });
+        let chosen = self.choose(Choice::Job { jobs: candidates.len(), may_wait: may_wait() });
         self.held_jobs.borrow_mut().remove(*candidates.get(chosen)?)
     }
 

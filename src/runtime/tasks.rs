@@ -7,6 +7,7 @@ use super::{Core, current};
 use crate::phase::callback::Callback;
 use crate::phase::pinned::Runnable;
 use crate::phase::table::Key;
+use std::panic::Location;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Waker};
@@ -52,7 +53,7 @@ impl Core {
     #[inline]
     pub(super) fn wake(&self, slot: u32) {
         if let Some(key) = self.mark_woken(slot) {
-            self.microtasks.push(poll_later(key));
+            self.poll_in_drain(key);
         }
     }
 
@@ -62,10 +63,20 @@ impl Core {
         match self.task_budget.get().checked_sub(1) {
             Some(left) => {
                 self.task_budget.set(left);
-                self.microtasks.push(poll_later(key));
+                self.poll_in_drain(key);
             }
-            None => drop(self.immediates.borrow_mut().push(poll_later(key))),
+            None => {
+                let id = self.immediates.borrow_mut().push(poll_later(key));
+                let immediate = Work::new(Kind::Immediate, id);
+                self.report_created(immediate, "task past its budget", Location::caller());
+            }
         }
+    }
+
+    #[inline(always)]
+    fn poll_in_drain(&self, key: Key) {
+        self.microtasks.push(poll_later(key));
+        self.report(|| Event::Woken(work(key)));
     }
 
     /// Polls the task behind `waker` at once, if it is one of this loop's. Else it is woken.
@@ -111,12 +122,10 @@ impl Core {
     /// The task's key, unless it is gone or woken already.
     #[inline]
     fn mark_woken(&self, slot: u32) -> Option<Key> {
-        let key = step(&self.tasks, |tasks| {
+        step(&self.tasks, |tasks| {
             let key = tasks.key_at(slot)?;
             (!std::mem::replace(&mut tasks.get_mut(key)?.woken, true)).then_some(key)
-        })?;
-        self.report(|| Event::Woken(work(key)));
-        Some(key)
+        })
     }
 }
 

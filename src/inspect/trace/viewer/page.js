@@ -1,0 +1,3 @@
+const trace = JSON.parse(document.getElementById('trace').textContent);
+const row = ([origin, phase]) => `${phase}: ${trace.origins[origin].join(' ')}`;
+document.getElementById('list').textContent = trace.callbacks.map(row).join('\n');

@@ -1,0 +1,30 @@
+//! Several listeners on one port.
+
+use crate::net::{Options, TcpListener};
+use socket2::{Domain, Socket, Type};
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
+
+/// Binds `count` listeners to the first free one of `addresses`. They belong to no loop yet.
+pub(super) fn share(
+    addresses: impl ToSocketAddrs,
+    options: Options,
+    count: usize,
+) -> io::Result<(SocketAddr, Vec<std::net::TcpListener>)> {
+    let mut free = Err(io::Error::new(io::ErrorKind::InvalidInput, "the name has no address"));
+    for address in addresses.to_socket_addrs()? {
+        free = free.or_else(|_| probe(address));
+    }
+    let (address, options) = (free?, options.reuse_port(true));
+    let listeners = (0..count).map(|_| TcpListener::bind_with(address, &options)?.into_std());
+    Ok((address, listeners.collect::<io::Result<_>>()?))
+}
+
+/// Binds without `SO_REUSEPORT`, with which a second cluster would quietly take half of the first
+/// one's clients. It also turns port 0 into a real one.
+fn probe(address: SocketAddr) -> io::Result<SocketAddr> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    socket.set_reuse_address(true)?;
+    socket.bind(&address.into())?;
+    std::net::TcpListener::from(socket).local_addr()
+}

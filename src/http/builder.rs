@@ -1,0 +1,133 @@
+//! A server's settings, and the ways to start one.
+
+use super::limits::Limits;
+use super::{Io, Request, Response, Server};
+use crate::Reason;
+use crate::io::{AsyncRead, AsyncWrite};
+use crate::net::{TcpListener, TcpStream};
+use std::io;
+use std::net::ToSocketAddrs;
+use std::time::Duration;
+
+impl Server {
+    /// Serves `handler` on `address`, with the default limits of [`Builder`].
+    ///
+    /// # Errors
+    /// If the address is bad or in use.
+    ///
+    /// # Panics
+    /// If no loop is running on this thread.
+    #[track_caller]
+    pub fn listen(
+        address: impl ToSocketAddrs,
+        handler: impl AsyncFn(Request) -> Result<Response, Reason> + 'static,
+    ) -> io::Result<Server> {
+        Self::builder().serve(TcpListener::bind(address)?, handler)
+    }
+
+    /// The default settings, to change and then serve with.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+}
+
+/// Sets up a [`Server`].
+///
+/// The header and idle timeouts are never early, and may be about an eighth late.
+/// `Duration::MAX` turns a timeout off.
+///
+/// ```no_run
+/// use phaseloop::http::{Response, Server};
+/// use phaseloop::net::TcpListener;
+/// use std::time::Duration;
+///
+/// phaseloop::try_run(|| {
+///     Server::builder()
+///         .max_connections(10_000)
+///         .idle_timeout(Duration::from_secs(5))
+///         .serve(TcpListener::bind("127.0.0.1:3000")?, async |_| Ok(Response::default()))?;
+///     Ok(())
+/// })?;
+/// # Ok::<(), phaseloop::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use = "a builder does nothing until `serve` is called"]
+pub struct Builder {
+    limits: Limits,
+}
+
+impl Builder {
+    /// The most bytes in a request's head: 32 KiB by default. A larger one is answered with 431,
+    /// as is one of HTTP/1 with over 100 headers.
+    pub fn max_header_size(mut self, bytes: usize) -> Self {
+        self.limits.max_header_size = bytes;
+        self
+    }
+
+    /// The most that [`Incoming::bytes`](super::Incoming::bytes) and `text` collect: 2 MiB by
+    /// default. A body that is streamed has no limit.
+    pub fn max_body_size(mut self, bytes: usize) -> Self {
+        self.limits.max_body_size = bytes;
+        self
+    }
+
+    /// The most connections at a time: no limit by default. Further ones are closed at once.
+    pub fn max_connections(mut self, count: usize) -> Self {
+        self.limits.max_connections = count;
+        self
+    }
+
+    /// How long a request's head may take: 30 seconds by default. It counts from the accept, so it
+    /// covers a handshake too, and for later requests of HTTP/1 from their first byte.
+    pub fn header_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.header_timeout = timeout;
+        self
+    }
+
+    /// How long a client may send no next request, send no more of a body, or take no more of a
+    /// response: 75 seconds by default, which outlasts the 60 of common load balancers.
+    ///
+    /// Time spent waiting for a handler or a response's stream does not count, unless the client
+    /// has closed its side.
+    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.idle_timeout = timeout;
+        self
+    }
+
+    /// How long [`Server::close`] waits for the requests under way: 25 seconds by default, which
+    /// is within the 30 that Kubernetes allows.
+    pub fn close_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.close_timeout = timeout;
+        self
+    }
+
+    /// Serves `handler` on `listener`.
+    ///
+    /// # Errors
+    /// If the listener cannot tell its address.
+    ///
+    /// # Panics
+    /// If no loop is running on this thread.
+    #[track_caller]
+    pub fn serve(
+        self,
+        listener: TcpListener,
+        handler: impl AsyncFn(Request) -> Result<Response, Reason> + 'static,
+    ) -> io::Result<Server> {
+        self.serve_with(listener, async |stream| Ok(stream), handler)
+    }
+
+    /// Like [`serve`](Builder::serve), over the stream that `handshake` makes of each connection,
+    /// such as TLS. A handshake runs in its connection's task, so a slow one holds up no other. If
+    /// it fails, that connection is closed.
+    #[track_caller]
+    pub fn serve_with<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
+        self,
+        listener: TcpListener,
+        handshake: impl AsyncFn(TcpStream) -> io::Result<S> + 'static,
+        handler: impl AsyncFn(Request) -> Result<Response, Reason> + 'static,
+    ) -> io::Result<Server> {
+        let handshake = async move |stream| handshake(stream).await.map(Io::new);
+        Server::start(listener, self.limits, handshake, handler)
+    }
+}

@@ -1,0 +1,31 @@
+//! A tower service as a handler.
+
+use super::{Body, Request, Response, peer_addr};
+use crate::Reason;
+use std::error::Error;
+use std::future::poll_fn;
+use tower_service::Service;
+
+/// Makes a handler of a tower service, such as an axum `Router`:
+/// `Server::listen(address, http::tower(router))`.
+///
+/// Each request waits until a clone of `service` is ready, and carries the client's `SocketAddr`
+/// as an extension.
+///
+/// There is no tokio runtime, so whatever needs one panics: `axum::serve`, `axum::extract::ws`, the
+/// keep-alive of axum's `Sse`, tower's `Timeout` and `Buffer`, and tower-http's `ServeDir`.
+pub fn tower<S, B>(service: S) -> impl AsyncFn(Request) -> Result<Response, Reason>
+where
+    S: Service<Request, Response = hyper::Response<B>> + Clone,
+    S::Error: Into<Box<dyn Error + Send + Sync>>,
+    B: hyper::body::Body<Error: Into<Box<dyn Error + Send + Sync>>> + 'static,
+{
+    async move |mut request: Request| {
+        let peer = peer_addr(&request);
+        request.extensions_mut().insert(peer);
+        let failed = |error: S::Error| Reason::from_boxed(error.into());
+        let mut service = service.clone();
+        poll_fn(|cx| service.poll_ready(cx)).await.map_err(failed)?;
+        Ok(service.call(request).await.map_err(failed)?.map(Body::new))
+    }
+}

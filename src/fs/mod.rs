@@ -1,24 +1,37 @@
 //! Files, on the thread pool.
+//!
+//! Every call starts its work at once and returns a [`Request`](crate::Request), which gives the
+//! result by callback, by promise or by `await`.
+//!
+//! ```
+//! use phaseloop::fs;
+//!
+//! phaseloop::run(|| {
+//!     fs::read_to_string("no-such-file").on_done(|result| {
+//!         let error = result.unwrap_err();
+//!         assert_eq!(error.kind(), std::io::ErrorKind::NotFound);
+//!         assert!(error.to_string().starts_with("cannot open 'no-such-file': "));
+//!     });
+//! })?;
+//! # Ok::<(), phaseloop::Error>(())
+//! ```
+//!
+//! # Errors
+//! An error keeps the system's `ErrorKind`, and names the operation and the path. Its `source` is the
+//! system's own `io::Error`, which has the `raw_os_error`.
+//!
+//! # Panics
+//! Every call panics if no loop is running on this thread.
 
-use crate::request::Request;
-use std::path::Path;
+mod contents;
+pub(crate) mod context;
+mod file;
+mod paths;
+pub(crate) mod stream;
 
-/// Reads a whole file.
-///
-/// # Panics
-/// If no loop is running on this thread.
-#[track_caller]
-pub fn read(path: impl AsRef<Path>) -> Request<Vec<u8>> {
-    let path = path.as_ref().to_owned();
-    Request::on_pool("fs::read", None, move || std::fs::read(path))
-}
-
-/// What the file system knows of a path, following links.
-///
-/// # Panics
-/// If no loop is running on this thread.
-#[track_caller]
-pub fn metadata(path: impl AsRef<Path>) -> Request<std::fs::Metadata> {
-    let path = path.as_ref().to_owned();
-    Request::on_pool("fs::metadata", None, move || std::fs::metadata(path))
-}
+pub use contents::{append, read, read_to_string, write};
+pub use file::File;
+pub use paths::{DirEntry, create_dir, create_dir_all, read_dir, remove_dir, remove_dir_all};
+pub use paths::{canonicalize, hard_link, read_link, symlink};
+pub use paths::{copy, remove_file, rename};
+pub use paths::{exists, metadata, set_permissions, symlink_metadata};

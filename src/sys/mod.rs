@@ -2,10 +2,21 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod fd;
+pub(crate) mod signal;
 
 use std::io;
 
 /// Turns a system call's `-1` into the error that it stands for.
 fn checked(result: libc::c_int) -> io::Result<libc::c_int> {
     if result == -1 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+/// Makes a call again for as long as signals interrupt it.
+pub(crate) fn uninterrupted<R>(mut call: impl FnMut() -> io::Result<R>) -> io::Result<R> {
+    loop {
+        match call() {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => return result,
+        }
+    }
 }

@@ -1,0 +1,73 @@
+//! The names of signals.
+
+use std::fmt;
+
+/// A signal. The constants are its usual names, without `SIG`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Signal(i32);
+
+macro_rules! named {
+    ($($(#[$doc:meta])+ $name:ident = $raw:ident,)+) => {
+        impl Signal {
+            $($(#[$doc])+ pub const $name: Signal = Signal(libc::$raw);)+
+        }
+
+        impl fmt::Display for Signal {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                match *self {
+                    $(Signal::$name => f.write_str(stringify!($raw)),)+
+                    Signal(number) => write!(f, "signal {number}"),
+                }
+            }
+        }
+    };
+}
+
+named! {
+    /// The terminal has gone. Daemons take it as a request to reload.
+    HUP = SIGHUP,
+    /// Ctrl-C.
+    INT = SIGINT,
+    /// Ctrl-backslash.
+    QUIT = SIGQUIT,
+    /// Ends a process, and cannot be caught.
+    KILL = SIGKILL,
+    /// For the program's own use.
+    USR1 = SIGUSR1,
+    /// For the program's own use.
+    USR2 = SIGUSR2,
+    /// A write to a pipe with no reader. Rust programs start with it ignored.
+    PIPE = SIGPIPE,
+    /// A timer of the `alarm` call.
+    ALRM = SIGALRM,
+    /// The usual request to shut down.
+    TERM = SIGTERM,
+    /// A child has exited or stopped.
+    CHLD = SIGCHLD,
+    /// Resumes a stopped process.
+    CONT = SIGCONT,
+    /// Stops a process, and cannot be caught.
+    STOP = SIGSTOP,
+    /// Ctrl-Z.
+    TSTP = SIGTSTP,
+    /// The terminal has a new size.
+    WINCH = SIGWINCH,
+}
+
+impl Signal {
+    /// The signal with this number. An invalid one is refused where it is used.
+    pub const fn from_raw(number: i32) -> Self {
+        Signal(number)
+    }
+
+    /// Its number, as in [`ExitStatusExt::signal`](std::os::unix::process::ExitStatusExt::signal).
+    pub const fn as_raw(self) -> i32 {
+        self.0
+    }
+}
+
+impl fmt::Debug for Signal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,211 @@
+//! The explorer, on programs whose orders are known.
+
+use crate::support::{Log, ms, with};
+use phaseloop::inspect::{Exploration, Explorer, Gap, Schedule};
+use phaseloop::{Builder, Profile, fs, set_immediate, set_interval, set_timeout};
+use phaseloop::{spawn_blocking, time};
+use std::cell::Cell;
+use std::panic::catch_unwind;
+use std::rc::Rc;
+
+fn program(main: impl Fn(Log)) -> impl Fn(Builder) -> String {
+    move |builder| {
+        let log = Log::default();
+        builder.build().unwrap().run(|| main(log.clone())).unwrap();
+        log.take().join(" ")
+    }
+}
+
+fn explore(main: impl Fn(Log)) -> Exploration<String> {
+    Explorer::new().explore(program(main))
+}
+
+/// Every order of a complete search, each of which its schedule must replay, also from text.
+fn orders(profile: Profile, main: impl Fn(Log)) -> Vec<String> {
+    let (explorer, program) = (Explorer::new().profile(profile), program(main));
+    let found = explorer.explore(&program);
+    assert!(found.is_complete(), "{found}");
+    for (order, schedule) in found.outcomes() {
+        assert_eq!(&explorer.replay(&schedule.to_string().parse().unwrap(), &program), order);
+    }
+    found.outcomes().keys().cloned().collect()
+}
+
+fn timeout_and_immediate(log: Log) {
+    set_timeout(ms(0), log.says("timer"));
+    set_immediate(log.says("check"));
+}
+
+fn job(then: impl FnOnce() + 'static) {
+    spawn_blocking(|| ()).on_done(|_| then());
+}
+
+#[test]
+fn a_timeout_races_an_immediate() {
+    for profile in [Profile::Node, Profile::PhaseBoundary] {
+        assert_eq!(orders(profile, timeout_and_immediate), ["check timer", "timer check"]);
+    }
+    assert_eq!(orders(Profile::Browser, timeout_and_immediate), ["timer check"]);
+}
+
+#[test]
+fn there_is_no_race_inside_a_file_callback() {
+    let main = |log| fs::metadata(".").on_done(|_| timeout_and_immediate(log));
+    assert_eq!(orders(Profile::Node, main), ["check timer"]);
+}
+
+#[test]
+fn crossed_callbacks_have_the_three_orders_that_node_prints() {
+    let main = |log: Log| {
+        set_immediate(with!(log => move || {
+            log.push("check-a");
+            set_timeout(ms(0), log.says("timer-b"));
+        }));
+        set_timeout(ms(0), move || {
+            log.push("timer-a");
+            set_immediate(log.says("check-b"));
+        });
+    };
+    let expected = [
+        "check-a timer-a check-b timer-b",
+        "check-a timer-a timer-b check-b",
+        "timer-a check-a check-b timer-b",
+    ];
+    assert_eq!(orders(Profile::Node, main), expected);
+}
+
+#[test]
+fn jobs_finish_in_any_order() {
+    let main = |log: Log| ["a", "b", "c"].into_iter().for_each(|name| job(log.says(name)));
+    assert_eq!(orders(Profile::Node, main), ["a b c", "a c b", "b a c", "b c a", "c a b", "c b a"]);
+}
+
+#[test]
+fn a_pool_of_one_keeps_its_order() {
+    let program = program(|log| ["a", "b"].into_iter().for_each(|name| job(log.says(name))));
+    let found = Explorer::new().explore(|builder| program(builder.pool_threads(1)));
+    assert_eq!(Vec::from_iter(found.outcomes().keys()), ["a b"]);
+}
+
+#[test]
+fn a_job_may_finish_in_the_middle_of_a_sleep() {
+    let main = |log: Log| {
+        set_timeout(ms(500), log.says("500"));
+        set_timeout(ms(700), log.says("700"));
+        job(move || {
+            log.push("job");
+            set_timeout(ms(300), log.says("after"));
+        });
+    };
+    let expected = [
+        "500 700 job after",
+        "500 job 700 after",
+        "job 500 700 after",
+        "job 500 after 700",
+        "job after 500 700",
+    ];
+    assert_eq!(orders(Profile::Node, main), expected);
+}
+
+#[test]
+fn a_program_that_reads_the_clock_gets_every_reading() {
+    let main = |log: Log| {
+        set_timeout(ms(10), move || {
+            set_immediate(move || log.push(time::elapsed().as_millis()));
+        });
+    };
+    assert_eq!(orders(Profile::Node, main), ["10", "11"]);
+}
+
+#[test]
+fn ten_timers_take_few_runs() {
+    let found = explore(|log| {
+        for delay in (1..=10).rev() {
+            set_timeout(ms(delay * 100), with!(log => move || log.push(delay)));
+        }
+    });
+    assert_eq!(Vec::from_iter(found.outcomes().keys()), ["1 2 3 4 5 6 7 8 9 10"]);
+    assert!(found.is_complete() && found.runs() < 200, "{found}");
+}
+
+#[test]
+fn ten_racing_callbacks_fit_the_default_budget() {
+    let found = explore(|log| {
+        ["t1", "t2", "t3", "t4"].map(|name| set_timeout(ms(0), log.says(name)));
+        ["i1", "i2", "i3"].map(|name| set_immediate(log.says(name)));
+        ["j1", "j2", "j3"].into_iter().for_each(|name| job(log.says(name)));
+    });
+    assert!(found.is_complete(), "{found}");
+    println!("{found}");
+    assert!(found.outcomes().contains_key("t1 j3 i1 i2 i3 t2 t3 t4 j2 j1"));
+}
+
+#[test]
+fn an_assertion_that_holds_by_luck_fails_with_its_schedule() {
+    let lucky = |builder| assert_eq!(program(timeout_and_immediate)(builder), "check timer");
+    let panic = catch_unwind(|| Explorer::new().explore(lucky)).unwrap_err();
+    let message = panic.downcast_ref::<String>().unwrap();
+    assert!(message.contains("timer check"), "{message}");
+
+    let schedule: Schedule = message.split('"').nth(1).unwrap().parse().unwrap();
+    assert!(catch_unwind(|| Explorer::new().replay(&schedule, lucky)).is_err());
+    Explorer::new().replay(&Schedule::default(), lucky);
+}
+
+#[test]
+fn a_search_is_complete_only_if_its_budget_was_enough() {
+    let program = program(|log| ["a", "b", "c"].into_iter().for_each(|name| job(log.says(name))));
+    let needed = Explorer::new().explore(&program).runs();
+    for budget in 0..needed {
+        let found = Explorer::new().budget(budget).explore(&program);
+        assert_eq!((found.runs(), Vec::from_iter(found.gaps())), (budget, vec![Gap::Budget]));
+        assert!(found.to_string().ends_with("incomplete: the budget ran out"));
+    }
+    assert!(Explorer::new().budget(needed).explore(&program).is_complete());
+}
+
+#[test]
+fn an_endless_program_is_stopped() {
+    let found = explore(|_| drop(set_interval(ms(5), |_| ())));
+    assert!(found.outcomes().is_empty());
+    assert_eq!(Vec::from_iter(found.gaps()), [Gap::Endless]);
+}
+
+#[test]
+fn a_program_that_spins_for_a_timer_gets_it() {
+    fn spin(done: Rc<Cell<bool>>, log: Log) {
+        if done.get() { log.push("done") } else { drop(set_immediate(|| spin(done, log))) }
+    }
+    let found = Explorer::new().budget(50).explore(program(|log| {
+        let done = Rc::new(Cell::new(false));
+        set_timeout(ms(20), with!(done => move || done.set(true)));
+        spin(done, log);
+    }));
+    assert_eq!(Vec::from_iter(found.outcomes().keys()), ["done"]);
+    assert!(found.gaps().any(|gap| gap == Gap::Endless));
+}
+
+#[test]
+fn a_program_that_does_not_repeat_is_found_out() {
+    let runs = Cell::new(0);
+    let found = explore(|log| {
+        runs.set(runs.get() + 1);
+        (0..runs.get()).for_each(|_| phaseloop::next_tick(|| ()));
+        timeout_and_immediate(log);
+    });
+    assert!(found.gaps().any(|gap| gap == Gap::Unrepeatable), "{found}");
+}
+
+#[test]
+fn another_thread_makes_the_search_incomplete() {
+    let found = explore(|_| drop(phaseloop::remote()));
+    assert_eq!(Vec::from_iter(found.gaps()), [Gap::Outside]);
+}
+
+#[test]
+fn a_bad_schedule_says_what_a_good_one_is() {
+    for bad in ["", "1", "1:x", "4:1,2:1", "1:1,1:2", "-1:1"] {
+        let error = bad.parse::<Schedule>().unwrap_err().to_string();
+        assert!(error.contains(&format!("{bad:?}")) && error.contains("0:1,4:2"), "{error}");
+    }
+}

@@ -157,8 +157,7 @@ impl Runtime {
     /// As [`run`].
     pub fn turn(&mut self, wait: Wait) -> Result<bool, Error> {
         self.drive(|core| {
-            // A handle may have queued a microtask since the loop last ran.
-            if core.drain().is_ok() && core.is_alive() && !core.stopping.get() {
+            if core.drain_leftovers().is_ok() && core.is_alive() && !core.stopping.get() {
                 let _ = core.turn(wait);
             }
             core.stopping.set(false);

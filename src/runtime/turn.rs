@@ -93,6 +93,11 @@ impl Core {
         self.run_phase(Phase::Script, script)
     }
 
+    /// A handle may have queued a microtask since the loop last ran. Every drain belongs to a phase.
+    pub(super) fn drain_leftovers(&self) -> Flow {
+        if self.needs_drain() { self.run_phase(Phase::Script, || Ok(())) } else { Ok(()) }
+    }
+
     pub(super) fn run_before_exit(&self) -> Flow {
         self.after_script.set(true);
         let mut calls = self.before_exit.calls(self, ());

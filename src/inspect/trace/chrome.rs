@@ -54,7 +54,9 @@ impl Trace {
 
     /// Each end of a flow binds to the innermost slice around its time.
     fn arrow(&self, index: usize, effect: &Callback) -> Option<[Value; 2]> {
-        let ends = [("s", effect.cause?.moment), ("f", effect.began)];
+        // A nested callback is drawn inside its cause.
+        let cause = effect.cause.filter(|_| effect.depth == 0)?;
+        let ends = [("s", cause.moment), ("f", effect.began)];
         Some(ends.map(|(end, moment)| {
             let at = self.micros(moment);
             json!({"ph": end, "bp": "e", "name": "schedules", "cat": "cause", "id": index, "ts": at})

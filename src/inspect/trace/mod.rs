@@ -6,6 +6,7 @@ mod recorder;
 mod text;
 mod viewer;
 
+use super::{kind_name, millis};
 use crate::Phase;
 use crate::observe::Kind;
 pub use label::Label;
@@ -165,13 +166,4 @@ impl Callback {
     pub fn logs(&self) -> &[String] {
         &self.logs
     }
-}
-
-/// The name of a kind, in every format.
-fn kind_name(kind: Kind) -> String {
-    format!("{kind:?}").to_lowercase()
-}
-
-fn millis(time: Duration) -> f64 {
-    time.as_nanos() as f64 / 1e6
 }

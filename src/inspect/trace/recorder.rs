@@ -2,6 +2,7 @@
 
 use super::{Callback, Cause, Label, Moment, Origin, Span, Trace, Wait};
 use crate::Phase;
+use crate::inspect::is_standing;
 use crate::inspect::work_map::WorkMap;
 use crate::observe::{Event, Kind, Now, Observer, Work};
 use std::cell::RefCell;
@@ -258,10 +259,7 @@ impl Recording {
         self.running.push(callback.is_some().then_some(index));
         let Some(callback) = callback else { return };
         self.trace.callbacks.push(callback);
-        // These stay in their places, to run again.
-        let stays =
-            matches!(work.kind(), Kind::Descriptor | Kind::Idle | Kind::Prepare | Kind::Check);
-        if !stays {
+        if !is_standing(work) {
             self.trace.callbacks[index].wait = self.leave_queue(work);
         }
     }

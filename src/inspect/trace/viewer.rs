@@ -31,17 +31,8 @@ impl Trace {
         let mut callbacks = Vec::new();
         for it in &self.callbacks {
             let (origin, phase) = (number(&it.origin), it.phase.to_string());
-            let (began, ended) = (millis(it.began()), millis(it.ended()));
-            callbacks.push(json!([
-                origin,
-                phase,
-                it.turn,
-                began,
-                ended,
-                it.depth,
-                it.cause(),
-                it.wait
-            ]));
+            let began = millis(it.began());
+            callbacks.push(json!([origin, phase, it.turn, began, it.depth, it.cause(), it.wait]));
         }
         let mut waits = Vec::new();
         for it in &self.waits {

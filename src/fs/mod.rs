@@ -1,7 +1,7 @@
 //! Files, on the thread pool.
 //!
-//! Every call starts its work at once and returns a [`Request`](crate::Request), which gives the
-//! result by callback, by promise or by `await`.
+//! A call starts its work at once and returns a [`Request`](crate::Request), which gives the
+//! result by callback, by promise or by `await`. On Linux, `watch` and `changes` report changes.
 //!
 //! ```
 //! use phaseloop::fs;
@@ -21,13 +21,15 @@
 //! system's own `io::Error`, which has the `raw_os_error`.
 //!
 //! # Panics
-//! Every call panics if no loop is running on this thread.
+//! A call that starts work panics if no loop is running on this thread.
 
 mod contents;
 pub(crate) mod context;
 mod file;
 mod paths;
 pub(crate) mod stream;
+#[cfg(target_os = "linux")]
+mod watch;
 
 pub use contents::{append, read, read_to_string, write};
 pub use file::File;
@@ -35,3 +37,5 @@ pub use paths::{DirEntry, create_dir, create_dir_all, read_dir, remove_dir, remo
 pub use paths::{canonicalize, hard_link, read_link, symlink};
 pub use paths::{copy, remove_file, rename};
 pub use paths::{exists, metadata, set_permissions, symlink_metadata};
+#[cfg(target_os = "linux")]
+pub use watch::{Change, ChangeKind, Changes, Depth, Watch, changes, watch};

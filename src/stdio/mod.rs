@@ -1,1 +1,20 @@
-//! Standard input, output and error.
+//! Standard input, output and error: terminals, pipes, sockets, files or `/dev/null`.
+//!
+//! Other processes share these descriptors, so they are never made non-blocking. The reads and
+//! writes run on the pool instead. A read goes there only once there is input, so waiting for it
+//! takes no thread, and can be given up.
+//!
+//! ```no_run
+//! use phaseloop::stdio;
+//!
+//! phaseloop::block_on(futures_lite::io::copy(stdio::stdin(), stdio::stdout()))??;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod input;
+mod output;
+mod reading;
+
+pub use input::{Input, stdin};
+pub use output::{Output, stderr, stdout};
+pub use reading::Reading;

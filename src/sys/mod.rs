@@ -1,7 +1,10 @@
 //! System calls that neither `std`, mio nor socket2 offer, behind safe functions.
 #![allow(unsafe_code)]
 
+pub(crate) mod child;
 pub(crate) mod fd;
+#[cfg(target_os = "linux")]
+pub(crate) mod inotify;
 pub(crate) mod signal;
 
 use std::io;

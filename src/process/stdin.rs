@@ -1,0 +1,89 @@
+//! Writing to a child.
+
+use crate::error::opaque_debug;
+use crate::fs::context::Context as _;
+use crate::fs::stream::poll_slot;
+use crate::io::{Async, AsyncWrite};
+use crate::request::Request;
+use crate::task::spawn;
+use std::io::{self, PipeWriter, Write};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+/// A child's standard input. Write to it by `AsyncWrite` or with [`send`](ChildStdin::send).
+///
+/// Closing or dropping it ends the child's input, after all that was sent. If the child has stopped
+/// reading, a write fails with `BrokenPipe`. It keeps the loop alive only while a write waits.
+pub struct ChildStdin {
+    /// `None` once closed. Shared with the sends under way.
+    pipe: Option<Arc<Async<PipeWriter>>>,
+    /// Finishes after the latest send, which the next write must wait for.
+    turn: Option<Request<()>>,
+}
+
+opaque_debug!(ChildStdin);
+
+impl ChildStdin {
+    pub(super) fn new(pipe: Async<PipeWriter>) -> Self {
+        pipe.set_ref(false);
+        ChildStdin { pipe: Some(Arc::new(pipe)), turn: None }
+    }
+
+    /// Writes all of `bytes`, after what was sent before: `write_all` as a request.
+    ///
+    /// # Panics
+    /// If no loop is running on this thread.
+    #[track_caller]
+    pub fn send(&mut self, bytes: impl Into<Vec<u8>>) -> Request<()> {
+        let (request, completer) = Request::pending("ChildStdin::send");
+        let (next_turn, pass_on) = Request::pending("ChildStdin::send");
+        let (pipe, bytes, turn) = (self.pipe.clone(), bytes.into(), self.turn.replace(next_turn));
+        let write_all = async move {
+            let (pipe, mut rest) = (pipe.ok_or(io::ErrorKind::BrokenPipe)?, &bytes[..]);
+            // The request is what keeps the loop alive.
+            pipe.set_ref(false);
+            if let Some(turn) = turn {
+                turn.await?;
+            }
+            while !rest.is_empty() {
+                rest = &rest[pipe.write_with(|mut pipe| pipe.write(rest)).await?..];
+            }
+            Ok(())
+        };
+        spawn(async {
+            completer.complete(named(write_all.await));
+            pass_on.complete(Ok(()));
+        });
+        request
+    }
+}
+
+fn named<T>(result: io::Result<T>) -> io::Result<T> {
+    result.or_cannot(format_args!("write to the child's standard input"))
+}
+
+impl AsyncWrite for ChildStdin {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        ready!(poll_slot(&mut self.turn, cx))?;
+        let Some(pipe) = &self.pipe else {
+            return Poll::Ready(named(Err(io::ErrorKind::BrokenPipe.into())));
+        };
+        let written = pipe.poll_write_with(cx, |mut pipe| pipe.write(buf));
+        pipe.set_ref(written.is_pending());
+        written.map(named)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        poll_slot(&mut self.turn, cx).map_ok(drop)
+    }
+
+    fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.pipe = None;
+        self.poll_flush(cx)
+    }
+}

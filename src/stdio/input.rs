@@ -1,0 +1,153 @@
+//! Bytes that come from another process.
+
+use crate::error::opaque_debug;
+use crate::fs::context::Context as _;
+use crate::fs::stream::Reader;
+use crate::io::{Async, AsyncRead};
+use crate::request::Request;
+use crate::runtime::observer::Place;
+use crate::sys;
+use std::io::{self, PipeReader, Read};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::panic::Location;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+/// Standard input. Read through one handle only: it keeps what an abandoned read brought, and shares
+/// nothing with another, or with `std::io::stdin`.
+#[must_use]
+#[track_caller]
+pub fn stdin() -> Input {
+    let stdin = Stdin { reader: Reader::default(), watched: None, place: Location::caller() };
+    Input { source: Source::Stdin(stdin), referenced: true, is_waiting: false, until_end: None }
+}
+
+/// Standard input, or a child's output. Read it by `AsyncRead` or with [`on_data`](Input::on_data).
+///
+/// It keeps the loop alive only while a read waits. If you give up on a read, drop or unreference
+/// this, and the loop is free to end. It is `Send`.
+pub struct Input {
+    source: Source,
+    referenced: bool,
+    is_waiting: bool,
+    /// Dropped when the last byte has been taken, which is how a child learns of it.
+    until_end: Option<Arc<dyn Send + Sync>>,
+}
+
+opaque_debug!(Input);
+
+enum Source {
+    Stdin(Stdin),
+    /// Ours alone, and so non-blocking.
+    Pipe(Async<PipeReader>),
+}
+
+impl Input {
+    pub(crate) fn of_pipe(pipe: Async<PipeReader>, until_end: Arc<dyn Send + Sync>) -> Self {
+        pipe.set_ref(false);
+        let (source, until_end) = (Source::Pipe(pipe), Some(until_end));
+        Input { source, referenced: true, is_waiting: false, until_end }
+    }
+
+    /// Sets whether a read that waits keeps the loop alive.
+    ///
+    /// # Panics
+    /// If a read is waiting, and this thread has no loop, or not the one that it waits on.
+    pub fn set_ref(&mut self, referenced: bool) {
+        self.referenced = referenced;
+        if self.is_waiting {
+            self.hold_loop(referenced);
+        }
+    }
+
+    fn hold_loop(&self, holds: bool) {
+        match &self.source {
+            Source::Pipe(pipe) => pipe.set_ref(holds),
+            Source::Stdin(stdin) => stdin.watched.iter().for_each(|fd| fd.set_ref(holds)),
+        }
+    }
+
+    pub(super) fn has_ref(&self) -> bool {
+        self.referenced
+    }
+
+    pub(super) fn poll_source(
+        &mut self,
+        cx: &mut Context<'_>,
+        buf: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        let read = match &mut self.source {
+            Source::Pipe(pipe) => pipe.poll_read_with(cx, |mut pipe| pipe.read(buf)),
+            Source::Stdin(stdin) => stdin
+                .poll_read(cx, buf)
+                .map(|result| result.or_cannot(format_args!("read standard input"))),
+        };
+        self.is_waiting = read.is_pending();
+        self.hold_loop(self.referenced && self.is_waiting);
+        read
+    }
+}
+
+impl AsyncRead for Input {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        if buf.is_empty() {
+            return Poll::Ready(Ok(0));
+        }
+        let count = ready!(self.poll_source(cx, buf))?;
+        if count == 0 {
+            self.until_end = None;
+        }
+        Poll::Ready(Ok(count))
+    }
+}
+
+struct Stdin {
+    reader: Reader,
+    /// A duplicate, made at the first wait. A file, which the poller would refuse, never waits.
+    watched: Option<Async<OwnedFd>>,
+    place: Place,
+}
+
+impl Stdin {
+    /// The read is the pool's even when there is input, since another process may take it first.
+    fn poll_read(&mut self, cx: &mut Context<'_>, buf: &mut [u8]) -> Poll<io::Result<usize>> {
+        loop {
+            if self.reader.is_idle() {
+                ready!(self.poll_readable(cx))?;
+            }
+            match ready!(self.reader.poll_read(cx, buf, start_read)) {
+                // It did, and had made the descriptor non-blocking.
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                result => return Poll::Ready(result),
+            }
+        }
+    }
+
+    fn poll_readable(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let watched = match &mut self.watched {
+            Some(watched) => watched,
+            None if has_input(io::stdin().as_fd()).is_ok() => return Poll::Ready(Ok(())),
+            none => {
+                let duplicate = io::stdin().as_fd().try_clone_to_owned()?;
+                none.insert(Async::named("stdio::stdin", self.place, duplicate)?)
+            }
+        };
+        watched.poll_read_with(cx, |fd| has_input(fd.as_fd()))
+    }
+}
+
+fn has_input(fd: BorrowedFd<'_>) -> io::Result<()> {
+    sys::fd::probe(fd, libc::POLLIN)
+}
+
+fn start_read(length: usize) -> Request<Vec<u8>> {
+    Request::on_pool("stdio::stdin", None, move || {
+        let mut bytes = Vec::with_capacity(length);
+        sys::fd::read_more(io::stdin().as_fd(), &mut bytes).map(|_| bytes)
+    })
+}

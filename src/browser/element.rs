@@ -1,14 +1,16 @@
 //! Nested elements, and the events that bubble through them.
 
-use super::mutation::{AttributeObserver, MutationRecord};
+use super::mutation::{MutationObserver, MutationRecord};
 use crate::error::opaque_debug;
 use crate::runtime::current;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::iter::successors;
 use std::panic::Location;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 type Listener = Rc<dyn Fn(&Event)>;
+type Listeners = RefCell<BTreeMap<String, Vec<Listener>>>;
 
 /// A node of the page. Clones are the same node, and compare equal.
 #[derive(Clone, Default)]
@@ -17,9 +19,10 @@ pub struct Element(Rc<Node>);
 #[derive(Default)]
 struct Node {
     parent: Option<Element>,
-    listeners: RefCell<BTreeMap<String, Vec<Listener>>>,
+    capturing: Listeners,
+    bubbling: Listeners,
     attributes: RefCell<BTreeMap<String, String>>,
-    observers: RefCell<Vec<Rc<AttributeObserver>>>,
+    observers: RefCell<Vec<MutationObserver>>,
 }
 
 opaque_debug!(Element);
@@ -45,12 +48,17 @@ impl Element {
 
     /// Adds a listener for events of this name, here or bubbling up from a child.
     pub fn on(&self, name: &str, listener: impl Fn(&Event) + 'static) {
-        self.0.listeners.borrow_mut().entry(name.into()).or_default().push(Rc::new(listener));
+        self.0.bubbling.borrow_mut().entry(name.into()).or_default().push(Rc::new(listener));
+    }
+
+    /// Like [`on`](Element::on), for the event's way down to its target, before it bubbles.
+    pub fn on_capture(&self, name: &str, listener: impl Fn(&Event) + 'static) {
+        self.0.capturing.borrow_mut().entry(name.into()).or_default().push(Rc::new(listener));
     }
 
     /// An event from script: it bubbles at once, so microtasks wait until the script is over.
     pub fn dispatch(&self, name: &str) {
-        self.bubble(name, |listener| {
+        self.propagate(name, |listener| {
             listener();
             true
         });
@@ -62,11 +70,13 @@ impl Element {
     /// If no loop is running on this thread.
     #[track_caller]
     pub fn dispatch_from_user(&self, name: &str) {
-        let (target, name) = (self.clone(), name.to_owned());
-        current::get().queue_message("user event", Location::caller(), move || {
+        let (target, name, place) = (self.clone(), name.to_owned(), Location::caller());
+        current::get().queue_message("user event", place, move || {
             let core = current::get();
-            target
-                .bubble(&name, |listener| core.guard(listener).and_then(|()| core.drain()).is_ok());
+            target.propagate(&name, |listener| {
+                let flow = core.guard(|| core.run_script("listener", place, listener));
+                flow.and_then(|()| core.drain()).is_ok()
+            });
         });
     }
 
@@ -83,27 +93,65 @@ impl Element {
     pub fn set_attribute(&self, name: &str, value: &str) {
         let old_value = self.0.attributes.borrow_mut().insert(name.into(), value.into());
         for observer in self.0.observers.borrow().iter() {
-            observer.note(MutationRecord { name: name.into(), old_value: old_value.clone() });
+            let (target, old_value) = (self.clone(), old_value.clone());
+            observer.note(MutationRecord { target, name: name.into(), old_value });
         }
     }
 
-    /// Adds a `MutationObserver`: one call, in a microtask, for all the writes since the last.
+    /// Has a new [`MutationObserver`] observe this element: one call, in a microtask, for all the
+    /// writes since the last.
     pub fn observe_attributes(&self, observer: impl FnMut(&[MutationRecord]) + 'static) {
-        self.0.observers.borrow_mut().push(AttributeObserver::new(observer));
+        MutationObserver::new(observer).observe(self);
     }
 
-    /// `call` runs each listener, and says whether to go on.
-    fn bubble(&self, name: &str, call: impl Fn(&dyn Fn()) -> bool) {
-        for element in std::iter::successors(Some(self), |element| element.0.parent.as_ref()) {
+    /// Returns whether `observer` is new here.
+    pub(super) fn add_observer(&self, observer: &MutationObserver) -> bool {
+        let mut observers = self.0.observers.borrow_mut();
+        let is_new = !observers.iter().any(|other| other.is(observer));
+        observers.extend(is_new.then(|| observer.clone()));
+        is_new
+    }
+
+    pub(super) fn downgrade(&self) -> WeakElement {
+        WeakElement(Rc::downgrade(&self.0))
+    }
+
+    /// Takes an event down to this element and up again. `call` runs each listener, and says
+    /// whether to go on.
+    fn propagate(&self, name: &str, call: impl Fn(&dyn Fn()) -> bool) {
+        let path: Vec<_> = successors(Some(self), |element| element.0.parent.as_ref()).collect();
+        let down = path.iter().rev().map(|&element| (element, &element.0.capturing));
+        let up = path.iter().map(|&element| (element, &element.0.bubbling));
+        for (element, listeners) in down.chain(up) {
             let (target, current_target) = (self.clone(), element.clone());
             let event =
-                Event { name: name.into(), target, current_target, stopped: Cell::new(false) };
-            let listeners = element.0.listeners.borrow().get(name).cloned().unwrap_or_default();
-            if !listeners.iter().all(|listener| call(&|| listener(&event))) || event.stopped.get() {
+                Event { name: name.into(), target, current_target, stop: Cell::new(Stop::No) };
+            let listeners = listeners.borrow().get(name).cloned().unwrap_or_default();
+            let goes_on =
+                |listener: &Listener| call(&|| listener(&event)) && event.stop.get() != Stop::Now;
+            if !listeners.iter().all(goes_on) || event.stop.get() != Stop::No {
                 return;
             }
         }
     }
+}
+
+/// An observer's link to an element, which must not keep the element and so itself.
+pub(super) struct WeakElement(Weak<Node>);
+
+impl WeakElement {
+    pub fn remove_observer(&self, observer: &MutationObserver) {
+        if let Some(node) = self.0.upgrade() {
+            node.observers.borrow_mut().retain(|other| !other.is(observer));
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Stop {
+    No,
+    AfterThisElement,
+    Now,
 }
 
 /// What an element's listener is told.
@@ -112,7 +160,7 @@ pub struct Event {
     name: String,
     target: Element,
     current_target: Element,
-    stopped: Cell<bool>,
+    stop: Cell<Stop>,
 }
 
 impl Event {
@@ -131,8 +179,13 @@ impl Event {
         &self.current_target
     }
 
-    /// Keeps it from bubbling further. This element's other listeners still run.
+    /// Keeps it from going further. This element's other listeners still run.
     pub fn stop_propagation(&self) {
-        self.stopped.set(true);
+        self.stop.set(self.stop.get().max(Stop::AfterThisElement));
+    }
+
+    /// Keeps it from every listener that has yet to run.
+    pub fn stop_immediate_propagation(&self) {
+        self.stop.set(Stop::Now);
     }
 }

@@ -25,4 +25,4 @@ mod mutation;
 
 pub use channel::{MessagePort, message_channel};
 pub use element::{Element, Event};
-pub use mutation::MutationRecord;
+pub use mutation::{MutationObserver, MutationRecord};

@@ -1,0 +1,171 @@
+// `require('events')`. An emitter schedules nothing: it calls its listeners at once.
+import { abortError, coded, expectFunction } from './errors.js';
+import { inspect } from './inspect.js';
+
+// A function, so that the older `EventEmitter.call(this)` works as well as `extends`.
+export function EventEmitter(options) {
+  if (options?.captureRejections) capturing.add(this);
+}
+
+/** For each emitter, its listeners by event. A list is replaced, never changed, so `emit` can walk it. */
+const tables = new WeakMap();
+const limits = new WeakMap();
+const capturing = new WeakSet();
+
+const listOf = (emitter, event) => tables.get(emitter)?.get(event) ?? [];
+const unwrapped = (listener) => listener.listener ?? listener;
+
+function setList(emitter, event, list) {
+  if (!tables.has(emitter)) tables.set(emitter, new Map());
+  if (list.length > 0) tables.get(emitter).set(event, list);
+  else tables.get(emitter).delete(event);
+}
+
+function add(emitter, event, listener, { first }) {
+  expectFunction(listener, 'listener');
+  if (listOf(emitter, 'newListener').length > 0) emitter.emit('newListener', event, unwrapped(listener));
+  const list = listOf(emitter, event);
+  setList(emitter, event, first ? [listener, ...list] : [...list, listener]);
+  return emitter;
+}
+
+function onlyOnce(emitter, event, listener) {
+  expectFunction(listener, 'listener');
+  let fired = false;
+  const wrapper = (...args) => {
+    if (fired) return undefined;
+    fired = true;
+    emitter.removeListener(event, wrapper);
+    return listener.apply(emitter, args);
+  };
+  return Object.assign(wrapper, { listener });
+}
+
+function unheard(error) {
+  if (error instanceof Error) return error;
+  const wrapped = coded(Error, 'ERR_UNHANDLED_ERROR', `Unhandled error. (${inspect(error)})`);
+  return Object.assign(wrapped, { context: error });
+}
+
+const methods = Object.assign(EventEmitter.prototype, {
+  on(event, listener) {
+    return add(this, event, listener, { first: false });
+  },
+  prependListener(event, listener) {
+    return add(this, event, listener, { first: true });
+  },
+  once(event, listener) {
+    return this.on(event, onlyOnce(this, event, listener));
+  },
+  prependOnceListener(event, listener) {
+    return this.prependListener(event, onlyOnce(this, event, listener));
+  },
+  removeListener(event, listener) {
+    expectFunction(listener, 'listener');
+    const list = listOf(this, event);
+    const place = list.findLastIndex((each) => each === listener || each.listener === listener);
+    if (place < 0) return this;
+    setList(this, event, list.toSpliced(place, 1));
+    if (listOf(this, 'removeListener').length > 0) this.emit('removeListener', event, unwrapped(listener));
+    return this;
+  },
+  removeAllListeners(...events) {
+    if (events.length === 0) {
+      events = [...this.eventNames().filter((event) => event !== 'removeListener'), 'removeListener'];
+    }
+    for (const event of events) {
+      for (const listener of listOf(this, event).toReversed()) this.removeListener(event, listener);
+    }
+    return this;
+  },
+  emit(event, ...args) {
+    if (event === 'error') this.emit(EventEmitter.errorMonitor, ...args);
+    const list = listOf(this, event);
+    if (event === 'error' && list.length === 0) throw unheard(args[0]);
+    for (const listener of list) {
+      const result = listener.apply(this, args);
+      if (capturing.has(this) && event !== 'error') {
+        result?.then?.(undefined, (error) => globalThis.process.nextTick(() => this.emit('error', error)));
+      }
+    }
+    return list.length > 0;
+  },
+  listeners(event) {
+    return listOf(this, event).map(unwrapped);
+  },
+  rawListeners(event) {
+    return [...listOf(this, event)];
+  },
+  listenerCount(event, listener) {
+    return listOf(this, event).filter((each) => !listener || unwrapped(each) === listener).length;
+  },
+  eventNames() {
+    return [...(tables.get(this)?.keys() ?? [])];
+  },
+  setMaxListeners(limit) {
+    limits.set(this, limit);
+    return this;
+  },
+  getMaxListeners() {
+    return limits.get(this) ?? EventEmitter.defaultMaxListeners;
+  },
+});
+Object.assign(methods, { addListener: methods.on, off: methods.removeListener });
+
+/** Sends `event` to `hear`, and an error or an abort to `fail`, until the result is called. */
+function follow(emitter, event, signal, hear, fail) {
+  if (signal?.aborted) throw abortError(signal);
+  const abort = () => fail(abortError(signal));
+  emitter.on(event, hear);
+  if (event !== 'error') emitter.on('error', fail);
+  signal?.addEventListener('abort', abort);
+  return () => {
+    emitter.off(event, hear).off('error', fail);
+    signal?.removeEventListener('abort', abort);
+  };
+}
+
+async function once(emitter, event, { signal } = {}) {
+  return new Promise((resolve, reject) => {
+    const stopping = (settle) => (...args) => {
+      stop();
+      settle(args);
+    };
+    const stop = follow(emitter, event, signal, stopping(resolve), stopping(([error]) => reject(error)));
+  });
+}
+
+function on(emitter, event, { signal } = {}) {
+  const [unread, readers] = [[], []];
+  let isOpen = true;
+  const close = () => {
+    isOpen = false;
+    stop();
+    for (const reader of readers.splice(0)) reader.resolve({ value: undefined, done: true });
+  };
+  const deliver = (settle) => (readers.length > 0 ? settle(readers.shift()) : unread.push(settle));
+  const hear = (...value) => deliver(({ resolve }) => resolve({ value, done: false }));
+  const stop = follow(emitter, event, signal, hear, (error) => {
+    deliver(({ reject }) => reject(error));
+    close();
+  });
+  return {
+    next() {
+      const reader = Promise.withResolvers();
+      if (unread.length > 0) unread.shift()(reader);
+      else if (isOpen) readers.push(reader);
+      else reader.resolve({ value: undefined, done: true });
+      return reader.promise;
+    },
+    async return() {
+      close();
+      return { value: undefined, done: true };
+    },
+    [Symbol.asyncIterator]() {
+      return this;
+    },
+  };
+}
+
+const errorMonitor = Symbol('events.errorMonitor');
+Object.assign(EventEmitter, { EventEmitter, once, on, errorMonitor, defaultMaxListeners: 10 });

@@ -1,0 +1,3 @@
+// The functions of src/native.rs. Scripts never see them.
+export const { native } = globalThis;
+delete globalThis.native;

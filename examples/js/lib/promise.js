@@ -1,0 +1,30 @@
+// Small additions to QuickJS's promises. None adds or moves a job.
+import { native } from './native.js';
+import { labelled } from './trace.js';
+
+const { any, prototype: { then } } = Promise;
+
+/** The line of the handler that a promise follows: a place for a rejection that has no other. */
+export const handlerLines = new WeakMap();
+
+const label = (name, handler) => (typeof handler === 'function' ? labelled(name, handler) : handler);
+
+Promise.prototype.then = function (onFulfilled, onRejected) {
+  const next = then.call(this, label('then', onFulfilled), label('catch', onRejected));
+  const handler = onFulfilled ?? onRejected;
+  handlerLines.set(next, handler?.fileName === native.file ? handler.lineNumber : handlerLines.get(this));
+  // So that a trace shows the job from now on, and not only once it is first in line.
+  if (native.isTracing && native.promiseState(this)[0] !== 'pending') native.jobQueued();
+  return next;
+};
+
+// QuickJS gives this error no message.
+Promise.any = function (inputs) {
+  const named = (error) => (error instanceof AggregateError ? new AggregateError(error.errors, 'All promises were rejected') : error);
+  const Type = this;
+  function Naming(executor) {
+    return new Type((resolve, reject) => executor(resolve, (error) => reject(named(error))));
+  }
+  Naming.resolve = (value) => Type.resolve(value);
+  return any.call(Naming, inputs);
+};

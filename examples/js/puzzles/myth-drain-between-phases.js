@@ -1,0 +1,8 @@
+// "Node drains microtasks only between phases." That was so up to Node 10.
+// Since Node 11 a drain follows every callback, as in a browser. Try --compare.
+setTimeout(() => {
+  console.log('setTimeout1');
+  Promise.resolve().then(() => console.log('Promise1'));
+}, 0);
+setTimeout(() => console.log('setTimeout2'), 0);
+console.log('1');

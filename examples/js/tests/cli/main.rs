@@ -1,0 +1,9 @@
+//! The command, as its users run it.
+
+mod command;
+mod corpus;
+mod failures;
+mod page;
+mod puzzles;
+mod scripts;
+mod tools;

@@ -1,0 +1,103 @@
+//! `--compare`, `--explore` and `--trace`.
+
+use crate::command::{in_package, run, run_file};
+use std::fs::read_to_string;
+
+#[test]
+fn compare_puts_the_profiles_side_by_side() {
+    let ran = run_file("--compare", &in_package("puzzles/myth-drain-between-phases.js"));
+    let table = [
+        "node          phase-boundary   browser",
+        "-----------   --------------   -----------",
+        "1             1                1",
+        "setTimeout1   setTimeout1      setTimeout1",
+        "Promise1      setTimeout2      Promise1",
+        "setTimeout2   Promise1         setTimeout2",
+    ];
+    assert_eq!(ran.lines(), table);
+}
+
+#[test]
+fn compare_goes_on_after_a_profile_exits() {
+    let ran = run(
+        "--compare",
+        "if (typeof document === 'undefined') process.exit(3); console.log('page')",
+    );
+    assert_eq!(ran.out.lines().last(), Some("(exit code 3)   (exit code 3)    page"));
+    assert_eq!(ran.code, Some(3));
+}
+
+#[test]
+fn compare_and_explore_refuse_endless_output() {
+    for option in ["--compare", "--explore"] {
+        let ran = run(option, "setInterval(() => console.log('x'.repeat(10000)), 1000)");
+        assert!(ran.errors.contains("over 4 MiB") && ran.code == Some(1), "{ran:?}");
+    }
+}
+
+#[test]
+fn explore_reports_a_crash_that_only_one_timing_has() {
+    let source = "let ready = false;
+        setImmediate(() => console.log(ready = 'ready'));
+        setTimeout(() => { if (!ready) throw new Error('too soon'); console.log('used'); });
+        console.log('start');";
+    let ran = run("--explore", source);
+    assert_eq!((ran.code, &*ran.out), (Some(1), "start\nstart ready used\n"));
+    assert!(ran.errors.contains("Error: too soon"), "{ran:?}");
+}
+
+#[test]
+fn explore_says_when_its_budget_ran_out() {
+    let ran = run_file("--explore --budget 1", &in_package("puzzles/crossed.js"));
+    assert_eq!(ran.lines().len(), 1);
+    assert!(ran.errors.contains("incomplete"), "{ran:?}");
+}
+
+#[test]
+fn a_read_never_finishes_before_an_immediate_though_a_stat_can() {
+    let race = |call| {
+        format!(
+            "require('fs').{call}('.', () => console.log('file')); setImmediate(console.log, 'check')"
+        )
+    };
+    assert_eq!(run("--explore", &race("stat")).lines(), ["check file", "file check"]);
+    assert_eq!(run("--explore", &race("readFile")).lines(), ["check file"]);
+}
+
+fn trace(extension: &str, source: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join(format!("trace.{extension}"));
+    run(&format!("--virtual-clock --trace={}", file.display()), source);
+    read_to_string(file).unwrap()
+}
+
+#[test]
+fn a_trace_shows_each_callback_with_its_line_in_the_script() {
+    let source = "setTimeout(() => process.exit(console.log('timer')), 5);
+        (async () => { await null;
+            console.log('resumed'); })();
+        Promise.resolve().then(() => console.log('handled'));
+        process.nextTick(() => console.log('tick'));
+        require('fs').stat('.', () => console.log('file'));";
+    let timeline = trace("txt", source);
+    let mut rows = timeline.lines();
+    let callbacks = [
+        ("script", 1, None),
+        ("process.nextTick", 5, Some("tick")),
+        ("promise job", 3, Some("resumed")),
+        ("then", 4, Some("handled")),
+        ("fs.stat", 6, Some("file")),
+        ("setTimeout", 1, Some("timer")),
+    ];
+    for (name, line, output) in callbacks {
+        let place = format!("[stdin]:{line}");
+        assert!(rows.any(|row| row.contains(name) && row.contains(&place)), "{name}\n{timeline}");
+        assert!(output.is_none_or(|it| rows.next().unwrap().ends_with(it)), "{name}\n{timeline}");
+    }
+}
+
+#[test]
+fn the_viewer_has_the_script_even_of_a_run_that_failed() {
+    let page = trace("html", "throw new Error('</script> in a script')");
+    assert!(page.contains(r"throw new Error('\u003c/script> in a script')"));
+}

@@ -1,0 +1,22 @@
+// Format specifiers, and the rest of `console`.
+console.log();
+console.log('a', 1, 'b', [1, 'c'], { d: 'e' });
+console.log('%s|%s|%s|%s|%s|%s', 'a', -0, 1n, null, Symbol('s'), { a: { b: 1 } });
+console.log('%s|%s|%s', [1, [2]], { toString: () => 'mine' }, new (class Own { toString() { return 'own'; } })());
+console.log('%d|%d|%d|%d|%i|%i|%f|%f', '42', 1.5, 'x', 2n, 1.9, '7px', '1.5em', {});
+console.log('%j|%O|%c|', { a: [1] }, { a: { b: { c: { d: 1 } } } }, 'color: red');
+console.log('100%', 'sure');
+console.log('%%s %s %s', 'one');
+console.log('%% alone');
+console.log('%x %s', 'left', 'over', 1);
+console.log(1, '%s', 'not a format');
+console.info('info');
+console.error('not on standard output');
+console.warn('nor this');
+console.group('group');
+console.log('in\nside', { a: 1 });
+console.groupEnd();
+console.count();
+console.count();
+process.stdout.write('no ');
+process.stdout.write('newline\n');

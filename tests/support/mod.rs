@@ -153,7 +153,8 @@ pub fn in_own_process(body: impl FnOnce() + Send + 'static) {
     }
     let test = std::thread::current().name().unwrap().to_owned();
     let mut again = Command::new(std::env::current_exe().unwrap());
-    let output = again.args([&test, "--exact", "--include-ignored"]).env(MARK, "1").output().unwrap();
+    let output =
+        again.args([&test, "--exact", "--include-ignored"]).env(MARK, "1").output().unwrap();
     let said = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && said.contains(" 1 passed"), "{}\n{said}", output.status);
 }

@@ -1,0 +1,51 @@
+//! Every case in `cases/`.
+
+use crate::script::{list, ms, play, text};
+use crate::support::bounded;
+use serde_json::Value;
+
+fn replay(file: &'static str, count: usize) {
+    bounded(move || {
+        let path = format!("{}/tests/ordering/cases/{file}", env!("CARGO_MANIFEST_DIR"));
+        let source = std::fs::read_to_string(path).unwrap();
+        assert_eq!(source.lines().count(), count);
+        for line in source.lines() {
+            let case: &Value = Box::leak(Box::new(serde_json::from_str(line).unwrap()));
+            let (lines, times): (Vec<_>, Vec<_>) = play(case).unwrap().into_iter().unzip();
+            assert_eq!(
+                lines,
+                list(&case["expect"]).iter().map(text).collect::<Vec<_>>(),
+                "{}",
+                case["name"]
+            );
+            if !case["at"].is_null() {
+                assert_eq!(
+                    times,
+                    list(&case["at"]).iter().map(ms).collect::<Vec<_>>(),
+                    "{}",
+                    case["name"]
+                );
+            }
+        }
+    });
+}
+
+#[test]
+fn classic() {
+    replay("classic.jsonl", 48);
+}
+
+#[test]
+fn phase_boundary() {
+    replay("phase_boundary.jsonl", 419);
+}
+
+#[test]
+fn node() {
+    replay("node.jsonl", 600);
+}
+
+#[test]
+fn browser() {
+    replay("browser.jsonl", 200);
+}

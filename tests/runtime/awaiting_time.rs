@@ -1,0 +1,74 @@
+//! Sleeps and intervals to await.
+
+use super::*;
+use futures_lite::StreamExt;
+
+fn virtually<T>(future: impl Future<Output = T>) -> T {
+    virtual_runtime(Profile::PhaseBoundary).block_on(future).unwrap()
+}
+
+#[test]
+fn a_sleep_counts_from_its_creation_and_resumes_in_the_timers_phase() {
+    virtually(async {
+        let sleep = time::sleep(ms(10));
+        time::busy(ms(4));
+        sleep.await;
+        assert_eq!((now_ms(), current_phase()), (10, phaseloop::Phase::Timers));
+    });
+}
+
+#[test]
+fn sleep_until_follows_the_loops_clock() {
+    virtually(async {
+        let start = time::now();
+        time::sleep(ms(1000)).await;
+        time::sleep_until(start + ms(1500)).await;
+        assert_eq!(now_ms(), 1500);
+        time::sleep_until(start).await;
+        assert_eq!(now_ms(), 1501);
+    });
+}
+
+#[test]
+fn an_interval_keeps_to_its_grid_and_skips_missed_ticks() {
+    virtually(async {
+        let (mut beat, mut seen) = (time::interval(ms(10)), Vec::new());
+        for work in [3, 35, 0, 0] {
+            beat.next().await;
+            seen.push(now_ms());
+            time::busy(ms(work));
+        }
+        assert_eq!(seen, [10, 20, 55, 60]);
+    });
+}
+
+#[test]
+fn the_longest_interval_never_ticks_and_the_shortest_is_a_millisecond() {
+    virtually(async {
+        time::interval(ms(0)).tick().await;
+        assert_eq!(now_ms(), 1);
+        assert!(time::timeout(ms(1 << 40), time::interval(Duration::MAX).tick()).await.is_err());
+    });
+}
+
+#[test]
+fn yield_now_is_not_ended_by_another_wake() {
+    virtually(async {
+        let mut yielding = yield_now();
+        for _ in 0..3 {
+            assert!(futures_lite::future::poll_once(&mut yielding).await.is_none());
+            Promise::resolve(()).await.unwrap();
+        }
+        yielding.await;
+        assert_eq!(current_phase(), phaseloop::Phase::Check);
+    });
+}
+
+#[test]
+fn a_sleep_polled_on_another_thread_says_what_to_do() {
+    run_async(|| async {
+        let sleep = time::sleep(PATIENCE);
+        let panic = thread::spawn(|| block_on(sleep)).join().unwrap_err();
+        assert!(panic.downcast_ref::<String>().unwrap().contains("loop of another thread"));
+    });
+}

@@ -104,7 +104,9 @@ impl Server {
     /// ```
     pub fn closed(&self) -> impl Future<Output = ()> + use<> {
         let closed = self.closed.guard(pending::<()>());
-        async { drop(closed.await) }
+        async {
+            let _always_aborted = closed.await;
+        }
     }
 }
 

@@ -1,0 +1,73 @@
+//! A WebSocket chat: `cargo run -p example-chat -- 127.0.0.1:3000 [--redis redis://127.0.0.1]`
+//!
+//! `GET /` is the page, `/ws` the WebSocket, and `GET /members` counts this server's clients.
+//! All the servers on one Redis share one room.
+
+mod member;
+mod relay;
+mod room;
+
+use phaseloop::Reason;
+use phaseloop::events::{AbortController, AbortSignal};
+use phaseloop::http::header::{CONTENT_TYPE, HeaderValue};
+use phaseloop::http::{Body, Method, Request, Response, Server, StatusCode};
+use phaseloop::net::{Options, TcpListener};
+use phaseloop::signal::{self, Signal};
+use room::Room;
+use std::process::ExitCode;
+use std::time::Duration;
+
+fn route(request: Request, room: &Room, closing: &AbortSignal) -> Response {
+    let (ok, text) = (StatusCode::OK, "text/plain");
+    match (request.method(), request.uri().path()) {
+        (&Method::GET, "/") => reply(ok, "text/html; charset=utf-8", include_str!("page.html")),
+        (&Method::GET, "/members") => reply(ok, text, room.messages.listener_count().to_string()),
+        (_, "/ws") => member::join(request, room, closing)
+            .unwrap_or_else(|error| reply(StatusCode::BAD_REQUEST, text, format!("{error}\n"))),
+        _ => reply(StatusCode::NOT_FOUND, text, "Not Found\n"),
+    }
+}
+
+fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Body>) -> Response {
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+fn start(address: &str, redis: Option<&String>) -> Result<(), Reason> {
+    // The probes find clients that vanish from a quiet room without a word.
+    let listener =
+        TcpListener::bind_with(address, &Options::new().keepalive(Duration::from_secs(60)))?;
+    let room = redis.map_or_else(|| Ok(Room::default()), |url| Room::shared(url))?;
+    let controller = AbortController::new();
+    let closing = controller.signal();
+    let server = Server::builder()
+        .serve(listener, async move |request| Ok(route(request, &room, &closing)))?;
+    for stop in [Signal::TERM, Signal::INT] {
+        let (server, controller) = (server.clone(), controller.clone());
+        signal::once(stop, move || {
+            server.close();
+            controller.abort();
+        })?;
+    }
+    println!("listening on {}", server.local_addr());
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let (address, redis) = match &args[..] {
+        [address] => (address, None),
+        [address, flag, url] if flag == "--redis" => (address, Some(url)),
+        _ => {
+            eprintln!("usage: example-chat 127.0.0.1:PORT [--redis URL]");
+            return ExitCode::FAILURE;
+        }
+    };
+    if let Err(error) = phaseloop::try_run(|| start(address, redis)) {
+        eprintln!("example-chat {address}: {error}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}

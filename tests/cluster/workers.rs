@@ -1,0 +1,112 @@
+use crate::support::{PATIENCE, bounded, run_async};
+use phaseloop::cluster::{Cluster, Worker};
+use phaseloop::net::TcpStream;
+use phaseloop::{Clock, Reason, Runtime, set_immediate, spawn, time};
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::sync::mpsc::channel;
+use std::time::Duration;
+
+/// Tells each client the worker's number, until the cluster closes.
+fn introduce(Worker { index, listener, closing, .. }: Worker) -> Result<(), Reason> {
+    spawn(closing.guard(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            stream.write_all(&[index as u8]).await.unwrap();
+        }
+    }));
+    Ok(())
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn every_worker_serves_the_one_port_until_one_close_ends_them_all() {
+    run_async(async || {
+        let cluster = Cluster::builder().workers(3).listen("127.0.0.1:0", introduce).unwrap();
+        let mut met = BTreeSet::new();
+        for _ in 0..200 {
+            let stream = TcpStream::connect(cluster.local_addr()).await.unwrap();
+            met.extend(stream.read_chunk().await.unwrap().unwrap());
+        }
+        assert_eq!(met, [0, 1, 2].into());
+        cluster.close();
+        cluster.closed().await.unwrap();
+    });
+}
+
+#[test]
+fn by_default_each_core_has_a_worker_and_an_early_close_reaches_them_all() {
+    run_async(async || {
+        let (report, started) = channel();
+        let script = move |worker: Worker| report.send(worker.index).map(|()| introduce(worker))?;
+        let cluster = Cluster::listen("127.0.0.1:0", script).unwrap();
+        cluster.close();
+        cluster.closed().await.unwrap();
+        let cores = std::thread::available_parallelism().unwrap().get();
+        assert_eq!((cluster.workers(), started.try_iter().count()), (cores, cores));
+    });
+}
+
+#[test]
+fn a_failure_closes_the_others_and_names_its_worker() {
+    type Script = fn(&Worker) -> Result<(), Reason>;
+    let failures: [(Script, _); 3] = [
+        (|_| Err(Reason::msg("no database")), "worker 1 failed: no database"),
+        (|worker| panic!("in {}", worker.index), "worker 1 panicked: in 1"),
+        (|_| Ok(drop(set_immediate(|| panic!("later")))), "worker 1 panicked: later"),
+    ];
+    for (fail, expected) in failures {
+        run_async(async move || {
+            let script = move |worker: Worker| {
+                if worker.index == 1 { fail(&worker) } else { introduce(worker) }
+            };
+            let cluster = Cluster::builder().workers(3).listen("127.0.0.1:0", script).unwrap();
+            assert_eq!(cluster.closed().await.unwrap_err().to_string(), expected);
+        });
+    }
+}
+
+#[test]
+fn a_failure_that_nobody_handles_fails_the_run() {
+    bounded(|| {
+        let run = phaseloop::run(|| {
+            Cluster::listen("127.0.0.1:0", |_| Err(Reason::msg("no database"))).unwrap();
+        });
+        assert!(run.unwrap_err().to_string().contains("failed: no database"));
+    });
+}
+
+#[test]
+fn a_second_cluster_cannot_join_the_port_and_no_workers_is_an_error() {
+    run_async(async || {
+        let first = Cluster::listen("127.0.0.1:0", introduce).unwrap();
+        let second = Cluster::listen(first.local_addr(), introduce);
+        assert_eq!(second.unwrap_err().kind(), ErrorKind::AddrInUse);
+        let empty = Cluster::builder().workers(0).listen("127.0.0.1:0", introduce);
+        assert_eq!(empty.unwrap_err().kind(), ErrorKind::InvalidInput);
+    });
+}
+
+#[test]
+fn workers_close_when_the_runtime_that_started_them_is_dropped() {
+    let (report, closed) = channel();
+    let script = move |worker: Worker| {
+        let report = report.clone();
+        worker.closing.on_abort(move || report.send(()).unwrap());
+        introduce(worker)
+    };
+    let start = async { Cluster::builder().workers(1).listen("127.0.0.1:0", script).unwrap() };
+    let _handle = phaseloop::block_on(start).unwrap();
+    closed.recv_timeout(PATIENCE).unwrap();
+}
+
+#[test]
+fn workers_take_their_runtimes_settings() {
+    run_async(async || {
+        let builder = Cluster::builder().runtime(|| Runtime::builder().clock(Clock::Virtual));
+        let script = |_| {
+            time::busy(Duration::from_secs(3600));
+            Ok(())
+        };
+        builder.listen("127.0.0.1:0", script).unwrap().closed().await.unwrap();
+    });
+}

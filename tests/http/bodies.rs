@@ -1,0 +1,108 @@
+use crate::client::{Client, ask, get, post_head};
+use crate::running::Running;
+use crate::support::{ms, on_drop, wait_until};
+use crate::{patient, start_app};
+use futures_lite::{StreamExt, stream};
+use phaseloop::Reason;
+use phaseloop::http::{Body, Response};
+use std::io::Write;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+
+/// Above all that the kernel can buffer for a connection, in both directions.
+const BEYOND_BUFFERS: usize = 128 << 20;
+
+#[test]
+fn each_piece_is_echoed_before_the_next_is_sent() {
+    let server = start_app();
+    let mut client = Client::connect(server.address);
+    client.send("POST /echo HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n").head();
+    assert_eq!(client.send("3\r\none\r\n").chunk(), b"one");
+    assert_eq!(client.send("3\r\ntwo\r\n").chunk(), b"two");
+    assert_eq!(client.send("0\r\n\r\n").chunk(), b"");
+}
+
+#[test]
+fn continue_comes_before_a_streamed_answer() {
+    let server = start_app();
+    let mut client = Client::connect(server.address);
+    client.send("POST /echo HTTP/1.1\r\nContent-Length: 5\r\nExpect: 100-continue\r\n\r\n");
+    assert_eq!(client.head().status, 100);
+    assert_eq!(client.send("hello").reply().summary(), (200, "hello"));
+}
+
+#[test]
+fn an_unknown_expectation_loses_no_body() {
+    let server = start_app();
+    let request = "POST /echo HTTP/1.1\r\nContent-Length: 5\r\nExpect: wonders\r\n\r\nhello";
+    assert_eq!(ask(server.address, request).summary(), (200, "hello"));
+}
+
+#[test]
+fn a_stream_waits_for_its_reader_and_is_dropped_when_that_leaves() {
+    let (made, dropped) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
+    let shared = (made.clone(), dropped.clone());
+    let server = Running::start(patient(), async move |_| {
+        let (made, dropped) = shared.clone();
+        let guard = on_drop(move || dropped.store(true, SeqCst));
+        Ok(Response::new(Body::from_stream(stream::repeat_with(move || {
+            let _owned = &guard;
+            assert!(made.fetch_add(4096, SeqCst) < BEYOND_BUFFERS, "nothing pushed back");
+            std::io::Result::Ok(vec![0; 4096])
+        }))))
+    });
+    let mut client = Client::connect(server.address);
+    // With a request behind it, which is when hyper's `pipeline_flush` buffers without bound.
+    client.send(get("/").repeat(2)).head();
+    let mut seen = 0;
+    wait_until("the stream rests", || {
+        std::thread::sleep(ms(200));
+        server.with(|_| ());
+        std::mem::replace(&mut seen, made.load(SeqCst)) == seen
+    });
+    assert_eq!((server.errors(), dropped.load(SeqCst)), (vec![], false));
+    drop(client);
+    wait_until("the stream is dropped", || dropped.load(SeqCst));
+}
+
+#[test]
+fn an_upload_waits_for_its_handler() {
+    let server = start_app();
+    let mut client = Client::connect(server.address);
+    client.send(post_head("/never", BEYOND_BUFFERS));
+    client.stream().set_write_timeout(Some(ms(300))).unwrap();
+    let block = vec![0; 1 << 20];
+    assert!((0..BEYOND_BUFFERS >> 20).any(|_| client.stream().write_all(&block).is_err()));
+}
+
+#[test]
+fn a_stream_that_fails_breaks_off_its_response() {
+    let server = Running::start(patient(), async |request| {
+        let panics = request.uri() == "/panic";
+        let failure = stream::once_future(async move {
+            phaseloop::yield_now().await;
+            if panics { panic!("in the body") } else { Err(Reason::msg("the disk is gone")) }
+        });
+        Ok(Response::new(Body::from_stream(stream::once(Ok("so far")).chain(failure))))
+    });
+    for path in ["/error", "/panic"] {
+        let mut client = Client::connect(server.address);
+        assert_eq!(client.send(get(path)).head().status, 200);
+        assert_eq!(client.chunk(), b"so far");
+        assert_eq!(client.rest(), b"", "a last chunk would pass for a whole response");
+    }
+    assert_eq!(server.errors(), ["the disk is gone", "a handler panicked: in the body"]);
+}
+
+#[test]
+fn a_bad_body_is_the_clients_fault() {
+    let server = start_app();
+    let reply = ask(server.address, crate::client::post("/text", b"caf\xe9"));
+    assert!(reply.status == 400 && reply.text().contains("not UTF-8"), "{reply:?}");
+
+    let mut client = Client::connect(server.address);
+    client.send(post_head("/text", 10)).send("short");
+    client.stream().shutdown(std::net::Shutdown::Write).unwrap();
+    assert_eq!(client.reply().status, 400);
+    assert_eq!(server.errors(), [""; 0]);
+}

@@ -1,0 +1,107 @@
+use crate::client::{Client, get, post_head};
+use crate::running::Running;
+use crate::support::{bounded, in_own_process, ms, run_async};
+use crate::{UPGRADE, app, patient, start_app};
+use phaseloop::Runtime;
+use phaseloop::http::Server;
+use phaseloop::net::TcpStream;
+use phaseloop::time::timeout;
+use std::time::Instant;
+
+#[test]
+fn idle_connections_close_at_once_and_the_loop_ends() {
+    let server = start_app();
+    let (mut unused, mut used) = (Client::connect(server.address), Client::connect(server.address));
+    used.send(get("/")).reply();
+    server.with(Server::close);
+    server.ended();
+    assert_eq!([unused.rest(), used.rest()], [b""; 2]);
+}
+
+#[test]
+fn requests_under_way_finish() {
+    let server = start_app();
+    let [mut uploading, mut streaming, mut mid_head] =
+        [(); 3].map(|()| Client::connect(server.address));
+    uploading.send([get("/"), post_head("/text", 4)].concat()).reply();
+    mid_head.send(get("/")).reply();
+    mid_head.send("GET /late HT");
+    // By the time that this is answered, the bytes above have been read too.
+    streaming.send(post_head("/echo", 4)).head();
+    server.with(Server::close);
+
+    let reply = uploading.send("done").reply();
+    assert_eq!((reply.text(), reply.header("connection")), ("done", Some("close")));
+    assert_eq!(streaming.send("done").rest(), b"done");
+    assert_eq!(mid_head.send("TP/1.1\r\n\r\n").reply().text(), "/late");
+    server.ended();
+}
+
+#[test]
+fn the_deadline_cuts_whatever_is_left() {
+    let server = Running::start(patient().close_timeout(ms(100)), app);
+    let [mut waiting, mut stalled, mut upgraded] =
+        [(); 3].map(|()| Client::connect(server.address));
+    waiting.send([get("/"), get("/never")].concat()).reply();
+    stalled.send(get("/endless")).head();
+    upgraded.send(UPGRADE).head();
+    let began = Instant::now();
+    server.with(Server::close);
+    server.ended();
+    assert!(began.elapsed() >= ms(100));
+    assert_eq!([waiting.rest(), upgraded.rest()], [b""; 2]);
+}
+
+#[test]
+fn the_deadline_wakes_whoever_reads_an_upgraded_stream() {
+    let (report, heard) = std::sync::mpsc::channel();
+    let server = Running::start(patient().close_timeout(ms(1)), async move |mut request| {
+        let (upgrade, report) = (phaseloop::http::upgrade(&mut request), report.clone());
+        phaseloop::spawn(async move {
+            let copied =
+                futures_lite::io::copy(upgrade.await.unwrap(), futures_lite::io::sink()).await;
+            report.send(copied.unwrap_err().kind())
+        });
+        app(request).await
+    });
+    let mut client = Client::connect(server.address);
+    client.send(UPGRADE).head();
+    server.with(Server::close);
+    server.ended();
+    assert_eq!(heard.try_recv(), Ok(std::io::ErrorKind::ConnectionAborted));
+}
+
+#[test]
+fn closed_waits_for_the_last_connection_but_listening_stops_at_once() {
+    // Alone, because a child that another test forks would hold the listener for a moment.
+    in_own_process(|| {
+        run_async(async || {
+            let server = Server::listen("127.0.0.1:0", app).unwrap();
+            let client = TcpStream::connect(server.local_addr()).await.unwrap();
+            client.write_all(&post_head("/echo", 1)).await.unwrap();
+            client.read_chunk().await.unwrap();
+            server.close();
+            server.close();
+            assert!(std::net::TcpStream::connect(server.local_addr()).is_err());
+            assert!(timeout(ms(50), server.closed()).await.is_err());
+            client.write_all(b"!").await.unwrap();
+            server.closed().await;
+            assert_eq!(server.connections(), 0);
+        })
+    });
+}
+
+#[test]
+fn dropping_the_runtime_closes_everything_though_a_handle_remains() {
+    bounded(|| {
+        let mut runtime = Runtime::builder().build().unwrap();
+        let server = runtime.enter(|| Server::listen("127.0.0.1:0", app).unwrap()).unwrap();
+        let mut client = Client::connect(server.local_addr());
+        while server.connections() == 0 {
+            runtime.turn(phaseloop::Wait::Block).unwrap();
+        }
+        drop(runtime);
+        assert_eq!((client.rest(), server.connections()), (vec![], 0));
+        server.close();
+    });
+}

@@ -15,6 +15,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 
 /// An open file, whose operations run on the pool, one at a time, in the order asked for.
@@ -49,6 +50,10 @@ struct Jobs {
 struct Open {
     file: fs::File,
     path: PathBuf,
+    /// A FIFO or a terminal has none.
+    has_position: bool,
+    /// Bytes that a job has read and nobody has been given, because the read was abandoned.
+    surplus: AtomicI64,
 }
 
 impl Jobs {
@@ -61,6 +66,23 @@ impl Jobs {
     ) -> Request<T> {
         let open = self.open.clone();
         Request::on_pool(name, Some(&self.lane), move || call(&open.file).doing(verb, &open.path))
+    }
+
+    /// For a job that uses the position, which it first moves back over any surplus.
+    #[track_caller]
+    fn start_at_position<T: Send + 'static>(
+        &self,
+        name: &'static str,
+        verb: &'static str,
+        call: impl FnOnce(&fs::File) -> io::Result<T> + Send + 'static,
+    ) -> Request<T> {
+        let open = self.open.clone();
+        self.start(name, verb, move |mut file| {
+            if open.has_position && open.surplus.load(Relaxed) > 0 {
+                file.seek_relative(-open.surplus.swap(0, Relaxed))?;
+            }
+            call(file)
+        })
     }
 }
 
@@ -82,7 +104,9 @@ impl File {
     pub fn open_with(path: impl AsRef<Path>, options: &OpenOptions) -> Request<File> {
         let options = options.clone();
         on_path("File::open", "open", path.as_ref(), move |path| {
-            let open = Arc::new(Open { file: options.open(path)?, path: path.to_owned() });
+            let (mut file, path) = (options.open(path)?, path.to_owned());
+            let has_position = file.stream_position().is_ok();
+            let open = Arc::new(Open { file, path, has_position, surplus: AtomicI64::new(0) });
             Ok(File {
                 jobs: Jobs { open, lane: Lane::new(1) },
                 reader: Reader::default(),
@@ -110,9 +134,10 @@ impl File {
 
     /// Writes all of `bytes` at the position, and moves it on: `write_all` as a request.
     #[track_caller]
-    pub fn send(&self, bytes: impl Into<Vec<u8>>) -> Request<()> {
+    pub fn send(&mut self, bytes: impl Into<Vec<u8>>) -> Request<()> {
         let bytes = bytes.into();
-        self.jobs.start("File::send", "write", move |mut file| file.write_all(&bytes))
+        self.forget_surplus();
+        self.jobs.start_at_position("File::send", "write", move |mut file| file.write_all(&bytes))
     }
 
     /// What the file system knows of the file.
@@ -159,19 +184,16 @@ impl File {
         let Jobs { open, lane } = self.jobs;
         // The jobs ahead in the lane have let go of their shares by then.
         Request::on_pool("File::close", Some(&lane), move || match Arc::into_inner(open) {
-            Some(Open { file, path }) => sys::fd::close(file.into()).doing("close", &path),
+            Some(Open { file, path, .. }) => sys::fd::close(file.into()).doing("close", &path),
             None => Ok(()),
         })
     }
 
-    /// Waits for an abandoned read, and moves the position back over what nobody was given.
-    fn poll_unread(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let surplus = ready!(self.reader.poll_surplus(cx))? as i64;
-        // No disk is touched. A FIFO or a terminal has no position, and there the bytes stay.
-        if surplus > 0 && (&self.jobs.open.file).seek_relative(-surplus).is_ok() {
+    /// Before a write or a seek. Without a position the bytes cannot be read again, so they stay.
+    fn forget_surplus(&mut self) {
+        if self.jobs.open.has_position {
             self.reader = Reader::default();
         }
-        Poll::Ready(Ok(()))
     }
 }
 
@@ -200,12 +222,18 @@ impl AsyncRead for File {
     ) -> Poll<io::Result<usize>> {
         let File { jobs, reader, seek, .. } = self.get_mut();
         ready!(poll_slot(seek, cx))?;
-        reader.poll_read(cx, buf, |length| {
-            jobs.start("File::poll_read", "read", move |file| {
+        let start = |length| {
+            let open = jobs.open.clone();
+            jobs.start_at_position("File::poll_read", "read", move |file| {
                 let mut bytes = Vec::with_capacity(length);
-                sys::fd::read_more(file.as_fd(), &mut bytes).map(|_| bytes)
+                let count = sys::fd::read_more(file.as_fd(), &mut bytes)?;
+                open.surplus.store(count as i64, Relaxed);
+                Ok(bytes)
             })
-        })
+        };
+        let count = ready!(reader.poll_read(cx, buf, start))?;
+        jobs.open.surplus.fetch_sub(count as i64, Relaxed);
+        Poll::Ready(Ok(count))
     }
 }
 
@@ -217,10 +245,10 @@ impl AsyncWrite for File {
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
         ready!(poll_slot(&mut self.seek, cx))?;
-        ready!(self.poll_unread(cx))?;
+        self.forget_surplus();
         let File { jobs, writer, .. } = self.get_mut();
         writer.poll_write(cx, buf, |bytes| {
-            jobs.start("File::poll_write", "write", move |file| {
+            jobs.start_at_position("File::poll_write", "write", move |file| {
                 sys::fd::write(file.as_fd(), &bytes)
             })
         })
@@ -242,13 +270,14 @@ impl AsyncSeek for File {
         goal: SeekFrom,
     ) -> Poll<io::Result<u64>> {
         ready!(self.writer.poll_flush(cx))?;
-        ready!(self.poll_unread(cx))?;
+        self.forget_surplus();
         loop {
             match ready!(poll_slot(&mut self.seek, cx))? {
                 Some(position) if self.goal == goal => return Poll::Ready(Ok(position)),
                 _ => {
                     let seek = move |mut file: &fs::File| file.seek(goal);
-                    self.seek = Some(self.jobs.start("File::poll_seek", "seek in", seek));
+                    self.seek =
+                        Some(self.jobs.start_at_position("File::poll_seek", "seek in", seek));
                     self.goal = goal;
                 }
             }

@@ -48,16 +48,10 @@ impl Reader {
         if self.is_idle() {
             self.job = Some(start(buf.len().min(CHUNK)));
         }
-        ready!(self.poll_surplus(cx))?;
-        Poll::Ready(self.unread.read(buf))
-    }
-
-    /// How many bytes have been read and not handed out, once no job is under way.
-    pub fn poll_surplus(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         if let Some(bytes) = ready!(poll_slot(&mut self.job, cx))? {
             self.unread = bytes.into();
         }
-        Poll::Ready(Ok(self.unread.len()))
+        Poll::Ready(self.unread.read(buf))
     }
 }
 

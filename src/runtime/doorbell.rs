@@ -4,10 +4,8 @@
 //! for a message. The fences make sure that at least one of them sees the other. So a busy loop
 //! costs its senders no system call, and a sleeping one costs them one between them.
 
-#[cfg(loom)]
-use loom::sync::atomic::{AtomicBool, Ordering, fence};
-#[cfg(not(loom))]
-use std::sync::atomic::{AtomicBool, Ordering, fence};
+// Through the parent, so that `tests/interop` can build this very file on loom's atomics.
+use super::atomic::{AtomicBool, Ordering, fence};
 
 /// On a cache line of its own, because every sender reads it.
 #[derive(Default)]
@@ -36,10 +34,11 @@ impl Doorbell {
         inbox_is_empty: impl FnOnce() -> bool,
         wait: impl FnOnce(bool) -> R,
     ) -> R {
-        self.asleep.store(true, Ordering::Relaxed);
+        // Swaps, not stores: loom cannot order a plain store against a sender's swap.
+        self.asleep.swap(true, Ordering::Relaxed);
         fence(Ordering::SeqCst);
         let woken = wait(inbox_is_empty());
-        self.asleep.store(false, Ordering::Relaxed);
+        self.asleep.swap(false, Ordering::Relaxed);
         woken
     }
 }

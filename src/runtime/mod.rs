@@ -30,4 +30,5 @@ pub use entry::{Runtime, block_on, run, try_run};
 pub use profile::Profile;
 pub use remote::{Remote, remote};
 pub(crate) use state::Core;
+use std::sync::atomic;
 pub use turn::{Phase, Wait};

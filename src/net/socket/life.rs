@@ -213,8 +213,9 @@ impl Socket {
     fn queue_close(&self) {
         let socket = self.clone();
         self.0.core.queue_close("socket close", self.0.place, move || {
-            let settled = socket.settle_callbacks();
-            if settled.is_ok() { socket.tell_close_listeners() } else { socket.queue_close() }
+            // A write callback may write again, and that one too must hear before the close.
+            let settled = socket.settle_callbacks().is_ok() && socket.receipt_count() == 0;
+            if settled { socket.tell_close_listeners() } else { socket.queue_close() }
         });
     }
 

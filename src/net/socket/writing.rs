@@ -129,9 +129,13 @@ impl Socket {
         }
     }
 
+    pub(super) fn receipt_count(&self) -> usize {
+        self.0.peek_extras(|extras| extras.outbox.receipt_count()).unwrap_or(0)
+    }
+
     /// Only those that are here now, so that callbacks which each write again starve nothing.
     pub(super) fn deliver_receipts(&self) -> Flow {
-        for _ in 0..self.0.peek_extras(|extras| extras.outbox.receipt_count()).unwrap_or(0) {
+        for _ in 0..self.receipt_count() {
             let next = self.0.peek_extras(|it| it.outbox.take_receipt(it.error.as_ref())).flatten();
             let Some((callback, outcome)) = next else { break };
             self.0.core.call(|| callback(outcome))?;

@@ -1,0 +1,12 @@
+//! Other people's crates work unchanged. `docs/ecosystem.md` rests on these tests.
+
+#[path = "../../../support/mod.rs"]
+mod support;
+
+mod channels;
+mod libraries;
+
+use futures::{SinkExt, StreamExt};
+use phaseloop::{Profile, spawn, time, yield_now};
+use std::rc::Rc;
+use support::*;

@@ -1,11 +1,13 @@
 //! Running a program under every timing.
 
+mod habits;
 mod run;
 mod schedule;
 mod situation;
 
 use crate::{Builder, Profile, Runtime};
-use run::{Habits, Run};
+use habits::Habits;
+use run::Run;
 pub use schedule::{ParseScheduleError, Schedule};
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::fmt;
@@ -90,7 +92,7 @@ impl Explorer {
                 found.gaps.insert(Gap::Budget);
                 break;
             }
-            let (run, builder) = Run::new(schedule.clone(), search.habits, self.builder());
+            let (run, builder) = Run::new(schedule.clone(), search.habits.clone(), self.builder());
             let outcome = catch_unwind(AssertUnwindSafe(|| program(builder)));
             let run = run.take();
             found.runs += 1;
@@ -139,17 +141,16 @@ impl Search {
 
     /// Queues the ways in which `run` could have gone on, as far as `budget` could reach.
     fn extend(&mut self, schedule: &Schedule, run: &Run, budget: usize) {
-        let detail = |habits: Habits| (habits.reads_clock, habits.sleep_step());
-        if detail(run.habits) != detail(self.habits) {
+        if run.habits.outgrow(&self.habits) {
             // The search so far has taken for alike what this program can tell apart.
-            *self = Search::new(run.habits);
+            *self = Search::new(run.habits.clone());
             return;
         }
-        self.habits = run.habits;
+        self.habits = run.habits.clone();
         for fork in run.forks.iter().take_while(|fork| self.seen.insert(fork.fingerprint)) {
             // One more than can be run, so that the search ends by its budget and says so.
             let room = budget.saturating_add(1).saturating_sub(self.queue.len());
-            let answers = self.habits.alternatives(fork.choice).take(room);
+            let answers = fork.alternatives().take(room);
             let branch = |answer| (schedule.then(fork.place, answer), Some(fork.fingerprint));
             self.queue.extend(answers.map(branch));
         }

@@ -1,10 +1,12 @@
 //! One run of the program: answering its choices, and noting those that could go another way.
 
+use super::habits::{Habits, Lineages};
 use super::schedule::Schedule;
-use super::situation::{MILLISECOND, Situation};
+use super::situation::Situation;
 use crate::observe::{Choice, Event, Kind, Now, Observer};
 use crate::{Builder, Clock};
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -14,31 +16,33 @@ const MAX_TURNS: usize = 100_000;
 /// A program that turns this often at one instant is taken to be spinning until a timer fires.
 const MAX_STILL_TURNS: usize = 1000;
 
-/// What the runs so far have shown that the search must attend to.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct Habits {
-    pub reads_clock: bool,
-    /// A timer of over a millisecond is set after a job, so it matters just when that finishes.
-    pub sets_timers_after_jobs: bool,
-    /// The greatest common divisor of the delays over a millisecond.
-    pub grain_ms: usize,
-}
-
 /// A choice that was answered with 0, and need not have been.
 pub(super) struct Fork {
     pub place: usize,
-    pub choice: Choice,
     pub fingerprint: u64,
+    options: usize,
+    /// The only answers that could make a difference, if that is known.
+    telling: Option<BTreeSet<usize>>,
+}
+
+impl Fork {
+    /// The answers to try, other than 0.
+    pub fn alternatives(&self) -> Box<dyn Iterator<Item = usize> + '_> {
+        match &self.telling {
+            Some(answers) => Box::new(answers.range(1..self.options).copied()),
+            None => Box::new(1..self.options),
+        }
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Run {
     schedule: Schedule,
     situation: Situation,
+    lineages: Lineages,
     choices: usize,
     /// One millisecond has passed since the last callback or phase began.
     has_ticked: bool,
-    has_finished_job: bool,
     /// When the latest turn began, and how many in a row began then.
     still: (Duration, usize),
 
@@ -92,7 +96,13 @@ impl Run {
             if Some(place) == last {
                 self.branched_at = Some(fingerprint);
             } else {
-                self.forks.push(Fork { place, choice, fingerprint });
+                let telling = match choice {
+                    Choice::Sleep { millis } => {
+                        self.habits.crossings(self.situation.deadlines_after(millis))
+                    }
+                    _ => None,
+                };
+                self.forks.push(Fork { place, fingerprint, options: choice.options(), telling });
             }
         }
         self.schedule.answer(place).min(choice.options() - 1)
@@ -102,15 +112,14 @@ impl Run {
         // Every run is told the same at time zero.
         self.habits.reads_clock |= !now.last_read().is_zero();
         let now = now.elapsed();
+        self.habits.is_slow |= self.situation.is_busy_time(now);
         self.situation.hear(event, now);
+        self.lineages.hear(event);
         match event {
             Event::TurnBegan => self.count_turn(now),
             Event::PhaseBegan(_) | Event::CallbackBegan(_) => self.has_ticked = false,
-            Event::JobBegan { .. } => self.has_finished_job = true,
-            Event::Armed { due, .. } if due.saturating_sub(now) > MILLISECOND => {
-                let delay = usize::try_from((due - now).as_millis()).unwrap_or(usize::MAX);
-                self.habits.grain_ms = gcd(self.habits.grain_ms, delay);
-                self.habits.sets_timers_after_jobs |= self.has_finished_job;
+            Event::Armed { work, .. } => {
+                self.lineages.arm(work, self.situation.latest_delay(), &mut self.habits);
             }
             Event::Created { work, .. } => {
                 self.used_outside |= matches!(work.kind(), Kind::Descriptor | Kind::Remote);
@@ -135,30 +144,4 @@ impl Observer for Listener {
     fn observe(&self, event: Event, now: Now<'_>) {
         self.0.borrow_mut().hear(event, now);
     }
-}
-
-impl Habits {
-    /// The answers to try, other than 0.
-    pub fn alternatives(self, choice: Choice) -> impl Iterator<Item = usize> {
-        let step = match choice {
-            Choice::Sleep { .. } => self.sleep_step(),
-            _ => 1,
-        };
-        (1..choice.options()).step_by(step)
-    }
-
-    /// Deadlines cross at multiples of the grain, so a job is tried there and halfway between. If
-    /// no timer follows a job, the sleep's last millisecond stands for all of it.
-    pub fn sleep_step(self) -> usize {
-        match self.grain_ms {
-            _ if self.reads_clock => 1,
-            _ if !self.sets_timers_after_jobs => usize::MAX,
-            grain if grain % 2 == 0 => grain / 2,
-            _ => 1,
-        }
-    }
-}
-
-fn gcd(a: usize, b: usize) -> usize {
-    if b == 0 { a } else { gcd(b, a % b) }
 }

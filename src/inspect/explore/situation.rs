@@ -6,10 +6,11 @@
 
 use crate::Phase;
 use crate::observe::{Choice, Event, Kind, Work};
+use std::cmp::Ordering;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-pub(super) const MILLISECOND: Duration = Duration::from_millis(1);
+const MILLISECOND: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub(super) struct Situation {
@@ -27,8 +28,12 @@ pub(super) struct Situation {
     pass: Option<Duration>,
     /// When the timer that is running began: an interval counts from there.
     timer_began: Option<Duration>,
+    /// The last timer to run, and its delay.
+    last_fired: Option<(Work, Duration)>,
     /// The last clock reading of a phase that ran timers. The next waits a millisecond past it.
     last_reading: Option<Duration>,
+    /// The same, but for the drain after the last timer, whose readings may come too late to count.
+    last_sure_reading: Option<Duration>,
 }
 
 #[derive(Default, Hash)]
@@ -61,7 +66,9 @@ impl Situation {
             Event::Created { work, name, location } => self.note((work, name, location.line())),
             Event::Armed { work, due } => {
                 self.abandon_deadline(work);
-                let delay = due.saturating_sub(now);
+                // An interval has used up some of its delay by now.
+                let period = self.last_fired.filter(|fired| fired.0 == work).map(|fired| fired.1);
+                let delay = due.saturating_sub(now).max(period.unwrap_or_default());
                 self.deadlines.push(Deadline { timer: Some(work), due, delay });
             }
             Event::JobBegan { work, .. } => self.finished.push(work),
@@ -78,16 +85,36 @@ impl Situation {
         match choice {
             Choice::Millisecond => {
                 self.now += MILLISECOND * answer as u32;
-                if self.place.phase == Some(Phase::Timers) {
-                    self.pass.get_or_insert(self.now);
-                    if self.place.callbacks_in_phase > 0 {
-                        self.last_reading = Some(self.now);
+                if self.place.phase == Some(Phase::Timers) && self.pass.is_none() {
+                    self.pass = Some(self.now);
+                    self.pass_abandoned_deadlines(self.is_held_back());
+                } else if self.pass.is_some() {
+                    self.last_reading = Some(self.now);
+                    if self.timer_began.is_some() {
+                        self.last_sure_reading = self.last_reading;
                     }
                 }
             }
             Choice::Sleep { millis } => self.now += Duration::from_millis((millis - answer) as u64),
             _ => {}
         }
+    }
+
+    /// Whether an event at `now` shows that a callback after the script has taken time.
+    pub fn is_busy_time(&self, now: Duration) -> bool {
+        let place = &self.place;
+        now > self.now && place.callbacks_in_phase > 0 && place.phase != Some(Phase::Script)
+    }
+
+    /// The delay of the timer that has just been armed, in milliseconds.
+    pub fn latest_delay(&self) -> usize {
+        self.deadlines.last().map_or(0, |deadline| whole_millis(deadline.delay))
+    }
+
+    /// The deadlines, in milliseconds from the end of a sleep that begins now.
+    pub fn deadlines_after(&self, sleep: usize) -> impl Iterator<Item = usize> {
+        let ahead = self.deadlines.iter().map(|deadline| deadline.due.saturating_sub(self.now));
+        ahead.map(move |ahead| whole_millis(ahead).saturating_sub(sleep))
     }
 
     /// Equal for two situations that have the same future.
@@ -98,37 +125,45 @@ impl Situation {
         (since(self.pass), self.timed.then_some(self.now)).hash(&mut hasher);
 
         let horizon = self.pass.unwrap_or(self.now);
-        let mut overdue = Vec::new();
-        for Deadline { timer, due, delay } in &self.deadlines {
-            if *due > horizon {
-                (timer, *due - horizon).hash(&mut hasher);
-            } else {
-                overdue.push((*due, timer, *delay));
-            }
+        for deadline in self.deadlines.iter().filter(|deadline| deadline.due > horizon) {
+            (deadline.timer, deadline.due - horizon).hash(&mut hasher);
         }
-        // How late a timer is makes no difference, only how it stands to those of other delays.
-        for &(due, timer, delay) in &overdue {
-            timer.hash(&mut hasher);
-            let others = overdue.iter().filter(|other| other.2 != delay);
-            others.for_each(|other| due.cmp(&other.0).hash(&mut hasher));
-        }
-        (!overdue.is_empty() && self.last_reading == Some(self.now)).hash(&mut hasher);
+        let overdue = self.overdue(horizon);
+        ((!overdue.is_empty()).then(|| self.is_held_back()), overdue).hash(&mut hasher);
         hasher.finish()
+    }
+
+    /// Whether timers that are due must wait for the clock to move: perhaps, and for certain.
+    fn is_held_back(&self) -> (bool, bool) {
+        (self.last_reading == Some(self.now), self.last_sure_reading == Some(self.now))
+    }
+
+    /// How late a timer is makes no difference, only how it stands to those of other delays.
+    fn overdue(&self, horizon: Duration) -> Vec<(Option<Work>, Vec<Ordering>)> {
+        let overdue = || self.deadlines.iter().filter(|deadline| deadline.due <= horizon);
+        let standing = |one: &Deadline| {
+            let others = overdue().filter(|other| other.delay != one.delay);
+            (one.timer, others.map(|other| one.due.cmp(&other.due)).collect())
+        };
+        overdue().map(standing).collect()
     }
 
     fn note(&mut self, fact: impl Hash) {
         (fact, self.timed.then_some(self.now)).hash(&mut self.history);
     }
 
-    fn begin_phase(&mut self, phase: Phase) {
-        if let Some(pass) = self.pass.take() {
-            // Passing an abandoned deadline reorders the loop's lists, and no event says so.
-            let before = self.deadlines.len();
-            self.deadlines.retain(|deadline| deadline.timer.is_some() || deadline.due > pass);
-            if self.deadlines.len() < before {
-                self.note(self.deadlines.len());
-            }
+    /// Passing an abandoned deadline reorders the loop's lists, and no event says so.
+    fn pass_abandoned_deadlines(&mut self, held_back: (bool, bool)) {
+        let Some(pass) = self.pass else { return };
+        let is_passed = |deadline: &Deadline| deadline.timer.is_none() && deadline.due <= pass;
+        if self.deadlines.iter().any(is_passed) {
+            self.note((self.overdue(pass), held_back));
+            self.deadlines.retain(|deadline| held_back.0 || !is_passed(deadline));
         }
+    }
+
+    fn begin_phase(&mut self, phase: Phase) {
+        self.pass = None;
         let has_polled = self.place.has_polled || phase == Phase::Poll;
         self.place = Place { phase: Some(phase), has_polled, ..Place::default() };
     }
@@ -137,9 +172,11 @@ impl Situation {
         self.note(work);
         self.place.callbacks_in_phase += 1;
         self.finished.retain(|&job| job != work);
-        if work.kind() == Kind::Timer {
-            self.deadlines.retain(|deadline| deadline.timer != Some(work));
-            (self.timer_began, self.last_reading) = (Some(self.now), Some(self.now));
+        if let Some(index) = self.deadlines.iter().position(|it| it.timer == Some(work)) {
+            self.last_fired = Some((work, self.deadlines.remove(index).delay));
+            self.timer_began = Some(self.now);
+            self.last_reading = self.last_reading.max(self.pass);
+            self.last_sure_reading = self.last_reading;
         }
     }
 
@@ -147,5 +184,13 @@ impl Situation {
         for deadline in &mut self.deadlines {
             deadline.timer.take_if(|timer| *timer == work);
         }
+        // A timer that is running shows that the pass is under way.
+        if self.timer_began.is_some() {
+            self.pass_abandoned_deadlines((false, false));
+        }
     }
+}
+
+fn whole_millis(span: Duration) -> usize {
+    usize::try_from(span.as_millis()).unwrap_or(usize::MAX)
 }

@@ -34,7 +34,7 @@ const QUEUES = [
   .filter((queue) => !queue.rare || queue.waits.length > 0);
 
 const TONES = ['script', 'ticks', 'microtasks', 'timers', 'pending', 'poll', 'check', 'close'];
-const MOST_ENTRIES = 8;
+const MOST_ENTRIES = 6;
 const MOST_LINES = 300;
 
 const queueOf = (callback) => QUEUES.find((queue) => queue.kinds.includes(callback.origin.kind));

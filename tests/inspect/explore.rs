@@ -129,14 +129,17 @@ fn ten_timers_take_few_runs() {
 }
 
 #[test]
-fn ten_racing_callbacks_fit_the_default_budget() {
+fn ten_racing_callbacks_take_under_a_thousand_runs() {
     let found = explore(|log| {
-        ["t1", "t2", "t3", "t4"].map(|name| set_timeout(ms(0), log.says(name)));
-        ["i1", "i2", "i3"].map(|name| set_immediate(log.says(name)));
+        for name in ["t1", "t2", "t3", "t4"] {
+            set_timeout(ms(0), log.says(name));
+        }
+        for name in ["i1", "i2", "i3"] {
+            set_immediate(log.says(name));
+        }
         ["j1", "j2", "j3"].into_iter().for_each(|name| job(log.says(name)));
     });
-    assert!(found.is_complete(), "{found}");
-    println!("{found}");
+    assert!(found.is_complete() && found.runs() < 1000, "{found}");
     assert!(found.outcomes().contains_key("t1 j3 i1 i2 i3 t2 t3 t4 j2 j1"));
 }
 

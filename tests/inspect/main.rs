@@ -4,5 +4,22 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod alive;
+mod examples;
 mod explore;
+mod hooks;
+mod metrics;
 mod puzzles;
+mod slow;
+mod trace;
+mod viewer;
+mod webdriver;
+
+use phaseloop::observe::Observer;
+use phaseloop::{Clock, Profile, Runtime};
+
+/// A loop on the virtual clock, with Node's order.
+fn observed_by(observer: impl Observer) -> Runtime {
+    let builder = Runtime::builder().profile(Profile::Node).clock(Clock::Virtual);
+    builder.observer(observer).build().unwrap()
+}

@@ -129,12 +129,16 @@ fn every_order(puzzle: &Puzzle, profile: Profile, limit: usize) -> Option<BTreeS
     None
 }
 
+/// Puzzles whose order hangs on something that is easy to overlook: an abandoned deadline, the
+/// clock's last reading, a job that ends just before a timer.
+const HARD_SEEDS: [u64; 7] = [4740, 10014, 15451, 20092, 22068, 32151, 32623];
+
 /// `PUZZLES=20000 cargo test ..` tries more of them.
 #[test]
 fn skipping_loses_no_order() {
     let puzzles = std::env::var("PUZZLES").map_or(300, |count| count.parse().unwrap());
     let (mut compared, mut races) = (0, 0);
-    for seed in 0..puzzles {
+    for seed in HARD_SEEDS.into_iter().chain(0..puzzles) {
         let profiles = [Profile::Node, Profile::PhaseBoundary, Profile::Browser];
         let (puzzle, profile) = (puzzle(seed), profiles[seed as usize % 3]);
         let Some(expected) = every_order(&puzzle, profile, 1000) else { continue };

@@ -1,0 +1,51 @@
+//! The three examples, as their users run them.
+
+use crate::support::example;
+use serde_json::Value;
+use std::process::Command;
+
+fn output_of(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn trace_has_a_callback_in_every_phase() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("trace.json");
+    output_of(Command::new(example("trace")).arg(&path));
+    let json: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    for phase in ["timers", "pending", "idle", "prepare", "poll", "check", "close"] {
+        let events = json["traceEvents"].as_array().unwrap();
+        assert!(events.iter().any(|event| event["args"]["phase"] == phase), "none in {phase}");
+    }
+}
+
+#[test]
+fn trace_refuses_a_missing_or_unknown_name() {
+    for arguments in [&[][..], &["trace.png"]] {
+        let output = Command::new(example("trace")).args(arguments).output().unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert!(String::from_utf8_lossy(&output.stderr).contains(".json"), "{output:?}");
+    }
+}
+
+#[test]
+fn why_alive_names_the_lines_of_both_leaks() {
+    let said = output_of(&mut Command::new(example("why_alive")));
+    for call in ["set_interval", "Server::listen"] {
+        let mut source = include_str!("../../examples/why_alive.rs").lines();
+        let line = source.position(|line| line.contains(&format!("{call}("))).unwrap() + 1;
+        assert!(said.contains(&format!("{call} at examples/why_alive.rs:{line}:")), "{said}");
+    }
+    assert_eq!(said.lines().count(), 3, "{said}");
+}
+
+#[test]
+fn explore_finds_the_lost_update_and_replays_it() {
+    let said = output_of(&mut Command::new(example("explore")));
+    for part in ["3 outcomes", "was complete", "gives 5, not 15", "deposit of 5 writes 5"] {
+        assert!(said.contains(part), "{said}");
+    }
+}

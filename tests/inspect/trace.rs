@@ -1,0 +1,151 @@
+//! What a recorder keeps, and its text and JSON forms.
+
+use crate::observed_by;
+use crate::support::{ms, with};
+use phaseloop::inspect::{Label, Recorder, Trace};
+use phaseloop::observe::Kind;
+use phaseloop::{Phase, Promise, next_tick, set_immediate, set_interval, set_timeout, spawn, time};
+use serde_json::Value;
+
+pub fn record(recorder: Recorder, main: impl FnOnce(Recorder)) -> Trace {
+    observed_by(recorder.clone()).run(|| main(recorder.clone())).unwrap();
+    recorder.trace()
+}
+
+const CHAIN_LINE: u32 = line!() + 4;
+
+fn chain(recorder: Recorder) {
+    recorder.label_next("wait");
+    set_timeout(ms(5), move || {
+        time::busy(ms(2));
+        recorder.log("one\ntwo");
+        set_immediate(|| next_tick(|| ()));
+    });
+}
+
+#[test]
+fn each_callback_is_kept_with_its_circumstances() {
+    let trace = record(Recorder::new(), chain);
+    let rows = trace.callbacks().iter().map(|it| (it.kind(), it.phase(), it.turn(), it.cause()));
+    let expected = [
+        (Kind::Script, Phase::Script, 0, None),
+        (Kind::Timer, Phase::Timers, 1, Some(0)),
+        (Kind::Immediate, Phase::Check, 2, Some(1)),
+        (Kind::Tick, Phase::Check, 2, Some(2)),
+    ];
+    assert_eq!(Vec::from_iter(rows), expected);
+    let timer = &trace.callbacks()[1];
+    assert_eq!((timer.name(), timer.label()), ("set_timeout", Some("wait")));
+    assert_eq!((timer.file(), timer.line()), (file!(), CHAIN_LINE));
+    assert_eq!((timer.began(), timer.ended()), (ms(5), ms(7)));
+    assert_eq!(timer.logs(), ["one\ntwo"]);
+    assert_eq!((trace.callbacks()[2].label(), trace.dropped()), (None, 0));
+}
+
+#[test]
+fn a_task_is_caused_by_whatever_woke_it() {
+    let trace = record(Recorder::new(), |_| drop(spawn(async { time::sleep(ms(1)).await })));
+    let rows = trace.callbacks().iter().map(|it| (it.name(), it.cause()));
+    let expected = [("main", None), ("spawn", Some(0)), ("sleep", Some(1)), ("spawn", Some(2))];
+    assert_eq!(Vec::from_iter(rows), expected);
+}
+
+#[test]
+fn a_host_gives_labels_and_positions_of_its_own() {
+    let trace = record(Recorder::new(), |recorder| {
+        recorder.label_running(Label::default().at("a.js", 1));
+        recorder.label_next(Label::from("setImmediate").at("a.js", 2));
+        set_immediate(with!(recorder => move || recorder.label_running("renamed")));
+        Promise::resolve(()).then(with!(recorder => move |()| recorder.label_next("unused")));
+        set_timeout(ms(1), || drop(set_immediate(|| ())));
+    });
+    let rows =
+        Vec::from_iter(trace.callbacks().iter().map(|it| (it.label(), it.file(), it.line())));
+    assert_eq!((rows[0], rows[2]), ((None, "a.js", 1), (Some("renamed"), "a.js", 2)));
+    assert!(rows.iter().all(|row| row.0 != Some("unused")));
+}
+
+#[test]
+fn a_full_recorder_keeps_the_beginning_and_says_so() {
+    let main = |recorder: Recorder| {
+        set_interval(ms(1), move |timer| {
+            recorder.log(time::elapsed().as_millis());
+            Promise::from_async(async { Promise::resolve(()).await });
+            (time::elapsed() == ms(5)).then(|| timer.clear());
+        });
+    };
+    let names = |trace: &Trace| Vec::from_iter(trace.callbacks().iter().map(|it| it.name()));
+    let whole = record(Recorder::new(), main);
+    for limit in 0.. {
+        let trace = record(Recorder::with_limit(limit), main);
+        assert!(names(&whole).starts_with(&names(&trace)) && trace.callbacks().len() <= limit);
+        if trace.dropped() == 0 {
+            return assert_eq!(trace.to_string(), whole.to_string());
+        }
+        let notice = format!("dropped {} later events", trace.dropped());
+        assert!(trace.to_string().contains(&notice) && trace.to_json().contains(&notice));
+    }
+}
+
+#[test]
+fn a_long_line_counts_against_the_limit() {
+    let trace = record(Recorder::with_limit(100), |recorder| recorder.log("x".repeat(20_000)));
+    assert!(trace.callbacks()[0].logs().is_empty() && trace.dropped() > 0);
+}
+
+#[test]
+fn the_text_has_a_row_for_each_callback_and_line() {
+    let text = record(Recorder::new(), chain).to_string();
+    let rows =
+        Vec::from_iter(text.lines().map(|row| Vec::from_iter(row.split_whitespace()).join(" ")));
+    let timer = format!("2 5.000 2.000 1 timers timer wait ({}:{CHAIN_LINE}, from #1)", file!());
+    assert_eq!((rows.len(), &rows[2..5]), (7, &[timer, "> one".into(), "> two".into()][..]));
+}
+
+#[test]
+fn control_characters_are_shown_and_not_obeyed() {
+    let trace = record(Recorder::new(), |recorder| {
+        recorder.label_running("a\nb");
+        recorder.log("\x1b[2J");
+    });
+    assert!(trace.to_string().contains(r"a\nb") && !trace.to_string().contains('\x1b'));
+}
+
+#[test]
+fn the_json_nests_callbacks_in_phases_and_joins_cause_to_effect() {
+    let json: Value = serde_json::from_str(&record(Recorder::new(), chain).to_json()).unwrap();
+    let events = json["traceEvents"].as_array().unwrap();
+    let start = |event: &Value| event["ts"].as_f64().unwrap();
+    let around = |time: f64| {
+        let holds = |it: &&Value| (0.0..it["dur"].as_f64().unwrap()).contains(&(time - start(it)));
+        let slices = events.iter().filter(|it| it["ph"] == "X").filter(holds);
+        Vec::from_iter(slices.map(|it| it["name"].as_str().unwrap())).join("/")
+    };
+    let ends = |end| events.iter().filter(move |it| it["ph"] == end).map(|it| around(start(it)));
+    let arrows = Vec::from_iter(ends("s").zip(ends("f")).map(|(from, to)| format!("{from} {to}")));
+    let expected = [
+        "script/main timers/wait",
+        "timers/wait check/set_immediate",
+        "check/set_immediate check/next_tick",
+    ];
+    assert_eq!(arrows, expected);
+    for phase in ["timers", "pending", "poll", "check", "close"] {
+        assert!(events.iter().any(|it| it["name"] == phase && it["dur"].as_f64() > Some(0.0)));
+    }
+}
+
+#[test]
+fn the_extension_picks_the_format() {
+    let (trace, folder) = (record(Recorder::new(), chain), tempfile::tempdir().unwrap());
+    let forms =
+        [("a.txt", trace.to_string()), ("a.JSON", trace.to_json()), ("a.html", trace.to_html())];
+    for (name, expected) in forms {
+        trace.save(folder.path().join(name)).unwrap();
+        assert_eq!(std::fs::read_to_string(folder.path().join(name)).unwrap(), expected);
+    }
+    for (name, cause) in [("a.svg", ".txt, .json or .html"), ("no/a.txt", "No such file")] {
+        let error = trace.save(folder.path().join(name)).unwrap_err().to_string();
+        assert!(error.contains(name) && error.contains(cause), "{error}");
+        assert!(!folder.path().join(name).exists());
+    }
+}

@@ -1,0 +1,99 @@
+//! Just enough WebDriver to press keys in headless Chromium.
+
+use crate::support::PATIENCE;
+use serde_json::{Value, json};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::{Child, Command, Stdio};
+use tempfile::TempDir;
+
+pub struct Browser {
+    driver: Child,
+    port: u16,
+    session: String,
+    folder: TempDir,
+}
+
+impl Browser {
+    pub fn showing(html: &str) -> Self {
+        let mut command = Command::new("chromedriver");
+        let driver = command.arg("--port=0").stdout(Stdio::piped()).spawn().expect("chromedriver");
+        let folder = tempfile::tempdir().unwrap();
+        let mut browser = Browser { driver, port: 0, session: "/session".into(), folder };
+        let mut said = BufReader::new(browser.driver.stdout.as_mut().unwrap()).lines();
+        let port = |line: String| {
+            line.split_once("successfully on port ")?.1.trim_end_matches('.').parse().ok()
+        };
+        browser.port = said.find_map(|line| port(line.unwrap())).expect("a port");
+
+        // Chromium's sandbox does not start in a container, and the page is our own.
+        let args =
+            ["--headless", "--no-sandbox", "--disable-dev-shm-usage", "--window-size=1280,900"];
+        let wanted = json!({"alwaysMatch": {"goog:chromeOptions": {"args": args}}});
+        let session = browser.post("", json!({"capabilities": wanted}));
+        browser.session = format!("/session/{}", session["sessionId"].as_str().unwrap());
+
+        let page = browser.folder.path().join("trace.html");
+        std::fs::write(&page, html).unwrap();
+        browser.post("/url", json!({"url": format!("file://{}", page.display())}));
+        browser
+    }
+
+    pub fn evaluate(&self, expression: &str) -> Value {
+        self.post("/execute/sync", json!({"script": format!("return {expression}"), "args": []}))
+    }
+
+    /// The text of each element that `selector` matches.
+    pub fn texts(&self, selector: &str) -> Vec<String> {
+        let all = format!("[...document.querySelectorAll({})]", json!(selector));
+        serde_json::from_value(self.evaluate(&format!("{all}.map((it) => it.textContent)")))
+            .unwrap()
+    }
+
+    pub fn text(&self, selector: &str) -> String {
+        self.texts(selector).join(" ")
+    }
+
+    /// Clicks the middle of an element.
+    pub fn click(&self, selector: &str) {
+        let found = self.post("/element", json!({"using": "css selector", "value": selector}));
+        let id = found.as_object().unwrap().values().next().unwrap().as_str().unwrap();
+        self.post(&format!("/element/{id}/click"), json!({}));
+    }
+
+    pub fn press(&self, key: char) {
+        let stroke = ["keyDown", "keyUp"].map(|action| json!({"type": action, "value": key}));
+        self.post(
+            "/actions",
+            json!({"actions": [{"type": "key", "id": "keys", "actions": stroke}]}),
+        );
+    }
+
+    pub fn post(&self, path: &str, body: Value) -> Value {
+        let mut reply = self.request("POST", path, &body.to_string()).unwrap();
+        assert!(reply["value"].get("error").is_none(), "{path}: {reply}");
+        reply["value"].take()
+    }
+
+    fn request(&self, method: &str, path: &str, body: &str) -> std::io::Result<Value> {
+        let mut stream = TcpStream::connect(("127.0.0.1", self.port))?;
+        stream.set_read_timeout(Some(PATIENCE))?;
+        let head = format!("{method} {}{path} HTTP/1.1\r\nHost: 127.0.0.1", self.session);
+        stream.write_all(
+            format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes(),
+        )?;
+        let mut reply = BufReader::new(stream);
+        reply.by_ref().lines().map_while(Result::ok).find(String::is_empty);
+        // The connection stays open, so read one value and no more.
+        let value = serde_json::Deserializer::from_reader(reply).into_iter().next();
+        Ok(value.ok_or(std::io::ErrorKind::UnexpectedEof)??)
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        let _ = self.request("DELETE", "", "");
+        let _ = self.driver.kill();
+        let _ = self.driver.wait();
+    }
+}

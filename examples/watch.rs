@@ -39,6 +39,7 @@ mod linux {
     use phaseloop::fs::{self, Changes, Depth};
     use phaseloop::process::{self, Child};
     use phaseloop::signal::{self, Signal, Signals};
+    use phaseloop::spawn_blocking;
     use phaseloop::time::{sleep, timeout};
     use std::ffi::OsString;
     use std::io::{self, IsTerminal};
@@ -130,19 +131,31 @@ mod linux {
         if child.has_exited() {
             return Ok(());
         }
-        let send = |signal| process::kill_group(child.id(), signal).is_ok();
-        send(Signal::TERM);
+        let group = child.id();
+        let _ = process::kill_group(group, Signal::TERM);
         let all_gone = async {
             let _ = child.exited().await;
-            while send(Signal::from_raw(0)) {
+            while let Ok(true) = spawn_blocking(move || has_living_member(group)).await {
                 sleep(Duration::from_millis(10)).await;
             }
         };
         if timeout(GRACE, all_gone).await.is_err() {
-            send(Signal::KILL);
+            let _ = process::kill_group(group, Signal::KILL);
             // It may have left its group.
             child.kill(Signal::KILL)?;
         }
         child.exited().await.map(drop)
+    }
+
+    /// Signal 0 would count zombies too, and a container's first process may never reap them.
+    fn has_living_member(group: u32) -> bool {
+        let group = group.to_string();
+        std::fs::read_dir("/proc").into_iter().flatten().flatten().any(|process| {
+            // The line is "id (name) state parent group ...".
+            let stat = std::fs::read(process.path().join("stat")).unwrap_or_default();
+            let stat = String::from_utf8_lossy(&stat);
+            let fields: Vec<_> = stat.rsplit(')').next().unwrap_or("").split_whitespace().collect();
+            matches!(fields[..], [state, _, its_group, ..] if state != "Z" && its_group == group)
+        })
     }
 }

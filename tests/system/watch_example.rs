@@ -88,6 +88,17 @@ fn a_command_that_ignores_the_signal_is_killed() {
 }
 
 #[test]
+fn a_grandchild_may_finish_before_the_next_run() {
+    bounded(|| {
+        let slow = "trap 'sleep 0.2; echo 2; exit' TERM; echo 1; while :; do sleep 0.05; done";
+        let mut watch = Watch::start(&format!("({slow}) 2>/dev/null & wait"));
+        assert_eq!(watch.next_run(), 1);
+        watch.burst(|at| fs::create_dir(at.join("new")));
+        assert_eq!([watch.next_run(), watch.next_run()], [2, 1]);
+    });
+}
+
+#[test]
 fn a_command_that_has_failed_runs_again() {
     bounded(|| {
         let mut watch = Watch::start("echo $$; exit 1");

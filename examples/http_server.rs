@@ -57,9 +57,10 @@ fn not_found() -> Response {
     response
 }
 
-fn real_folder(name: &String) -> Result<PathBuf, Reason> {
+/// It is needed until the process ends, so it is simply never freed.
+fn real_folder(name: &String) -> Result<&'static Path, Reason> {
     let real = std::fs::read_dir(name).and_then(|_| std::fs::canonicalize(name));
-    real.map_err(|error| Reason::msg(format!("{name}: {error}")))
+    Ok(Box::leak(real.map_err(|error| Reason::msg(format!("{name}: {error}")))?.into()))
 }
 
 fn main() -> ExitCode {
@@ -70,8 +71,7 @@ fn main() -> ExitCode {
     };
     let served = phaseloop::try_run(|| {
         let folder = args.get(1).map(real_folder).transpose()?;
-        let server =
-            Server::listen(address, async move |request| route(request, folder.as_deref()).await)?;
+        let server = Server::listen(address, move |request| route(request, folder))?;
         for stop in [Signal::TERM, Signal::INT] {
             let server = server.clone();
             signal::once(stop, move || server.close())?;

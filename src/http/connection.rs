@@ -22,6 +22,9 @@ const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 const HEAD_TIMED_OUT: &[u8] =
     b"HTTP/1.1 408 Request Timeout\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
 
+/// A connection keeps its buffers at the size they have grown to, so it is far below hyper's default.
+const HYPER_BUFFER: usize = 64 * 1024;
+
 /// Closing a socket with unread bytes resets it, which can destroy the answer on its way. So a
 /// client that is refused while it still sends gets this long to notice.
 const LINGER: Duration = Duration::from_secs(2);
@@ -71,6 +74,9 @@ async fn serve_http1(
         (&**client, client.clone(), handler.clone());
     let mut connection = http1::Builder::new()
         .half_close(true)
+        // Copying a small response is much cheaper than hyper's queue of slices.
+        .writev(false)
+        .max_buf_size(HYPER_BUFFER.max(roster.limits.max_header_size))
         .header_read_timeout(None)
         .max_header_size(roster.limits.max_header_size)
         .serve_connection(wire.lend(), service_fn(move |request| answer(&owner, &handler, request)))

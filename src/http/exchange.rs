@@ -2,19 +2,23 @@
 
 use super::activity::Activity;
 use super::body::NextFrame;
+use super::incoming::Polled;
 use super::roster::Roster;
-use super::{Body, BodyError, Handler, Incoming, Request, Response};
+use super::{Body, BodyError, Handler, Incoming, Response};
 use crate::{Reason, yield_now};
-use hyper::body::{Body as HttpBody, Bytes, SizeHint};
+use hyper::body::{Body as HttpBody, Bytes, Frame, SizeHint};
 use hyper::header::{CONNECTION, CONTENT_TYPE, EXPECT, HeaderValue};
 use hyper::{StatusCode, Version};
 use std::convert::Infallible;
 use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::rc::Rc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
+
+/// hyper copies each piece of a body into its buffer, so a large one is handed over in parts.
+const MAX_PIECE: usize = 64 * 1024;
 
 /// The client at the other end of a connection, as its exchanges see it.
 pub(super) struct Client {
@@ -24,38 +28,56 @@ pub(super) struct Client {
 }
 
 /// Answers one request.
-#[inline]
+#[inline(always)]
 pub(super) fn answer<H: Handler>(
     client: &Rc<Client>,
     handler: &Rc<H>,
-    request: hyper::Request<hyper::body::Incoming>,
-) -> impl Future<Output = Result<hyper::Response<Outgoing>, Infallible>> + use<H> {
-    let Client { address, activity, roster } = &**client;
-    activity.head_arrived();
+    mut request: hyper::Request<hyper::body::Incoming>,
+) -> Answer<impl Future<Output = Result<Response, Reason>> + use<H>> {
+    client.activity.head_arrived();
     let mut exchange = Exchange { client: client.clone(), working: false };
     exchange.set_working(true);
-    let (handler, version) = (handler.clone(), request.version());
-    let mut request =
-        request.map(|body| Incoming::new(body, *address, &roster.limits, &activity.uploads));
-    async move {
-        if expects_continue(&request) {
-            send_continue(&mut request).await;
-        }
-        let mut handling = pin!(async { handler(request).await });
-        let result = poll_fn(|cx| {
-            catch(|| handling.as_mut().poll(cx)).unwrap_or_else(|panic| Poll::Ready(Err(panic)))
-        });
-        let mut response = result.await.unwrap_or_else(|error| exchange.client.refusal(&error));
+    let (client, handler, version) = (client.clone(), handler.clone(), request.version());
+    let handling = async move {
+        let peeked =
+            if expects_continue(&request) { send_continue(request.body_mut()).await } else { None };
+        let Client { address, activity, roster } = &*client;
+        let adopt = |body| Incoming::new(body, peeked, *address, &roster.limits, &activity.uploads);
+        handler(request.map(adopt)).await
+    };
+    Answer { handling, version, exchange: Some(exchange) }
+}
+
+pin_project_lite::pin_project! {
+    /// Not an `async` block, since each layer of those copies the request and the response again.
+    pub(super) struct Answer<F> {
+        #[pin]
+        handling: F,
+        version: Version,
+        exchange: Option<Exchange>,
+    }
+}
+
+impl<F: Future<Output = Result<Response, Reason>>> Future for Answer<F> {
+    type Output = Result<hyper::Response<Outgoing>, Infallible>;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        let polled = catch(|| this.handling.poll(cx));
+        let result = ready!(polled.unwrap_or_else(|panic| Poll::Ready(Err(panic))));
+        let mut exchange = this.exchange.take().expect("a future is ready only once");
+        let mut response = result.unwrap_or_else(|error| exchange.client.refusal(&error));
         if exchange.client.roster.is_closing() {
-            announce_close(&mut response, version);
+            announce_close(&mut response, *this.version);
         }
         exchange.set_working(false);
-        Ok(response.map(|body| Outgoing { body, exchange }))
+        Poll::Ready(Ok(response.map(|body| Outgoing { body, rest: None, exchange })))
     }
 }
 
 #[inline]
-fn expects_continue(request: &Request) -> bool {
+fn expects_continue(request: &hyper::Request<impl HttpBody>) -> bool {
     !request.body().is_end_stream()
         && request.version() == Version::HTTP_11
         && request.headers().contains_key(EXPECT)
@@ -63,13 +85,15 @@ fn expects_continue(request: &Request) -> bool {
 
 /// hyper sends `100 Continue` only if it sees the body wanted before there is a response, and a
 /// handler that streams the body back responds first. So, as in Node, it is always sent.
-async fn send_continue(request: &mut Request) {
-    poll_fn(|cx| {
-        request.body_mut().ask_for(cx);
-        Poll::Ready(())
-    })
-    .await;
+///
+/// Returns what the asking has read, if anything.
+async fn send_continue(body: &mut hyper::body::Incoming) -> Option<Box<Polled>> {
+    let asked = poll_fn(|cx| Poll::Ready(Pin::new(&mut *body).poll_frame(cx))).await;
+    if let Poll::Ready(polled) = asked {
+        return Some(Box::new(polled));
+    }
     yield_now().await;
+    None
 }
 
 fn announce_close(response: &mut Response, version: Version) {
@@ -78,7 +102,7 @@ fn announce_close(response: &mut Response, version: Version) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn catch<R>(f: impl FnOnce() -> R) -> Result<R, Reason> {
     catch_unwind(AssertUnwindSafe(f)).map_err(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
@@ -91,7 +115,7 @@ impl Client {
     /// The response in place of a failed handler's. What failed in the server is kept from the client.
     #[cold]
     fn refusal(&self, error: &Reason) -> Response {
-        self.report_unless_to_blame(error);
+        self.report_unless_clients_fault(error);
         let (status, text) = match error.downcast_ref::<BodyError>() {
             Some(error) => (error.status(), format!("{error}\n")),
             None => (StatusCode::INTERNAL_SERVER_ERROR, "Internal Server Error\n".to_owned()),
@@ -102,7 +126,7 @@ impl Client {
         response
     }
 
-    fn report_unless_to_blame(&self, error: &Reason) {
+    fn report_unless_clients_fault(&self, error: &Reason) {
         if error.downcast_ref::<BodyError>().is_none() {
             self.roster.report(error);
         }
@@ -136,6 +160,8 @@ impl Drop for Exchange {
 /// A response's body on its way out.
 pub(super) struct Outgoing {
     body: Body,
+    /// What is left of a piece over `MAX_PIECE`.
+    rest: Option<Box<Bytes>>,
     exchange: Exchange,
 }
 
@@ -143,22 +169,36 @@ impl HttpBody for Outgoing {
     type Data = Bytes;
     type Error = Reason;
 
-    #[inline]
+    #[inline(always)]
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> NextFrame {
-        let polled = catch(|| Pin::new(&mut self.body).poll_frame(cx));
-        let polled = polled.unwrap_or_else(|panic| Poll::Ready(Some(Err(panic))));
-        self.exchange.set_working(polled.is_pending());
-        if let Poll::Ready(Some(Err(error))) = &polled {
-            self.exchange.client.report_unless_to_blame(error);
+        let mut frame = match self.rest.take() {
+            Some(rest) => Frame::data(*rest),
+            None => {
+                let polled = catch(|| Pin::new(&mut self.body).poll_frame(cx));
+                self.exchange.set_working(matches!(polled, Ok(Poll::Pending)));
+                match polled {
+                    Ok(Poll::Ready(Some(Ok(frame)))) => frame,
+                    Ok(Poll::Ready(None)) => return Poll::Ready(None),
+                    Ok(Poll::Pending) => return Poll::Pending,
+                    Ok(Poll::Ready(Some(Err(error)))) | Err(error) => {
+                        self.exchange.client.report_unless_clients_fault(&error);
+                        return Poll::Ready(Some(Err(error)));
+                    }
+                }
+            }
+        };
+        if let Some(data) = frame.data_mut().filter(|data| data.len() > MAX_PIECE) {
+            self.rest = Some(Box::new(data.split_off(MAX_PIECE)));
         }
-        polled
+        Poll::Ready(Some(Ok(frame)))
     }
 
     #[inline]
     fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
+        self.rest.is_none() && self.body.is_end_stream()
     }
 
+    /// hyper asks only before the first piece, when there is no rest.
     #[inline]
     fn size_hint(&self) -> SizeHint {
         self.body.size_hint()

@@ -38,7 +38,8 @@ pub struct Incoming {
 
 struct Upload {
     body: hyper::body::Incoming,
-    peeked: Option<Polled>,
+    /// Read from `body` already.
+    peeked: Option<Box<Polled>>,
     max_size: usize,
     patience: Duration,
     /// Runs while the reader waits for the client.
@@ -46,7 +47,7 @@ struct Upload {
     uploads: Uploads,
 }
 
-type Polled = Option<hyper::Result<Frame<Bytes>>>;
+pub(super) type Polled = Option<hyper::Result<Frame<Bytes>>>;
 
 /// What a connection knows of its request bodies, each of which holds a clone until it ends.
 #[derive(Clone, Default)]
@@ -69,15 +70,16 @@ impl Incoming {
     #[inline]
     pub(super) fn new(
         body: hyper::body::Incoming,
+        peeked: Option<Box<Polled>>,
         peer: SocketAddr,
         limits: &Limits,
         uploads: &Uploads,
     ) -> Self {
         uploads.abandoned.store(false, Relaxed);
-        let upload = (!body.is_end_stream()).then(|| {
+        let upload = (peeked.is_some() || !body.is_end_stream()).then(|| {
             Box::new(Upload {
                 body,
-                peeked: None,
+                peeked,
                 max_size: limits.max_body_size,
                 patience: limits.idle_timeout,
                 stall: None,
@@ -129,20 +131,11 @@ impl Incoming {
     pub(super) fn peer_addr(&self) -> SocketAddr {
         self.peer
     }
-
-    /// Tells hyper that the body is wanted, and loses none of it.
-    pub(super) fn ask_for(&mut self, cx: &mut Context<'_>) {
-        if let Some(upload) = &mut self.upload
-            && let Poll::Ready(polled) = Pin::new(&mut upload.body).poll_frame(cx)
-        {
-            upload.peeked = Some(polled);
-        }
-    }
 }
 
 impl Upload {
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
-        let peeked = self.peeked.take().map(Poll::Ready);
+        let peeked = self.peeked.take().map(|polled| Poll::Ready(*polled));
         if let Poll::Ready(polled) =
             peeked.unwrap_or_else(|| Pin::new(&mut self.body).poll_frame(cx))
         {

@@ -227,6 +227,7 @@ impl<T> Drop for Lent<T> {
 }
 
 impl<T: Transport> Lent<T> {
+    #[inline(always)]
     fn as_writer<R>(
         &self,
         cx: &mut Context<'_>,
@@ -273,6 +274,7 @@ impl<T: Transport> Write for Lent<T> {
         self.poll_write_vectored(cx, &[IoSlice::new(buf)])
     }
 
+    #[inline(always)]
     fn poll_write_vectored(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -293,6 +295,7 @@ impl<T: Transport> Write for Lent<T> {
         true
     }
 
+    #[inline]
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         if self.0.is_gathering() {
             Poll::Ready(Ok(()))

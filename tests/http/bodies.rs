@@ -106,3 +106,20 @@ fn a_bad_body_is_the_clients_fault() {
     assert_eq!(client.reply().status, 400);
     assert_eq!(server.errors(), [""; 0]);
 }
+
+#[test]
+fn a_large_piece_arrives_whole_and_in_order() {
+    let large = || (0..1_000_003_u32).map(|n| (n % 251) as u8).collect::<Vec<_>>();
+    let server = Running::start(patient(), async move |request| {
+        let pieces = stream::iter([large(), b"end".to_vec()]).map(std::io::Result::Ok);
+        Ok(Response::new(if request.uri() == "/whole" {
+            large().into()
+        } else {
+            Body::from_stream(pieces)
+        }))
+    });
+    let mut client = Client::connect(server.address);
+    let whole = client.send(get("/whole")).reply();
+    assert!(whole.header("content-length") == Some("1000003") && whole.body == large());
+    assert!(client.send(get("/stream")).reply().body == [&large()[..], b"end"].concat());
+}

@@ -22,6 +22,8 @@ fn a_large_head_gets_431() {
     let strict = Running::start(patient().max_header_size(200), app);
     assert_eq!(ask(strict.address, with_header_of(100)).status, 200);
     assert_eq!(ask(strict.address, with_header_of(200)).status, 431);
+    let lax = Running::start(patient().max_header_size(1 << 20), app);
+    assert_eq!(ask(lax.address, with_header_of(1000 << 10)).status, 200);
 }
 
 #[test]

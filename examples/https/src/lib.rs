@@ -1,8 +1,16 @@
-//! What the server and the client share: reading PEM files.
+//! What the server and the client share: the cryptography, and reading PEM files.
 
 use futures_rustls::pki_types::pem::PemObject;
 use futures_rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use futures_rustls::rustls::crypto::{CryptoProvider, ring};
 use phaseloop::Reason;
+use std::sync::Arc;
+
+/// ring builds with a C compiler alone. For post-quantum key exchange, take `aws_lc_rs` instead.
+#[allow(deprecated, reason = "rustls discourages ring for its lack of post-quantum algorithms")]
+pub fn cryptography() -> Arc<CryptoProvider> {
+    Arc::new(ring::default_provider())
+}
 
 /// All the certificates of a file, of which there must be one at least.
 pub fn certificates(file: &str) -> Result<Vec<CertificateDer<'static>>, Reason> {

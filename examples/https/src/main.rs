@@ -7,7 +7,6 @@ use example_https::{certificates, private_key};
 use futures_rustls::TlsAcceptor;
 use futures_rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use futures_rustls::rustls::ServerConfig;
-use futures_rustls::rustls::crypto::ring;
 use phaseloop::Reason;
 use phaseloop::http::{Request, Response, Server};
 use phaseloop::net::TcpListener;
@@ -39,7 +38,7 @@ async fn greet(request: Request) -> Result<Response, Reason> {
 }
 
 fn listen(address: &str, Identity { chain, key }: Identity) -> Result<Server, Reason> {
-    let mut config = ServerConfig::builder_with_provider(ring::default_provider().into())
+    let mut config = ServerConfig::builder_with_provider(example_https::cryptography())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, key)?;

@@ -6,7 +6,6 @@
 use futures_rustls::TlsConnector;
 use futures_rustls::client::TlsStream;
 use futures_rustls::pki_types::ServerName;
-use futures_rustls::rustls::crypto::ring;
 use futures_rustls::rustls::{ClientConfig, RootCertStore};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -30,7 +29,7 @@ fn trusting(file: &str) -> Result<TlsConnector, Reason> {
     for certificate in example_https::certificates(file)? {
         roots.add(certificate)?;
     }
-    let mut config = ClientConfig::builder_with_provider(ring::default_provider().into())
+    let mut config = ClientConfig::builder_with_provider(example_https::cryptography())
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)
         .with_no_client_auth();

@@ -29,19 +29,30 @@ if (native.page.length > 0 || native.isBrowser) {
   Object.assign(globalThis, { window: globalThis, document, MutationObserver });
 }
 
+const clicks = [...native.clicks];
+let isWatching = false;
+
+/** Only when a script has a use for it, so that a trace has no step in which nothing happens. */
+function watchForIdle() {
+  if (isWatching) return;
+  isWatching = true;
+  native.onBeforeExit(guarded('beforeExit', () => {
+    if (clicks.length > 0) clickAsUser(document.querySelector(clicks.shift()));
+    else process.emit('beforeExit', exitCode());
+  }));
+}
+
+process.on('newListener', (event) => event === 'beforeExit' && watchForIdle());
+
 export const main = guarded('script', () => {
+  if (clicks.length > 0) watchForIdle();
   const module = { exports: {} };
   require.main = module;
   native.compile().call(module.exports, module.exports, require, module, native.file, native.directory);
-});
-
-const clicks = [...native.clicks];
-
-export const beforeExit = guarded('beforeExit', () => {
-  if (clicks.length > 0) clickAsUser(document.querySelector(clicks.shift()));
-  else process.emit('beforeExit', exitCode());
-});
+}, 1);
 
 export const rejected = guarded('unhandledRejection', unhandledRejection);
+
+export const hasLastWords = () => process.listenerCount('exit') > 0;
 
 export { exitCode, finish };

@@ -2,15 +2,15 @@
 import { native } from './native.js';
 import { labelled } from './trace.js';
 
-const { any, prototype: { then } } = Promise;
+const builtIn = { then: Promise.prototype.then, any: Promise.any };
 
 /** The line of the handler that a promise follows: a place for a rejection that has no other. */
 export const handlerLines = new WeakMap();
 
 const label = (name, handler) => (typeof handler === 'function' ? labelled(name, handler) : handler);
 
-Promise.prototype.then = function (onFulfilled, onRejected) {
-  const next = then.call(this, label('then', onFulfilled), label('catch', onRejected));
+Promise.prototype.then = function then(onFulfilled, onRejected) {
+  const next = builtIn.then.call(this, label('then', onFulfilled), label('catch', onRejected));
   const handler = onFulfilled ?? onRejected;
   handlerLines.set(next, handler?.fileName === native.file ? handler.lineNumber : handlerLines.get(this));
   // So that a trace shows the job from now on, and not only once it is first in line.
@@ -19,12 +19,13 @@ Promise.prototype.then = function (onFulfilled, onRejected) {
 };
 
 // QuickJS gives this error no message.
-Promise.any = function (inputs) {
-  const named = (error) => (error instanceof AggregateError ? new AggregateError(error.errors, 'All promises were rejected') : error);
+Promise.any = function any(inputs) {
+  const message = 'All promises were rejected';
+  const named = (error) => (error instanceof AggregateError ? new AggregateError(error.errors, message) : error);
   const Type = this;
   function Naming(executor) {
     return new Type((resolve, reject) => executor(resolve, (error) => reject(named(error))));
   }
   Naming.resolve = (value) => Type.resolve(value);
-  return any.call(Naming, inputs);
+  return builtIn.any.call(Naming, inputs);
 };

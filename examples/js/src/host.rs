@@ -110,16 +110,17 @@ pub fn run(setup: Setup, builder: Builder, console: Console) -> Result<(u8, Cons
 impl Host {
     fn run(&self, builder: Builder) -> Result<u8, Failure> {
         // All of the library is loaded before the clock starts, so that no timer waits for it.
-        let [main, before_exit, rejected, finish, exit_code] = self
+        let [main, rejected, has_last_words, finish, exit_code] = self
             .context
             .with(|ctx| load_library(&ctx).catch(&ctx).map_err(|error| error.to_string()))?;
         let mut runtime = builder.profile(self.setup.profile).build()?;
         runtime.run(|| {
-            phaseloop::on_before_exit(move || before_exit.call(()));
             jobs::on_unhandled_rejection(rejected);
             main.call(());
         })?;
-        runtime.enter(|| finish.call(()))?;
+        if self.context.with(|ctx| has_last_words.call_in(&ctx, ()))? {
+            runtime.enter(|| finish.call(()))?;
+        }
         let code: i32 = self.context.with(|ctx| exit_code.call_in(&ctx, ()))?;
         Ok(code as u8)
     }
@@ -160,7 +161,7 @@ fn load_library(ctx: &Ctx) -> rquickjs::Result<[Callback; 5]> {
         exports = module.namespace()?;
     }
     let get = |name| exports.get(name);
-    Ok([get("main")?, get("beforeExit")?, get("rejected")?, get("finish")?, get("exitCode")?])
+    Ok([get("main")?, get("rejected")?, get("hasLastWords")?, get("finish")?, get("exitCode")?])
 }
 
 /// A JavaScript function that the loop can hold.

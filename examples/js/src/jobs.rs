@@ -54,12 +54,12 @@ impl Jobs {
     }
 
     fn add_slot(&self) {
+        HOST.with(|host| host.tracer.label_next("promise job", None));
         self.queue(|_, ctx| _ = ctx.execute_pending_job());
     }
 
     fn queue(&self, run: fn(&Jobs, &Ctx)) {
         self.slots.set(self.slots.get() + 1);
-        HOST.with(|host| host.tracer.label_next("promise job", None));
         queue_microtask(move || {
             HOST.with(|host| {
                 host.jobs.slots.set(host.jobs.slots.get() - 1);

@@ -2,7 +2,7 @@
 
 use crate::host::{Callback, HOST, Pace};
 use crate::native::Native;
-use phaseloop::{Immediate, Timer, next_tick, set_immediate, set_interval, time};
+use phaseloop::{Immediate, Timer, next_tick, on_before_exit, set_immediate, set_interval, time};
 use rquickjs::Result;
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -11,7 +11,7 @@ use std::time::Duration;
 /// How often a script may find the virtual clock at one instant before it counts as busy-waiting,
 /// and then how often in each further millisecond of the wait.
 const LOOKS_BEFORE_WAIT: u32 = 1000;
-const LOOKS_PER_MILLISECOND: u32 = 20;
+const LOOKS_PER_MILLISECOND: u32 = 100;
 
 #[derive(Default)]
 pub struct Handles {
@@ -31,6 +31,7 @@ fn immediates<R>(change: impl FnOnce(&mut HashMap<u64, Immediate>) -> R) -> R {
 
 pub fn define(native: &Native) -> Result<()> {
     native.function("now", || look_at_clock().as_nanos() as f64 / 1e6)?;
+    native.function("onBeforeExit", |hook: Callback| on_before_exit(move || hook.call(())))?;
     native.function("nextTick", |callback: Callback| next_tick(move || callback.call(())))?;
 
     native.function("setTimer", |id, ms, repeats: bool, callback: Callback| {

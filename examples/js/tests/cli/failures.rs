@@ -38,7 +38,7 @@ fn endless_recursion_is_a_range_error_wherever_it_runs() {
         let nested = [];
         for (let i = 0; i < 200000; i++) nested = [nested];
         const custom = { [Symbol.for('nodejs.util.inspect.custom')]: () => console.log(custom) };
-        const attempts = [() => bus.emit('x'), () => JSON.stringify(nested), () => console.log(custom)];
+        const attempts = [() => bus.emit('x'), () => nested.flat(Infinity), () => console.log(custom)];
         for (const attempt of attempts) {
             try { attempt(); } catch (error) { console.log(error.name); }
         }

@@ -52,10 +52,12 @@ pub mod time;
 pub mod browser;
 pub mod dns;
 pub mod fs;
-pub mod net;
-pub mod process;
 pub mod signal;
+
+pub mod net;
 pub mod stdio;
+
+pub mod process;
 
 // These use the public API alone.
 pub mod cluster;
@@ -80,3 +82,24 @@ pub use schedule::{current_phase, next_tick, queue_microtask, stop};
 pub use schedule::{on_before_exit, on_panic, on_unhandled_rejection};
 pub use schedule::{on_check, on_idle, on_prepare};
 pub use task::{JoinError, JoinHandle, spawn, yield_now};
+
+/// Makes each Rust snippet of the manual a doctest. `tests/docs.rs` sees that no page is missing.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+    #[doc = include_str!("../docs/model.md")]
+    mod model {}
+    #[doc = include_str!("../docs/networking.md")]
+    mod networking {}
+    #[doc = include_str!("../docs/ecosystem.md")]
+    mod ecosystem {}
+    #[doc = include_str!("../docs/system.md")]
+    mod system {}
+    #[cfg(feature = "http")]
+    #[doc = include_str!("../docs/servers.md")]
+    mod servers {}
+    #[cfg(feature = "inspect")]
+    #[doc = include_str!("../docs/inspect.md")]
+    mod inspect {}
+}

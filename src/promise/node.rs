@@ -44,11 +44,13 @@ enum State<T> {
     Abandoned,
 }
 
+type CloneFn<T> = fn(&T) -> T;
+
 /// Once it has settled, each `Rc` of it is a consumer: a `Promise`, or a queued job.
 pub(super) struct Node<T, H: ?Sized = dyn Tail> {
     state: Cell<State<T>>,
     /// `T::clone`, noted when the promise is first cloned: only then can there be two consumers.
-    copy: Cell<Option<fn(&T) -> T>>,
+    copy: Cell<Option<CloneFn<T>>>,
     pub tail: H,
 }
 

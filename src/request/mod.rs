@@ -148,9 +148,11 @@ impl Canceller {
     }
 }
 
+type NoWork<T> = fn() -> io::Result<T>;
+
 /// Finishes a [`Request::pending`], from any thread. Dropped unused, it fails the request.
 pub(crate) struct Completer<T> {
-    job: Arc<JobCell<T, fn() -> io::Result<T>>>,
+    job: Arc<JobCell<T, NoWork<T>>>,
     loop_id: LoopId,
     key: Key,
 }

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 /// Cases are leaked, so that callbacks can point into them.
 type Op = &'static Value;
+type Deferred = (Promise<String>, Resolver<String>);
 type Lines = Vec<(String, Duration)>;
 
 #[derive(Clone)]
@@ -27,7 +28,7 @@ struct State {
     /// The ids that some `refresh` op names: their timeouts must be able to fire again.
     refreshed: HashSet<String>,
     handles: RefCell<HashMap<String, Handle>>,
-    deferred: RefCell<HashMap<String, (Promise<String>, Resolver<String>)>>,
+    deferred: RefCell<HashMap<String, Deferred>>,
     events: RefCell<HashMap<String, EventEmitter<()>>>,
     on_unhandled: RefCell<Option<Op>>,
     channel: OnceCell<(MessagePort<Op>, MessagePort<Op>)>,
@@ -90,7 +91,7 @@ impl Script {
         }
     }
 
-    fn deferred(&self, op: Op) -> (Promise<String>, Resolver<String>) {
+    fn deferred(&self, op: Op) -> Deferred {
         self.0
             .deferred
             .borrow_mut()
@@ -100,12 +101,7 @@ impl Script {
     }
 
     fn event(&self, op: Op) -> EventEmitter<()> {
-        self.0
-            .events
-            .borrow_mut()
-            .entry(text(&op["event"]))
-            .or_insert_with(EventEmitter::new)
-            .clone()
+        self.0.events.borrow_mut().entry(text(&op["event"])).or_default().clone()
     }
 
     fn element(&self, name: &str) -> &Element {

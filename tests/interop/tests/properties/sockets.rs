@@ -146,8 +146,10 @@ fn play(steps: &[Step], profile: Profile, unix: bool) {
     }
     // From here on both sides cooperate, so the run must end.
     scene.for_callbacks.take();
-    let finish = |who| [Action::Resume, Action::End].map(|action| scene.act((who, action, false)));
-    runtime.run(|| drop([0, 1].map(finish))).unwrap();
+    let finish = |who| {
+        [Action::Resume, Action::End].into_iter().for_each(|action| scene.act((who, action, false)))
+    };
+    runtime.run(|| (0..2).for_each(finish)).unwrap();
 
     let [one, other] = scene.sides.each_ref().map(RefCell::take);
     for (side, peer) in [(&one, &other), (&other, &one)] {

@@ -4,8 +4,10 @@ use crate::observed_by;
 use crate::support::{bounded, ms};
 use phaseloop::inspect::WhyAlive;
 use phaseloop::net::Server;
+use phaseloop::signal::Signal;
 use phaseloop::{Error, Promise, Reason, Runtime, Timer, Wait, spawn, spawn_blocking, time};
-use phaseloop::{on_check, set_immediate, set_interval, set_timeout};
+use phaseloop::{on_check, process, set_immediate, set_interval, set_timeout};
+use std::process::Command;
 
 fn names(alive: &WhyAlive) -> Vec<&'static str> {
     alive.holders().iter().map(|holder| holder.name).collect()
@@ -57,6 +59,21 @@ fn the_list_is_empty_just_when_the_loop_would_end() {
     }
     interval.set_ref(true);
     assert_eq!(names(&alive), ["set_interval", "Timer::new"]);
+}
+
+#[test]
+fn a_child_is_listed_until_it_exits() {
+    bounded(|| {
+        let alive = WhyAlive::new();
+        let mut runtime = Runtime::builder().observer(alive.clone()).build().unwrap();
+        let (spawn, line) = (|| process::spawn(Command::new("sleep").arg("60")), line!());
+        let child = runtime.enter(spawn).unwrap().unwrap();
+        let holders = alive.holders();
+        runtime.run(|| child.kill(Signal::KILL).unwrap()).unwrap();
+        let lines = holders.iter().map(|it| (it.name, it.location.file(), it.location.line()));
+        assert_eq!(Vec::from_iter(lines), [("process::spawn", file!(), line)]);
+        assert_eq!(names(&alive), [""; 0]);
+    });
 }
 
 #[test]

@@ -168,6 +168,16 @@ fn a_search_is_complete_only_if_its_budget_was_enough() {
 }
 
 #[test]
+fn a_long_run_costs_more_of_the_budget() {
+    let found = Explorer::new().budget(100).explore(program(|_| {
+        for delay in 0..1000 {
+            set_timeout(ms(delay % 3), || drop(set_timeout(ms(0), || ())));
+        }
+    }));
+    assert!(found.runs() <= 10 && !found.is_complete(), "{found}");
+}
+
+#[test]
 fn an_endless_program_is_stopped() {
     let found = explore(|_| drop(set_interval(ms(5), |_| ())));
     assert!(found.outcomes().is_empty());

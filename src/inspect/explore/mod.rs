@@ -15,8 +15,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 const DEFAULT_BUDGET: usize = 100_000;
 
-/// A long run is charged to the budget once more for each this many turns.
-const TURNS_PER_RUN: usize = 100;
+/// A long run is charged to the budget once more for each this many events.
+const EVENTS_PER_RUN: usize = 1000;
 
 /// Finds every outcome that timing can give a program.
 ///
@@ -70,7 +70,8 @@ impl Explorer {
         Explorer { profile, ..self }
     }
 
-    /// The most runs to make. A long run counts once more for each 100 turns.
+    /// The most runs to make. A long run counts once more for each 1,000
+    /// [events](crate::observe::Event), which is about 100 turns.
     pub fn budget(self, runs: usize) -> Self {
         Explorer { budget: runs, ..self }
     }
@@ -96,7 +97,7 @@ impl Explorer {
             let outcome = catch_unwind(AssertUnwindSafe(|| program(builder)));
             let run = run.take();
             found.runs += 1;
-            budget = budget.saturating_sub(1 + run.turns / TURNS_PER_RUN);
+            budget = budget.saturating_sub(1 + run.events / EVENTS_PER_RUN);
             found.gaps.extend(gaps_of(&run, branched_at));
             if run.was_stopped() {
                 continue;

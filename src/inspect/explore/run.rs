@@ -41,6 +41,7 @@ pub(super) struct Run {
     situation: Situation,
     lineages: Lineages,
     choices: usize,
+    turns: usize,
     /// One millisecond has passed since the last callback or phase began.
     has_ticked: bool,
     /// When the latest turn began, and how many in a row began then.
@@ -51,7 +52,7 @@ pub(super) struct Run {
     /// The situation in which the schedule gave its last answer.
     pub branched_at: Option<u64>,
     pub habits: Habits,
-    pub turns: usize,
+    pub events: usize,
     pub spun: bool,
     pub used_outside: bool,
 }
@@ -109,6 +110,7 @@ impl Run {
     }
 
     fn hear(&mut self, event: Event, now: Now<'_>) {
+        self.events += 1;
         // Every run is told the same at time zero.
         self.habits.reads_clock |= !now.last_read().is_zero();
         let now = now.elapsed();

@@ -6,7 +6,6 @@
 
 use crate::Phase;
 use crate::observe::{Choice, Event, Kind, Work};
-use std::cmp::Ordering;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
@@ -138,14 +137,19 @@ impl Situation {
         (self.last_reading == Some(self.now), self.last_sure_reading == Some(self.now))
     }
 
-    /// How late a timer is makes no difference, only how it stands to those of other delays.
-    fn overdue(&self, horizon: Duration) -> Vec<(Option<Work>, Vec<Ordering>)> {
-        let overdue = || self.deadlines.iter().filter(|deadline| deadline.due <= horizon);
-        let standing = |one: &Deadline| {
-            let others = overdue().filter(|other| other.delay != one.delay);
-            (one.timer, others.map(|other| one.due.cmp(&other.due)).collect())
-        };
-        overdue().map(standing).collect()
+    /// The overdue timers, ranked. How late one is makes no difference, only how it stands to those
+    /// of other delays, so a stretch of one delay shares a rank.
+    fn overdue(&self, horizon: Duration) -> Vec<(Option<Work>, usize)> {
+        let mut overdue = Vec::from_iter(self.deadlines.iter().filter(|it| it.due <= horizon));
+        overdue.sort_by_key(|deadline| deadline.due);
+        let (mut ranked, mut rank, mut stretch) = (Vec::new(), 0, None);
+        for tied in overdue.chunk_by(|a, b| a.due == b.due) {
+            let delay = Some(tied[0].delay).filter(|&one| tied.iter().all(|it| it.delay == one));
+            rank += usize::from(delay.is_none() || delay != stretch);
+            stretch = delay;
+            ranked.extend(tied.iter().map(|deadline| (deadline.timer, rank)));
+        }
+        ranked
     }
 
     fn note(&mut self, fact: impl Hash) {

@@ -6,7 +6,8 @@
 use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit};
 
-type Storage = MaybeUninit<[usize; 3]>;
+type Word = MaybeUninit<usize>;
+type Storage = [Word; 3];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Fate {
@@ -16,7 +17,8 @@ enum Fate {
 
 pub(crate) struct Callback {
     /// Moves the closure out of `storage`. Made for the closure's type, and called exactly once.
-    consume: unsafe fn(*mut Storage, Fate),
+    /// The words travel in registers: a queue's wide copy of narrow, fresh stores stalls the CPU.
+    consume: unsafe fn(Word, Word, Word, Fate),
     storage: Storage,
     not_send: PhantomData<*mut ()>,
 }
@@ -26,10 +28,11 @@ const fn fits<F>() -> bool {
 }
 
 /// # Safety
-/// `storage` holds an `F`, which is not used again.
-unsafe fn consume<F: FnOnce()>(storage: *mut Storage, fate: Fate) {
+/// The words hold an `F`, which is not used again.
+unsafe fn consume<F: FnOnce()>(a: Word, b: Word, c: Word, fate: Fate) {
+    let storage: Storage = [a, b, c];
     // SAFETY: the caller gives up the `F` that is there.
-    let closure = unsafe { storage.cast::<F>().read() };
+    let closure = unsafe { storage.as_ptr().cast::<F>().read() };
     if fate == Fate::Call {
         closure();
     }
@@ -49,7 +52,7 @@ impl Callback {
     #[inline(always)]
     fn inline<F: FnOnce() + 'static>(closure: F) -> Self {
         assert!(fits::<F>());
-        let mut storage = Storage::uninit();
+        let mut storage = [Word::uninit(); 3];
         // SAFETY: `storage` is large enough and aligned for an `F`, as just asserted.
         unsafe { storage.as_mut_ptr().cast::<F>().write(closure) };
         Callback { consume: consume::<F>, storage, not_send: PhantomData }
@@ -57,17 +60,19 @@ impl Callback {
 
     #[inline(always)]
     pub fn call(self) {
-        let mut this = ManuallyDrop::new(self);
+        let this = ManuallyDrop::new(self);
+        let [a, b, c] = this.storage;
         // SAFETY: `consume` matches what `storage` holds, and `Drop` will not run after it.
-        unsafe { (this.consume)(&raw mut this.storage, Fate::Call) }
+        unsafe { (this.consume)(a, b, c, Fate::Call) }
     }
 }
 
 impl Drop for Callback {
     #[inline]
     fn drop(&mut self) {
+        let [a, b, c] = self.storage;
         // SAFETY: `consume` matches what `storage` holds, and `call` never gets here.
-        unsafe { (self.consume)(&raw mut self.storage, Fate::Drop) }
+        unsafe { (self.consume)(a, b, c, Fate::Drop) }
     }
 }
 

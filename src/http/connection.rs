@@ -1,13 +1,12 @@
 //! One connection, from its handshake to its close.
 
 use super::activity::Activity;
-use super::exchange::{Client, answer};
+use super::exchange::{Client, service};
 use super::roster::Seat;
 use super::wire::{Transport, Wire};
 use super::{Executor, Handler};
 use crate::time::timeout;
 use hyper::server::conn::{http1, http2};
-use hyper::service::service_fn;
 use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
@@ -46,8 +45,8 @@ pub(super) async fn serve<T: Transport>(
         });
         // Each protocol's state is boxed, so that a connection pays only for the one it speaks.
         match unless(|| client.roster.is_closing(), opening).await? {
-            (wire, false) => Box::pin(serve_http1(&wire, &client, &handler)).await,
-            (wire, true) => Box::pin(serve_http2(&wire, &client, &handler)).await,
+            (wire, false) => Box::pin(serve_http1(&wire, &client, handler)).await,
+            (wire, true) => Box::pin(serve_http2(&wire, &client, handler)).await,
         }
     });
     let _ = unless(|| client.activity.is_cut(), life).await;
@@ -68,10 +67,9 @@ async fn unless<R>(
 async fn serve_http1(
     wire: &Wire<impl Transport>,
     client: &Rc<Client>,
-    handler: &Rc<impl Handler>,
+    handler: Rc<impl Handler>,
 ) -> io::Result<()> {
-    let (Client { activity, roster, .. }, owner, handler) =
-        (&**client, client.clone(), handler.clone());
+    let Client { activity, roster, .. } = &**client;
     let mut connection = http1::Builder::new()
         .half_close(true)
         // Copying a small response is much cheaper than hyper's queue of slices.
@@ -79,7 +77,7 @@ async fn serve_http1(
         .max_buf_size(HYPER_BUFFER.max(roster.limits.max_header_size))
         .header_read_timeout(None)
         .max_header_size(roster.limits.max_header_size)
-        .serve_connection(wire.lend(), service_fn(move |request| answer(&owner, &handler, request)))
+        .serve_connection(wire.lend(), service(client.clone(), handler))
         .with_upgrades();
     let mut told_to_close = false;
     let outcome = poll_fn(|cx| {
@@ -145,17 +143,13 @@ fn follow_http1(
 async fn serve_http2(
     wire: &Wire<impl Transport>,
     client: &Rc<Client>,
-    handler: &Rc<impl Handler>,
+    handler: Rc<impl Handler>,
 ) -> io::Result<()> {
-    let (Client { activity, roster, .. }, owner, handler) =
-        (&**client, client.clone(), handler.clone());
+    let Client { activity, roster, .. } = &**client;
     let mut connection = pin!(
         http2::Builder::new(Executor)
             .max_header_list_size(roster.limits.max_header_size.try_into().unwrap_or(u32::MAX))
-            .serve_connection(
-                wire.lend(),
-                service_fn(move |request| answer(&owner, &handler, request))
-            )
+            .serve_connection(wire.lend(), service(client.clone(), handler))
     );
     let mut told_to_close = false;
     poll_fn(|cx| {

@@ -8,6 +8,7 @@ use super::{Body, BodyError, Handler, Incoming, Response};
 use crate::{Reason, yield_now};
 use hyper::body::{Body as HttpBody, Bytes, Frame, SizeHint};
 use hyper::header::{CONNECTION, CONTENT_TYPE, EXPECT, HeaderValue};
+use hyper::service::{HttpService, service_fn};
 use hyper::{StatusCode, Version};
 use std::convert::Infallible;
 use std::future::poll_fn;
@@ -27,9 +28,17 @@ pub(super) struct Client {
     pub roster: Rc<Roster>,
 }
 
-/// Answers one request.
+/// The handler, as hyper calls it for one connection.
+pub(super) fn service(
+    client: Rc<Client>,
+    handler: Rc<impl Handler>,
+) -> impl HttpService<hyper::body::Incoming, ResBody = Outgoing, Error = Infallible, Future: 'static>
+{
+    service_fn(move |request| answer(&client, &handler, request))
+}
+
 #[inline(always)]
-pub(super) fn answer<H: Handler>(
+fn answer<H: Handler>(
     client: &Rc<Client>,
     handler: &Rc<H>,
     mut request: hyper::Request<hyper::body::Incoming>,
@@ -50,7 +59,7 @@ pub(super) fn answer<H: Handler>(
 
 pin_project_lite::pin_project! {
     /// Not an `async` block, since each layer of those copies the request and the response again.
-    pub(super) struct Answer<F> {
+    struct Answer<F> {
         #[pin]
         handling: F,
         version: Version,

@@ -52,7 +52,13 @@ fn a_failure_closes_the_others_and_names_its_worker() {
     let failures: [(Script, _); 3] = [
         (|_| Err(Reason::msg("no database")), "worker 1 failed: no database"),
         (|worker| panic!("in {}", worker.index), "worker 1 panicked: in 1"),
-        (|_| Ok(drop(set_immediate(|| panic!("later")))), "worker 1 panicked: later"),
+        (
+            |_| {
+                set_immediate(|| panic!("later"));
+                Ok(())
+            },
+            "worker 1 panicked: later",
+        ),
     ];
     for (fail, expected) in failures {
         run_async(async move || {

@@ -93,7 +93,7 @@ impl Run {
         let (place, last) = (self.choices, self.schedule.last_place());
         self.choices += 1;
         if Some(place) >= last {
-            let fingerprint = self.situation.fingerprint((choice, self.has_ticked));
+            let fingerprint = self.situation.fingerprint(choice);
             if Some(place) == last {
                 self.branched_at = Some(fingerprint);
             } else {

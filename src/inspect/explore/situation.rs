@@ -117,10 +117,10 @@ impl Situation {
     }
 
     /// Equal for two situations that have the same future.
-    pub fn fingerprint(&self, question: impl Hash) -> u64 {
+    pub fn fingerprint(&self, choice: Choice) -> u64 {
         let mut hasher = self.history.clone();
         let since = |time: Option<Duration>| time.map(|time| self.now - time);
-        (question, &self.place, &self.finished, since(self.timer_began)).hash(&mut hasher);
+        (choice, &self.place, &self.finished, since(self.timer_began)).hash(&mut hasher);
         (since(self.pass), self.timed.then_some(self.now)).hash(&mut hasher);
 
         let horizon = self.pass.unwrap_or(self.now);

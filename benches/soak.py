@@ -13,7 +13,6 @@ import os
 import random
 import signal
 import socket
-import statistics
 import struct
 import subprocess
 import sys
@@ -230,11 +229,15 @@ class Server:
         self.resident_kb.append(int(memory[memory.index("Rss:") + 1]))
         return f"{self.name}: {self.resident_kb[-1]:,} KiB, {count} descriptors"
 
-    def growth_kb(self) -> float:
-        """From the first third of the waves after the warm-up to the last third."""
+    def growth_kb(self) -> int:
+        """From the first third of the waves after the warm-up to the last third.
+
+        It compares their lowest readings: the allocator holds on to free memory now and then, but
+        only a leak raises the floor.
+        """
         warm = self.resident_kb[WARM_UP_WAVES:]
         third = len(warm) // 3
-        return statistics.median(warm[-third:]) - statistics.median(warm[:third])
+        return min(warm[-third:]) - min(warm[:third])
 
 
 def build(name: str) -> str:

@@ -10,6 +10,7 @@ from .verdicts import Verdict
 INK, HOLDS, MISSED = "#747d87", "#2f81d6", "#d4620f"
 WIDTH, ROW, TOP = 780, 24, 84
 LEFT, RIGHT = 270, 650
+MOST_GRID_LINES = 8
 
 
 def text(x: float, y: float, content: str, anchor: str = "start", colour: str = INK) -> str:
@@ -44,7 +45,8 @@ def chart(verdicts: Iterable[Verdict]) -> str:
         diamond(15, 44),
         text(28, 48, "the target, which holds if the bar ends on it or to its left"),
     ]
-    for power in range(low, high + 1):
+    step = math.ceil((high - low) / MOST_GRID_LINES)
+    for power in range(low + -low % step, high + 1, step):
         at = x(2**power)
         parts.append(upright(at, TOP - 4, bottom, 1.5 if power == 0 else 0.3))
         parts.append(text(at, TOP - 10, f"1/{2**-power}" if power < 0 else str(2**power), "middle"))

@@ -23,6 +23,8 @@ def with_spread(figure: Figure | None, as_rate: bool = False) -> str:
         return NO_FIGURE
     values = [figure.median, figure.low, figure.high]
     median, *ends = [1e6 / it for it in values] if as_rate else values
+    if figure.low == figure.high:
+        return number(median)
     return f"{number(median)} ({number(min(ends))}–{number(max(ends))})"
 
 

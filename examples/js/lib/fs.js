@@ -42,7 +42,8 @@ function pathFrom(path) {
 }
 
 function optionsFrom(given, defaultFlag) {
-  const { encoding, flag = defaultFlag, mode = 0o666 } = typeof given === 'string' ? { encoding: given } : (given ?? {});
+  const options = typeof given === 'string' ? { encoding: given } : given;
+  const { encoding, flag = defaultFlag, mode = 0o666 } = options ?? {};
   if (encoding && !Buffer.isEncoding(encoding)) throw invalid('encoding', encoding);
   if (!/^(r|[wa]x?)\+?$/.test(flag)) throw invalid('flags', flag);
   return { encoding, flag, mode };

@@ -68,7 +68,8 @@ class UnhandledPromiseRejection extends Error {
 }
 
 /** `sites` is where the promise was rejected, if that is known. */
-export function unhandledRejection(reason, promise, sites) {
+export function unhandledRejection(reason, promise, sites, isHandledLate) {
+  if (isHandledLate) return void process.emit('rejectionHandled', promise);
   if (process.emit('unhandledRejection', reason, promise)) return;
   let error = reason;
   if (Object(reason) !== reason || !('stack' in reason)) {

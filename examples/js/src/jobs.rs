@@ -80,8 +80,9 @@ struct Rejections {
     unhandled: HashMap<Stored, (Ticket, Option<Promise<()>>)>,
     /// Those with no stand-in yet. Most get a handler in the same callback, and never need one.
     fresh: Vec<Stored>,
-    /// The arguments of each report: the reason, the promise, and where it was rejected.
-    reports: BTreeMap<Ticket, (Stored, Stored, Option<Stored>)>,
+    /// The arguments of each report: the reason, the promise, where it was rejected, and whether
+    /// it has a handler now.
+    reports: BTreeMap<Ticket, (Stored, Stored, Option<Stored>, bool)>,
 }
 
 /// The reason of a stand-in. A `Reason` must be `Send`, which a JavaScript value is not.
@@ -103,8 +104,9 @@ fn with_rejections<R>(change: impl FnOnce(&mut Rejections) -> R) -> R {
 /// QuickJS calls this when a promise is rejected with no handler, and again if it gets one.
 pub fn track_rejection<'js>(ctx: Ctx<'js>, promise: Value<'js>, reason: Value<'js>, handled: bool) {
     let promise = Persistent::save(&ctx, promise);
-    if handled {
-        return with_rejections(|all| all.withdraw(&promise));
+    // A handler that comes after the report is news too, and is told in the same way.
+    if handled && with_rejections(|all| all.withdraw(&promise)) {
+        return;
     }
     let reason = Persistent::save(&ctx, reason);
     let sites = HOST.with(|host| host.stacks.rejected_at(&ctx, &reason));
@@ -112,7 +114,7 @@ pub fn track_rejection<'js>(ctx: Ctx<'js>, promise: Value<'js>, reason: Value<'j
         all.count += 1;
         all.unhandled.insert(promise.clone(), (Ticket(all.count), None));
         all.fresh.push(promise.clone());
-        all.reports.insert(Ticket(all.count), (reason, promise, sites));
+        all.reports.insert(Ticket(all.count), (reason, promise, sites, handled));
     });
 }
 
@@ -136,7 +138,8 @@ impl Rejections {
         }
     }
 
-    fn withdraw(&mut self, promise: &Stored) {
+    /// Returns false if it has been reported already.
+    fn withdraw(&mut self, promise: &Stored) -> bool {
         match self.unhandled.remove(promise) {
             Some((ticket, None)) => drop(self.reports.remove(&ticket)),
             // The loop may have settled on reporting it already, so the report stays until then.
@@ -144,7 +147,8 @@ impl Rejections {
                 HOST.with(|host| host.tracer.label_next("rejection handled", None));
                 stand_in.catch(move |_| drop(with_rejections(|all| all.reports.remove(&ticket))));
             }
-            None => {}
+            None => return false,
         }
+        true
     }
 }

@@ -23,6 +23,8 @@ setImmediate(() => {
   setImmediate(() => {
     const promise = Promise.reject(1);
     process.once('unhandledRejection', (reason, which) => console.log('unhandled', reason, which === promise));
+    process.on('rejectionHandled', (which) => console.log('handled late', which === promise));
+    setImmediate(() => promise.catch(() => process.nextTick(console.log, 'caught')));
   });
 });
 console.log(this === module.exports, require.main === module, global === globalThis, typeof window);

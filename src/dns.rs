@@ -1,5 +1,6 @@
 //! Name lookups, by the system's resolver, on the thread pool.
 
+use crate::error::Context;
 use crate::pool::Lane;
 use crate::request::Request;
 use crate::runtime::current;
@@ -40,9 +41,7 @@ pub(crate) fn resolve(
     host: &str,
     port: u16,
 ) -> io::Result<impl Iterator<Item = std::net::SocketAddr> + use<>> {
-    let named =
-        |error: io::Error| io::Error::new(error.kind(), format!("lookup {host:?}: {error}"));
-    (host, port).to_socket_addrs().map_err(named)
+    (host, port).to_socket_addrs().or_cannot(format_args!("look up {host:?}"))
 }
 
 #[cfg(test)]

@@ -44,12 +44,7 @@ impl<F: Fn(Worker) -> Result<(), Reason> + Send + Sync + 'static> Crew<F> {
             let failure = match catch_unwind(AssertUnwindSafe(|| self.run(index, listener))) {
                 Ok(Ok(())) => return,
                 Ok(Err(error)) => format!("failed: {error}"),
-                Err(panic) => match panic.downcast::<String>() {
-                    Ok(text) => format!("panicked: {text}"),
-                    Err(panic) => {
-                        format!("panicked: {}", panic.downcast_ref().unwrap_or(&"no message"))
-                    }
-                },
+                Err(panic) => format!("panicked: {}", Reason::from_panic(panic)),
             };
             self.first_failure.get_or_init(|| Reason::msg(format!("worker {index} {failure}")));
             self.closing.set();

@@ -1,6 +1,6 @@
 //! Reading and writing whole files.
 
-use super::context::Context;
+use crate::error::Context;
 use crate::pool::Lane;
 use crate::request::Request;
 use crate::runtime::current;

@@ -1,8 +1,8 @@
 //! An open file.
 
-use super::context::Context as _;
 use super::paths::on_path;
 use super::stream::{Reader, Writer, poll_slot};
+use crate::error::Context as _;
 use crate::pool::Lane;
 use crate::request::Request;
 use crate::sys::{self, uninterrupted};

@@ -24,7 +24,6 @@
 //! A call that starts work panics if no loop is running on this thread.
 
 mod contents;
-pub(crate) mod context;
 mod file;
 mod paths;
 pub(crate) mod stream;

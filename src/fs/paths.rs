@@ -1,6 +1,6 @@
 //! The calls of `std::fs` that take a path, each as one pool job.
 
-use super::context::Context;
+use crate::error::Context;
 use crate::request::Request;
 use std::ffi::OsStr;
 use std::fs::{self, FileType, Metadata, Permissions};

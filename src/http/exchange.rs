@@ -114,9 +114,7 @@ fn announce_close(response: &mut Response, version: Version) {
 #[inline(always)]
 fn catch<R>(f: impl FnOnce() -> R) -> Result<R, Reason> {
     catch_unwind(AssertUnwindSafe(f)).map_err(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Reason::msg(format_args!("a handler panicked: {text}"))
+        Reason::msg(format_args!("a handler panicked: {}", Reason::from_panic(panic)))
     })
 }
 

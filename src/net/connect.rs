@@ -1,7 +1,8 @@
 //! Making a connection, for both styles.
 
 use super::address::Target;
-use super::{Options, Raw, failed, open};
+use super::{Options, Raw, open};
+use crate::error::Context;
 use crate::io::Async;
 use crate::runtime::observer::Place;
 use socket2::{Domain, SockAddr, Type};
@@ -10,22 +11,23 @@ use std::path::PathBuf;
 
 /// Tries each address in turn, and reports the last one's error.
 pub(super) async fn tcp(target: Target, options: Options, place: Place) -> io::Result<Async<Raw>> {
-    let mut error = io::Error::new(io::ErrorKind::InvalidInput, "no address to connect to");
+    let mut outcome = Err(io::Error::new(io::ErrorKind::InvalidInput, "no address to connect to"));
     for address in target.resolve().await? {
         let attempt =
             async { connect(options.open(address, Type::STREAM)?, address.into(), place).await };
-        match attempt.await {
-            Ok(socket) => return Ok(socket),
-            Err(refusal) => error = failed("connect", address)(refusal),
+        let attempted = attempt.await;
+        outcome = attempted.or_cannot(format_args!("connect to {address}"));
+        if outcome.is_ok() {
+            break;
         }
     }
-    Err(error)
+    outcome
 }
 
 pub(super) async fn unix(path: PathBuf, place: Place) -> io::Result<Async<Raw>> {
     let attempt =
         async { connect(open(Domain::UNIX, Type::STREAM)?, SockAddr::unix(&path)?, place).await };
-    attempt.await.map_err(failed("connect", path.display()))
+    attempt.await.doing("connect to", &path)
 }
 
 async fn connect(socket: Raw, address: SockAddr, place: Place) -> io::Result<Async<Raw>> {

@@ -1,6 +1,7 @@
 //! A listening socket, for both styles.
 
-use super::{Options, Raw, failed, nonblocking, open};
+use super::{Options, Raw, nonblocking, open};
+use crate::error::Context;
 use crate::phase::callback::Callback;
 use crate::phase::poll::Direction;
 use crate::phase::table::Key;
@@ -52,7 +53,7 @@ impl Listening {
             Options::new().listen(&listening.socket)?;
             Ok(listening)
         };
-        bind().map_err(failed("bind", path.display()))
+        bind().doing("bind", path)
     }
 
     /// The socket alone. Its file stays.

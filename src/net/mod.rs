@@ -33,7 +33,6 @@ pub use stream::{TcpStream, UnixStream};
 pub use udp::UdpSocket;
 
 use socket2::{Domain, SockAddr, Type};
-use std::fmt::Display;
 use std::io;
 use std::net::SocketAddr;
 
@@ -51,11 +50,6 @@ fn nonblocking(socket: impl Into<Raw>) -> io::Result<Raw> {
     let socket = socket.into();
     crate::io::set_nonblocking(&socket)?;
     Ok(socket)
-}
-
-/// Names the call and the address in an error, as Node does.
-fn failed(call: &str, address: impl Display) -> impl FnOnce(io::Error) -> io::Error {
-    move |error| io::Error::new(error.kind(), format!("{call} {address}: {error}"))
 }
 
 fn internet(address: SockAddr) -> io::Result<SocketAddr> {

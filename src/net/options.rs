@@ -1,6 +1,7 @@
 //! Socket options that must be chosen before a socket is bound or connected.
 
-use super::{Raw, failed, open};
+use super::{Raw, open};
+use crate::error::Context;
 use socket2::{Domain, TcpKeepalive, Type};
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -96,7 +97,7 @@ impl Options {
         };
         let mut outcome = Err(io::Error::new(io::ErrorKind::InvalidInput, "no address to bind"));
         for address in addresses.to_socket_addrs()? {
-            outcome = outcome.or_else(|_| bind(address).map_err(failed("bind", address)));
+            outcome = outcome.or_else(|_| bind(address).or_cannot(format_args!("bind {address}")));
         }
         outcome
     }

@@ -2,7 +2,7 @@
 
 mod lane;
 
-use crate::error::catch;
+use crate::error::{Context, catch};
 use crossbeam_channel::{Receiver, Sender};
 pub(crate) use lane::Lane;
 use lane::Runner;
@@ -69,10 +69,7 @@ impl Pool {
             match self.start_thread() {
                 Ok(()) => self.threads += 1,
                 Err(_) if self.threads > 0 => break,
-                Err(error) => {
-                    let message = format!("cannot start a pool thread: {error}");
-                    return Err(io::Error::new(error.kind(), message));
-                }
+                refused => return refused.or_cannot(format_args!("start a pool thread")),
             }
         }
         Ok(())

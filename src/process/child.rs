@@ -2,7 +2,7 @@
 
 use super::ChildStdin;
 use super::exit::{Process, Reaper, Unclosed};
-use crate::fs::context::Context;
+use crate::error::Context;
 use crate::io::{Async, AsyncRead};
 use crate::request::Request;
 use crate::runtime::current;

@@ -1,6 +1,6 @@
 //! The two ends of a child: its exit, and the close of its output.
 
-use crate::fs::context::Context;
+use crate::error::Context;
 use crate::io::Async;
 use crate::request::Completer;
 use crate::signal::Signal;

@@ -20,7 +20,7 @@ mod stdin;
 pub use child::{Child, spawn};
 pub use stdin::ChildStdin;
 
-use crate::fs::context::Context;
+use crate::error::Context;
 use crate::request::Request;
 use crate::signal::Signal;
 use crate::sys;

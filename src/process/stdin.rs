@@ -1,7 +1,7 @@
 //! Writing to a child.
 
+use crate::error::Context as _;
 use crate::error::opaque_debug;
-use crate::fs::context::Context as _;
 use crate::fs::stream::poll_slot;
 use crate::io::{Async, AsyncWrite};
 use crate::request::Request;

@@ -1,7 +1,7 @@
 //! Bytes that come from another process.
 
+use crate::error::Context as _;
 use crate::error::opaque_debug;
-use crate::fs::context::Context as _;
 use crate::fs::stream::Reader;
 use crate::io::{Async, AsyncRead};
 use crate::request::Request;

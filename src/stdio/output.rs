@@ -1,7 +1,7 @@
 //! Standard output and standard error.
 
+use crate::error::Context as _;
 use crate::error::opaque_debug;
-use crate::fs::context::Context as _;
 use crate::fs::stream::Writer;
 use crate::io::AsyncWrite;
 use crate::pool::Lane;

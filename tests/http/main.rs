@@ -1,4 +1,4 @@
-//! The HTTP server, through a raw socket. `tests/http-interop` has HTTP/2 and other crates.
+//! The HTTP server, through a raw socket. `tests/interop` has HTTP/2 and other crates.
 #![cfg(feature = "http")]
 
 mod client;

@@ -1,6 +1,6 @@
 //! inotify watches single folders. This keeps a whole tree watched, and turns its events into paths.
 
-use crate::fs::context::Context;
+use crate::error::Context;
 use crate::sys::inotify::{Event, Inotify, WatchId, What};
 use std::collections::{HashMap, VecDeque};
 use std::io::ErrorKind::{NotADirectory, NotFound, QuotaExceeded};

@@ -1,6 +1,6 @@
 //! The feature `http` with other crates: hyper's client on our adapters, HTTP/2, tower and axum.
 
-#[path = "../support/mod.rs"]
+#[path = "../../../support/mod.rs"]
 mod support;
 
 mod adapters;

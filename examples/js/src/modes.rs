@@ -9,8 +9,11 @@ use clap::ValueEnum;
 use phaseloop::inspect::{Explorer, Recorder};
 use phaseloop::{Clock, Runtime};
 use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, SystemTime};
+
+/// A long search says that it is alive, every few seconds.
+const RUNS_PER_NOTICE: usize = 500;
 
 pub fn run(options: &Options) -> Result<u8, Failure> {
     if let Some(stray) = options.click.iter().find(|class| !options.page.contains(class)) {
@@ -84,10 +87,14 @@ fn side_by_side(columns: Vec<Vec<String>>) -> String {
 
 fn explore(setup: Setup, budget: usize) -> Result<u8, Failure> {
     let setup = Setup { pace: Pace::Explored, ..setup };
-    let (mut crashes, mut failure) = (BTreeSet::new(), None);
+    let (mut crashes, mut failure, mut runs) = (BTreeSet::new(), None, 0);
     let found = Explorer::new().profile(setup.profile).budget(budget).explore(|builder| {
         if failure.is_some() {
             return None;
+        }
+        runs += 1;
+        if runs % RUNS_PER_NOTICE == 0 && io::stderr().is_terminal() {
+            eprintln!("still searching, after {runs} runs of at most {budget} (--budget)");
         }
         let ran = host::run(setup.clone(), builder, Console::kept());
         let (code, console) = ran.map_err(|error| failure = Some(error)).ok()?;

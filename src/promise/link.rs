@@ -16,14 +16,11 @@ pub(super) enum Step<U> {
 }
 
 /// Lives in the promise that it settles, so that a link is one allocation, whatever it captures.
-struct Handler<F> {
-    run: Cell<Option<F>>,
-    place: Place,
-}
+struct Handler<F>(Cell<Option<(F, Place)>>);
 
 impl<F> Tail for Handler<F> {
     fn discard(&self) {
-        self.run.take();
+        self.0.take();
     }
 }
 
@@ -32,10 +29,11 @@ where
     F: FnOnce(Result<T, Reason>) -> Step<U> + 'static,
 {
     fn trigger(self: Rc<Self>, core: &Core, source: Rc<Node<T>>) {
-        let (place, settler) = (self.tail.place, Settler::new(self));
+        let Some((run, place)) = self.tail.0.take() else { return };
+        self.tail.0.set(Some((run, place)));
+        let settler = Settler::new(self);
         core.queue_microtask("promise handler", place, move || {
-            let Handler { run, place } = &settler.node().tail;
-            let (Some(run), place) = (run.take(), *place) else { return };
+            let Some((run, place)) = settler.node().tail.0.take() else { return };
             let step = catch(|| run(source.outcome())).unwrap_or_else(|panic| {
                 Step::Settle(Err(Reason::from_panic(panic).placed_at(place)))
             });
@@ -85,7 +83,7 @@ impl<T: 'static> Promise<T> {
         self,
         handler: impl FnOnce(Result<T, Reason>) -> Step<U> + 'static,
     ) -> Promise<U> {
-        let next = Node::new(Handler { run: Cell::new(Some(handler)), place: Location::caller() });
+        let next = Node::new(Handler(Cell::new(Some((handler, Location::caller())))));
         self.node.attach(&self.core, next.clone());
         Promise { node: next, core: self.core }
     }

@@ -1,6 +1,7 @@
 //! The loop's time.
 
 use crate::phase::timers::{NEVER, Nanos};
+use crate::sys::clock::monotonic_nanos;
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
@@ -19,6 +20,7 @@ pub enum Clock {
 
 pub(crate) struct LoopClock {
     origin: Instant,
+    origin_nanos: u64,
     /// `None` on the real clock.
     virtual_now: Option<Cell<Nanos>>,
     /// The latest time that the program itself was told.
@@ -28,7 +30,12 @@ pub(crate) struct LoopClock {
 impl LoopClock {
     pub fn new(clock: Clock) -> Self {
         let virtual_now = (clock == Clock::Virtual).then(Cell::default);
-        LoopClock { origin: Instant::now(), virtual_now, told: Cell::default() }
+        LoopClock {
+            origin: Instant::now(),
+            origin_nanos: monotonic_nanos(),
+            virtual_now,
+            told: Cell::default(),
+        }
     }
 
     #[inline]
@@ -40,7 +47,7 @@ impl LoopClock {
     pub fn now(&self) -> Nanos {
         match &self.virtual_now {
             Some(now) => now.get(),
-            None => nanos(self.origin.elapsed()),
+            None => monotonic_nanos() - self.origin_nanos,
         }
     }
 

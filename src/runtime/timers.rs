@@ -59,7 +59,7 @@ impl Core {
         }
         match began {
             Some(_) if html => self.refresh_timer(key),
-            Some(began) => self.restart_timer(key, began),
+            Some(began) => _ = self.restart_timer(key, began),
             None => flow = flow.and(self.guard(|| self.release_spent_timer(key))),
         }
         flow
@@ -97,8 +97,10 @@ impl Core {
 
     #[inline]
     pub fn refresh_timer(&self, key: Key) {
-        if self.timers.borrow().can_restart(key) {
-            self.restart_timer(key, self.read_clock());
+        // The clock first, so that the CPU can fetch the timer meanwhile.
+        let seen = self.clock_seen.get();
+        if !self.restart_timer(key, self.read_clock()) {
+            self.clock_seen.set(seen);
         }
     }
 
@@ -127,11 +129,11 @@ impl Core {
         }
     }
 
+    /// Returns whether there was a timer that could wait again.
     #[inline(always)]
-    fn restart_timer(&self, key: Key, start: Nanos) {
-        if let Some(due) = step(&self.timers, |timers| timers.restart(key, start)) {
-            self.report_armed(key, due);
-        }
+    fn restart_timer(&self, key: Key, start: Nanos) -> bool {
+        let due = self.timers.borrow_mut().restart(key, start);
+        due.inspect(|&due| self.report_armed(key, due)).is_some()
     }
 
     #[inline(always)]

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod child;
+pub(crate) mod clock;
 pub(crate) mod fd;
 #[cfg(target_os = "linux")]
 pub(crate) mod inotify;

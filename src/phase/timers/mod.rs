@@ -117,12 +117,9 @@ impl Timers {
     /// Starts the wait anew, and returns the deadline. A spent or cleared timer stays so.
     #[inline]
     pub fn restart(&mut self, key: Key, start: Nanos) -> Option<Nanos> {
-        self.can_restart(key).then(|| self.arm(key.slot, start))
-    }
-
-    #[inline]
-    pub fn can_restart(&self, key: Key) -> bool {
-        self.get(key).is_some_and(|entry| entry.waiting || !matches!(entry.action, Action::Once(_)))
+        let entry = self.get(key)?;
+        let is_spent = !entry.waiting && matches!(entry.action, Action::Once(_));
+        (!is_spent).then(|| self.arm(key.slot, start))
     }
 
     #[inline]
@@ -267,7 +264,7 @@ impl Timers {
     }
 
     /// Moves a timer to the tail of its list, to wait from `start`. Returns its deadline.
-    #[inline]
+    #[inline(always)]
     fn arm(&mut self, slot: u32, start: Nanos) -> Nanos {
         let mut list = self.list_of(slot);
         if let Some(list) = list {
@@ -292,7 +289,7 @@ impl Timers {
         due
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, slot: u32, list: u32, due: Nanos) {
         let list = &mut self.lists[list];
         let entry = &mut self.entries[slot as usize];
@@ -314,7 +311,7 @@ impl Timers {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn unlink(&mut self, slot: u32, list: u32) {
         let entry = &mut self.entries[slot as usize];
         if !std::mem::take(&mut entry.waiting) {

@@ -17,6 +17,7 @@ mod remote;
 mod requests;
 mod shutdown;
 mod sources;
+mod spin;
 mod state;
 mod tasks;
 mod timers;

@@ -7,11 +7,7 @@ use super::turn::step;
 use super::{Core, Flow, Wait};
 use crate::phase::timers::NEVER;
 use std::io;
-use std::time::{Duration, Instant};
-
-/// How long the loop looks for a pool job's result before it sleeps. Most file calls are done sooner
-/// than a sleeping core wakes, and one that is not costs this much CPU, once.
-const SPIN: Duration = Duration::from_micros(50);
+use std::time::Duration;
 
 impl Core {
     #[inline(always)]
@@ -45,7 +41,7 @@ impl Core {
     }
 
     fn sleep_really(&self) -> io::Result<()> {
-        if self.expects_job.get() && self.spin_for_job()? {
+        if self.expects_job.get() && self.spin_for_job() {
             return Ok(());
         }
         let alarm = Some(self.timers.borrow().alarm()).filter(|&alarm| alarm != NEVER);
@@ -70,18 +66,12 @@ impl Core {
     }
 
     /// Returns whether anything came up. Sockets are not kept waiting meanwhile.
-    fn spin_for_job(&self) -> io::Result<bool> {
-        let began = Instant::now();
-        while !self.requests.borrow().is_empty() && began.elapsed() < SPIN {
-            // The worker may need this very core.
-            std::thread::yield_now();
-            self.look(Some(Duration::ZERO))?;
-            if self.has_news() {
-                return Ok(true);
-            }
-        }
-        self.expects_job.set(false);
-        Ok(false)
+    fn spin_for_job(&self) -> bool {
+        // If looking fails, so will the sleep that follows, which reports it.
+        let has_news = || self.look(Some(Duration::ZERO)).is_ok() && self.has_news();
+        let found = !self.requests.borrow().is_empty() && self.spinner.spin(has_news);
+        self.expects_job.set(found);
+        found
     }
 
     /// Sleeps until an event, a message or the timeout.

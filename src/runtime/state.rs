@@ -7,6 +7,7 @@ use super::clock::LoopClock;
 use super::mailbox::{self, Inbox, LoopId};
 use super::observer::Observer;
 use super::requests::{HeldJob, RequestSlot};
+use super::spin::Spinner;
 use super::tasks::{TASK_BUDGET, TaskSlot};
 use super::{Phase, Profile};
 use crate::error::Reason;
@@ -61,6 +62,7 @@ pub(crate) struct Core {
     pub(super) held_jobs: RefCell<VecDeque<HeldJob>>,
     /// A job went out since the loop last gave up spinning for one.
     pub(super) expects_job: Cell<bool>,
+    pub(super) spinner: Spinner,
     /// Remotes, and messages in `ready`: what keeps the loop alive from outside any table.
     pub(super) holds: Cell<usize>,
     /// `None` once the runtime has been dropped.
@@ -118,6 +120,7 @@ impl Core {
             pool: RefCell::new(Some(pool)),
             held_jobs: RefCell::default(),
             expects_job: Cell::new(false),
+            spinner: Spinner::default(),
             holds: Cell::new(0),
             inbox: RefCell::new(Some(inbox)),
             phase: Cell::new(Phase::Script),

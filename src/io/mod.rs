@@ -4,11 +4,9 @@
 //! Regular files and `/dev/null` have no readiness, and are refused: use [`fs`](crate::fs) for them.
 
 mod awaited;
-mod buffer;
 mod watcher;
 
 pub use awaited::Async;
-pub(crate) use buffer::ReadBuffer;
 pub use futures_io::{AsyncRead, AsyncWrite};
 pub use watcher::{Interest, Watcher};
 

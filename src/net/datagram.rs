@@ -3,7 +3,6 @@
 use super::callbacks::Callbacks;
 use super::{Options, cancelled, nonblocking, not_open};
 use crate::error::opaque_debug;
-use crate::io::ReadBuffer;
 use crate::phase::poll::{Direction, Handler};
 use crate::phase::table::Key;
 use crate::runtime::observer::Place;
@@ -265,7 +264,7 @@ impl Handler for Endpoint {
         let socket = DatagramSocket(self);
         let Endpoint { core, key, reading, .. } = &*socket.0;
         socket.flush();
-        if reading.get() && ReadBuffer::with(core, |buffer| socket.receive(buffer)).is_err() {
+        if reading.get() && core.with_read_buffer(|buffer| socket.receive(buffer)).is_err() {
             core.revisit(*key);
         }
     }

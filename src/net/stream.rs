@@ -1,7 +1,7 @@
 //! Connections to await.
 
 use super::{NO_SIGPIPE, Options, Raw, ToAddress, connect, internet, nonblocking, options};
-use crate::io::{Async, AsyncRead, AsyncWrite, ReadBuffer};
+use crate::io::{Async, AsyncRead, AsyncWrite};
 use crate::phase::poll::Direction;
 use crate::runtime::current;
 use std::future::poll_fn;
@@ -131,7 +131,7 @@ macro_rules! stream {
                 max: usize,
                 take: impl FnOnce(&[u8]) -> R,
             ) -> Poll<io::Result<R>> {
-                ReadBuffer::with(&current::get(), |buffer| {
+                current::get().with_read_buffer(|buffer| {
                     let max = max.min(buffer.len());
                     let count = ready!(self.poll_recv(cx, &mut buffer[..max]))?;
                     Poll::Ready(Ok(take(&buffer[..count])))

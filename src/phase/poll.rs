@@ -51,7 +51,7 @@ pub(crate) struct Source {
     pub queued: bool,
     /// Calls made, by direction, since the poll numbered `round`.
     spent: [u8; 2],
-    round: u32,
+    round: u8,
 }
 
 /// Whether to make a system call now.
@@ -101,8 +101,8 @@ pub(crate) struct Poller {
     events: Events,
     sources: Table<Source>,
     referenced: usize,
-    /// Counts polls.
-    round: u32,
+    /// Counts polls. When it wraps, an idle descriptor may start a turn with part of its share spent.
+    round: u8,
 }
 
 impl Poller {

@@ -11,6 +11,8 @@ use std::os::fd::BorrowedFd;
 use std::rc::Rc;
 use std::task::{Poll, Waker};
 
+const READ_BUFFER: usize = 64 << 10;
+
 #[inline(always)]
 fn work(key: Key) -> Work {
     Work::new(Kind::Descriptor, key.to_bits())
@@ -51,6 +53,15 @@ impl Core {
     #[inline]
     pub fn with_source<R>(&self, key: Key, f: impl FnOnce(&mut Source) -> R) -> Option<R> {
         self.poller.borrow_mut().source(key).map(f)
+    }
+
+    #[inline]
+    pub fn with_read_buffer<R>(&self, use_it: impl FnOnce(&mut [u8]) -> R) -> R {
+        // Taken out, so that a use inside a use gets a buffer of its own.
+        let mut buffer = self.read_buffer.take().unwrap_or_else(|| vec![0; READ_BUFFER].into());
+        let result = use_it(&mut buffer);
+        self.read_buffer.set(Some(buffer));
+        result
     }
 
     /// Makes a system call, if the descriptor is ready for it and has not had its share of this turn.

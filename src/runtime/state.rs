@@ -42,6 +42,8 @@ pub(crate) struct Core {
     pub idle: RefCell<Hooks>,
     pub prepare: RefCell<Hooks>,
     pub poller: RefCell<Poller>,
+    /// Lent to each read in turn, so that an idle connection holds no buffer.
+    pub(super) read_buffer: Cell<Option<Box<[u8]>>>,
     /// What the poll phase runs: visits to ready descriptors, and messages from this thread.
     pub ready: Queue,
     pub immediates: RefCell<Immediates>,
@@ -109,6 +111,7 @@ impl Core {
             idle: RefCell::default(),
             prepare: RefCell::default(),
             poller: RefCell::new(Poller::new(poll)),
+            read_buffer: Cell::default(),
             ready: Queue::default(),
             immediates: RefCell::default(),
             check: RefCell::default(),

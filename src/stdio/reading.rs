@@ -5,7 +5,6 @@
 
 use super::Input;
 use crate::error::opaque_debug;
-use crate::io::ReadBuffer;
 use crate::runtime::observer::Place;
 use crate::runtime::{Core, current, waker};
 use crate::task::spawn;
@@ -155,7 +154,7 @@ impl Reader {
         let Some(open) = &mut *state.open.borrow_mut() else { return Poll::Ready(()) };
         state.task.set(Some(waker::keep(cx.waker())));
         if open.chunk.is_none() && !state.paused.get() {
-            open.chunk = Some(ready!(ReadBuffer::with(&state.core, |buffer| {
+            open.chunk = Some(ready!(state.core.with_read_buffer(|buffer| {
                 open.input.poll_source(cx, buffer).map_ok(|count| buffer[..count].to_vec())
             })));
             self.0.queue_delivery();

@@ -1,7 +1,7 @@
 //! A socket from its opening to its close.
 
 use super::Socket;
-use super::state::{Connection, Listener, Origin, Reading, Stage, Writing};
+use super::state::{Connection, Event, Origin, Reading, Stage, Writing};
 use crate::io::Async;
 use crate::net::{Raw, cancelled, copy_of, not_open};
 use crate::phase::poll::{Direction, Handler};
@@ -57,11 +57,7 @@ impl Socket {
         if self.0.peek_extras(|extras| extras.connector.take()).flatten().is_none() {
             return Ok(());
         }
-        self.emit(|listener| {
-            if let Listener::Connect(listener) = listener {
-                listener(self, outcome);
-            }
-        })
+        self.emit(Event::Connect(outcome))
     }
 
     fn open(&self, name: &'static str, raw: Raw) -> io::Result<()> {
@@ -91,15 +87,15 @@ impl Socket {
 
 /// While it is open.
 impl Socket {
-    pub(super) fn listen(&self, listener: Listener) {
+    pub(super) fn listen(&self, listener: impl FnMut(&Socket, Event<'_>) + 'static) {
         if !matches!(*self.0.stage.borrow(), Stage::Closed) {
-            self.0.listeners.add(listener);
+            self.0.listeners.add(Box::new(listener));
         }
     }
 
     #[inline]
-    pub(super) fn emit(&self, call: impl FnMut(&mut Listener)) -> Flow {
-        self.0.listeners.emit(&self.0.core, call)
+    pub(super) fn emit(&self, event: Event<'_>) -> Flow {
+        self.0.listeners.emit(&self.0.core, |listener| listener(self, event))
     }
 
     pub(super) fn revisit(&self) {
@@ -153,14 +149,9 @@ impl Socket {
     }
 
     fn time_out(&self) {
-        let mut was_heard = false;
-        let flow = self.emit(|listener| {
-            if let Listener::Timeout(listener) = listener {
-                was_heard = true;
-                listener(self);
-            }
-        });
-        if flow.is_ok() && !was_heard {
+        if self.0.extras().has_timeout_listener {
+            let _ = self.emit(Event::Timeout);
+        } else {
             self.close(Some(io::Error::new(
                 io::ErrorKind::TimedOut,
                 "the socket was idle for too long",
@@ -228,11 +219,7 @@ impl Socket {
 
     fn tell_close_listeners(&self) {
         let error = self.0.peek_extras(|extras| extras.error.take()).flatten();
-        let _ = self.emit(|listener| {
-            if let Listener::Close(listener) = listener {
-                listener(error.as_ref());
-            }
-        });
+        let _ = self.emit(Event::Close(error.as_ref()));
         self.0.stage.replace(Stage::Closed);
         self.0.listeners.clear();
     }

@@ -11,7 +11,7 @@ mod writing;
 use super::{Options, ToAddress, connect, internet, not_open, options};
 use crate::error::opaque_debug;
 pub(super) use state::Origin;
-use state::{Connection, Listener, Reading, Writing};
+use state::{Connection, Event, Reading, Writing};
 use std::io;
 use std::net::SocketAddr;
 use std::panic::Location;
@@ -69,17 +69,25 @@ impl Socket {
     /// is destroyed first, it gets `ECANCELED`, just before the close.
     pub fn on_connect(&self, listener: impl FnOnce(&Socket, Result<(), &io::Error>) + 'static) {
         let mut listener = Some(listener);
-        self.listen(Listener::Connect(Box::new(move |socket, outcome| {
-            listener.take().into_iter().for_each(|listener| listener(socket, outcome));
-        })));
+        self.listen(move |socket, event| {
+            if let Event::Connect(outcome) = event
+                && let Some(listener) = listener.take()
+            {
+                listener(socket, outcome);
+            }
+        });
     }
 }
 
 /// Reading.
 impl Socket {
     /// Adds a listener for incoming bytes, and starts to read. Earlier bytes have waited.
-    pub fn on_data(&self, listener: impl FnMut(&Socket, &[u8]) + 'static) {
-        self.listen(Listener::Data(Box::new(listener)));
+    pub fn on_data(&self, mut listener: impl FnMut(&Socket, &[u8]) + 'static) {
+        self.listen(move |socket, event| {
+            if let Event::Data(bytes) = event {
+                listener(socket, bytes);
+            }
+        });
         self.start_reading();
     }
 
@@ -107,9 +115,13 @@ impl Socket {
 
     fn listen_for_end(&self, listener: impl FnOnce(&Socket) + 'static) {
         let mut listener = Some(listener);
-        self.listen(Listener::End(Box::new(move |socket| {
-            listener.take().into_iter().for_each(|listener| listener(socket));
-        })));
+        self.listen(move |socket, event| {
+            if let Event::End = event
+                && let Some(listener) = listener.take()
+            {
+                listener(socket);
+            }
+        });
         self.start_reading();
     }
 
@@ -144,8 +156,12 @@ impl Socket {
     }
 
     /// Adds a listener for when the queue is empty again, after a write returned false.
-    pub fn on_drain(&self, listener: impl FnMut(&Socket) + 'static) {
-        self.listen(Listener::Drain(Box::new(listener)));
+    pub fn on_drain(&self, mut listener: impl FnMut(&Socket) + 'static) {
+        self.listen(move |socket, event| {
+            if let Event::Drain = event {
+                listener(socket);
+            }
+        });
     }
 
     /// How many bytes have been written, but not yet taken by the kernel.
@@ -172,9 +188,13 @@ impl Socket {
     /// Adds a listener that runs once, in the close phase, with the error that closed the socket.
     pub fn on_close(&self, listener: impl FnOnce(Option<&io::Error>) + 'static) {
         let mut listener = Some(listener);
-        self.listen(Listener::Close(Box::new(move |error| {
-            listener.take().into_iter().for_each(|listener| listener(error));
-        })));
+        self.listen(move |_, event| {
+            if let Event::Close(error) = event
+                && let Some(listener) = listener.take()
+            {
+                listener(error);
+            }
+        });
     }
 
     /// Closes at once, and drops what is queued.
@@ -199,8 +219,13 @@ impl Socket {
 
     /// Adds a listener for the idle timeout. The socket stays open, and its next activity starts
     /// the wait again.
-    pub fn on_timeout(&self, listener: impl FnMut(&Socket) + 'static) {
-        self.listen(Listener::Timeout(Box::new(listener)));
+    pub fn on_timeout(&self, mut listener: impl FnMut(&Socket) + 'static) {
+        self.0.extras().has_timeout_listener = true;
+        self.listen(move |socket, event| {
+            if let Event::Timeout = event {
+                listener(socket);
+            }
+        });
     }
 }
 

@@ -1,8 +1,7 @@
 //! Receiving, and the end of the peer's data.
 
 use super::Socket;
-use super::state::{Listener, Reading, Writing};
-use crate::io::ReadBuffer;
+use super::state::{Event, Reading, Writing};
 use crate::phase::poll::Direction;
 use crate::runtime::Flow;
 use std::io::{self, Read};
@@ -14,7 +13,7 @@ impl Socket {
     #[inline]
     pub(super) fn receive(&self) -> Flow {
         match self.0.reading.get() {
-            Reading::Started => ReadBuffer::with(&self.0.core, |buffer| self.read_all(buffer)),
+            Reading::Started => self.0.core.with_read_buffer(|buffer| self.read_all(buffer)),
             // Nobody listens for data, but a peer that has left without any still ends the socket.
             Reading::NotStarted if self.has_hung_up() => match self.peek() {
                 Some(Ok(0)) => self.reach_end(),
@@ -50,11 +49,7 @@ impl Socket {
                 Poll::Pending => break,
             };
             self.note_activity();
-            self.emit(|listener| {
-                if let Listener::Data(listener) = listener {
-                    listener(self, bytes);
-                }
-            })?;
+            self.emit(Event::Data(bytes))?;
         }
         Ok(())
     }
@@ -65,11 +60,7 @@ impl Socket {
             return Ok(());
         }
         self.0.reading.set(Reading::Ended);
-        let flow = self.emit(|listener| {
-            if let Listener::End(listener) = listener {
-                listener(self);
-            }
-        });
+        let flow = self.emit(Event::End);
         if !self.0.half_open.get() {
             self.end();
         }

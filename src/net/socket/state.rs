@@ -15,18 +15,18 @@ use std::rc::Rc;
 
 const DEFAULT_HIGH_WATER_MARK: usize = 64 << 10;
 
-type OnConnect = dyn FnMut(&Socket, Result<(), &io::Error>);
-type OnData = dyn FnMut(&Socket, &[u8]);
-type OnClose = dyn FnMut(Option<&io::Error>);
-
-pub(super) enum Listener {
-    Connect(Box<OnConnect>),
-    Data(Box<OnData>),
-    End(Box<dyn FnMut(&Socket)>),
-    Drain(Box<dyn FnMut(&Socket)>),
-    Timeout(Box<dyn FnMut(&Socket)>),
-    Close(Box<OnClose>),
+#[derive(Clone, Copy)]
+pub(super) enum Event<'a> {
+    Connect(Result<(), &'a io::Error>),
+    Data(&'a [u8]),
+    End,
+    Drain,
+    Timeout,
+    Close(Option<&'a io::Error>),
 }
+
+/// Hears every event, and picks out its own. That way it is two words, with no tag.
+pub(super) type Listener = Box<dyn FnMut(&Socket, Event<'_>)>;
 
 pub(super) enum Stage {
     Connecting,
@@ -89,6 +89,7 @@ pub(super) struct Extras {
     /// The sockets that are piped here, and held until the queue drains.
     pub held_sources: Vec<Socket>,
     pub idle_timer: Option<Key>,
+    pub has_timeout_listener: bool,
     /// Present until the connect listeners have been told.
     pub connector: Option<JoinHandle<()>>,
     pub settings: Vec<Setting>,
@@ -136,6 +137,7 @@ impl Connection {
                 closes_when_sent: false,
                 held_sources: Vec::new(),
                 idle_timer: None,
+                has_timeout_listener: false,
                 connector: None,
                 settings: Vec::new(),
                 error: None,

@@ -2,7 +2,7 @@
 
 use super::Socket;
 use super::outbox::OnWritten;
-use super::state::{Listener, Writing};
+use super::state::{Event, Writing};
 use crate::net::NO_SIGPIPE;
 use crate::phase::poll::Direction;
 use crate::runtime::Flow;
@@ -73,11 +73,7 @@ impl Socket {
         let is_working = self.0.writing.get() != Writing::Failed && !self.0.is_closing_or_closed();
         if is_working && self.queued_bytes() == 0 && self.0.owes_drain.replace(false) {
             self.release_held_sources();
-            self.emit(|listener| {
-                if let Listener::Drain(listener) = listener {
-                    listener(self);
-                }
-            })?;
+            self.emit(Event::Drain)?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::observer::{Event, Kind, Place, Work};
 use super::turn::step;
 use super::{Core, Flow};
 use crate::phase::table::Key;
-use crate::phase::timers::{Action, MILLISECOND, NEVER, Nanos, Pass, Rules};
+use crate::phase::timers::{Action, MILLISECOND, NEVER, Nanos, Pass, Revival, Rules};
 use std::time::Duration;
 
 #[inline(always)]
@@ -44,11 +44,12 @@ impl Core {
     #[inline(always)]
     fn fire(&self, key: Key) -> Flow {
         let Some(action) = self.timers.borrow_mut().begin_callback(key) else { return Ok(()) };
-        let began = matches!(action, Action::Interval(_)).then(|| self.read_clock());
+        let began =
+            matches!(action, Action::Again(_, Revival::Interval)).then(|| self.read_clock());
         let mut flow = self.guard(|| {
             self.on_behalf_of(work(key), || match action {
                 Action::Once(callback) => callback.call(),
-                Action::Interval(callback) | Action::Revivable { callback, .. } => callback(key),
+                Action::Again(callback, _) => callback(key),
             })
         });
         self.timers.borrow_mut().end_callback();

@@ -3,7 +3,7 @@
 use crate::error::opaque_debug;
 use crate::phase::callback::Callback;
 use crate::phase::table::Key;
-use crate::phase::timers::{Action, TimerFn};
+use crate::phase::timers::{Action, Revival, TimerFn};
 use crate::runtime::{Core, current};
 use std::cell::RefCell;
 use std::panic::Location;
@@ -55,7 +55,7 @@ pub fn set_timeout(delay: Duration, f: impl FnOnce() + 'static) -> Timer {
 /// If no loop is running on this thread.
 #[track_caller]
 pub fn set_interval(period: Duration, f: impl FnMut(&Timer) + 'static) -> Timer {
-    Timer::set("set_interval", period, Action::Interval(with_handle(false, f)))
+    Timer::set("set_interval", period, Action::Again(with_handle(false, f), Revival::Interval))
 }
 
 /// The handle of a timeout or an interval. Dropping it cancels nothing.
@@ -96,11 +96,7 @@ impl Timer {
     /// If no loop is running on this thread.
     #[track_caller]
     pub fn new(delay: Duration, f: impl FnMut(&Timer) + 'static) -> Self {
-        Self::set(
-            "Timer::new",
-            delay,
-            Action::Revivable { callback: with_handle(true, f), handles: 1 },
-        )
+        Self::set("Timer::new", delay, Action::Again(with_handle(true, f), Revival::ByHandle(1)))
     }
 
     /// Stops the timer for good, and drops its callback.
@@ -129,7 +125,8 @@ impl Timer {
     #[inline(always)]
     #[track_caller]
     fn set(name: &'static str, delay: Duration, action: Action) -> Self {
-        let (core, revivable) = (current::get(), matches!(action, Action::Revivable { .. }));
+        let (core, revivable) =
+            (current::get(), matches!(action, Action::Again(_, Revival::ByHandle(_))));
         let key = core.set_timer(name, Location::caller(), delay, action);
         Timer { core, key, revivable }
     }

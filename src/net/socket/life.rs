@@ -6,7 +6,7 @@ use crate::io::Async;
 use crate::net::{Raw, cancelled, copy_of, not_open};
 use crate::phase::poll::{Direction, Handler};
 use crate::phase::table::Key;
-use crate::phase::timers::Action;
+use crate::phase::timers::{Action, Revival};
 use crate::runtime::observer::Place;
 use crate::runtime::{Core, Flow, current};
 use crate::task::spawn;
@@ -140,8 +140,7 @@ impl Socket {
         }
         if let Some(limit) = limit.filter(|_| !self.0.is_closing_or_closed()) {
             let socket = self.clone();
-            let action =
-                Action::Revivable { callback: Rc::new(move |_| socket.time_out()), handles: 1 };
+            let action = Action::Again(Rc::new(move |_| socket.time_out()), Revival::ByHandle(1));
             let timer = core.set_timer("idle timeout", place, limit, action);
             core.set_timer_ref(timer, false);
             self.0.extras().idle_timer = Some(timer);

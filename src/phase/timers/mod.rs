@@ -32,20 +32,25 @@ pub(crate) enum Rules {
 /// A callback that can run again, and is told its timer's key.
 pub(crate) type TimerFn = Rc<dyn Fn(Key)>;
 
+/// Two variants, not three, so that it is no larger than a `Callback`, and an entry is 64 bytes.
 pub(crate) enum Action {
     Once(Callback),
-    Interval(TimerFn),
-    /// Stays after it has fired, for as long as one of its handles could refresh it.
-    Revivable {
-        callback: TimerFn,
-        handles: u32,
-    },
+    Again(TimerFn, Revival),
+}
+
+/// What makes a timer wait again after it has fired.
+#[derive(Clone, Copy)]
+pub(crate) enum Revival {
+    Interval,
+    /// A refresh by one of so many handles. With the last of them, it is spent.
+    ByHandle(u32),
 }
 
 struct Entry {
     action: Action,
     delay_ms: u64,
     due: Nanos,
+    /// Stale in the head of a list.
     previous: u32,
     next: u32,
     generation: u32,
@@ -158,7 +163,9 @@ impl Timers {
 
     /// Notes that a revivable timer has gained or lost a handle.
     pub fn count_handle(&mut self, key: Key, change: i32) {
-        if let Some(Entry { action: Action::Revivable { handles, .. }, .. }) = self.get_mut(key) {
+        if let Some(Entry { action: Action::Again(_, Revival::ByHandle(handles)), .. }) =
+            self.get_mut(key)
+        {
             *handles = handles.saturating_add_signed(change);
         }
     }
@@ -167,7 +174,8 @@ impl Timers {
     #[inline]
     pub fn remove_if_spent(&mut self, key: Key) -> Option<Action> {
         let entry = self.get(key).filter(|entry| !entry.waiting)?;
-        let spent = matches!(entry.action, Action::Once(_) | Action::Revivable { handles: 0, .. });
+        let spent =
+            matches!(entry.action, Action::Once(_) | Action::Again(_, Revival::ByHandle(0)));
         spent.then(|| self.entries.remove(key.slot as usize).action)
     }
 
@@ -213,10 +221,7 @@ impl Timers {
         self.unlink(key.slot, self.list_of(key.slot)?);
         Some(match &mut self.entries[key.slot as usize].action {
             Action::Once(callback) => Action::Once(std::mem::replace(callback, Callback::noop())),
-            Action::Interval(callback) => Action::Interval(callback.clone()),
-            Action::Revivable { callback, handles } => {
-                Action::Revivable { callback: callback.clone(), handles: *handles }
-            }
+            Action::Again(callback, revival) => Action::Again(callback.clone(), *revival),
         })
     }
 
@@ -319,13 +324,15 @@ impl Timers {
         }
         self.referenced -= usize::from(entry.referenced);
         let (previous, next, list) = (entry.previous, entry.next, &mut self.lists[list]);
-        match self.entries.get_mut(previous as usize) {
-            Some(before) => before.next = next,
-            None => list.head = next,
-        }
-        match self.entries.get_mut(next as usize) {
-            Some(after) => after.previous = previous,
-            None => list.tail = previous,
+        if list.head == slot {
+            // The usual case. The new head is left alone, which spares a cache miss.
+            (list.head, list.tail) = (next, if next == NIL { NIL } else { list.tail });
+        } else {
+            self.entries[previous as usize].next = next;
+            match self.entries.get_mut(next as usize) {
+                Some(after) => after.previous = previous,
+                None => list.tail = previous,
+            }
         }
         if list.burst_leader == slot {
             list.burst_leader = NIL;

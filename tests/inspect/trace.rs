@@ -2,9 +2,11 @@
 
 use crate::observed_by;
 use crate::support::{ms, with};
+use phaseloop::browser::Element;
 use phaseloop::inspect::{Label, Recorder, Trace};
 use phaseloop::observe::Kind;
-use phaseloop::{Phase, Promise, next_tick, set_immediate, set_interval, set_timeout, spawn, time};
+use phaseloop::{Phase, Promise, next_tick, queue_microtask, spawn, time};
+use phaseloop::{set_immediate, set_interval, set_timeout};
 use serde_json::Value;
 
 pub fn record(recorder: Recorder, main: impl FnOnce(Recorder)) -> Trace {
@@ -48,6 +50,29 @@ fn a_task_is_caused_by_whatever_woke_it() {
     let rows = trace.callbacks().iter().map(|it| (it.name(), it.cause()));
     let expected = [("main", None), ("spawn", Some(0)), ("sleep", Some(1)), ("spawn", Some(2))];
     assert_eq!(Vec::from_iter(rows), expected);
+}
+
+#[test]
+fn a_microtask_inside_a_users_click_is_caused_by_its_listener() {
+    let trace = record(Recorder::new(), |_| {
+        let button = Element::new();
+        button.on("click", |_| queue_microtask(|| queue_microtask(|| ())));
+        button.on("click", |_| queue_microtask(|| ()));
+        button.dispatch_from_user("click");
+    });
+    let rows = trace.callbacks().iter().map(|it| (it.name(), it.cause()));
+    let expected = [
+        ("main", None),
+        ("user event", Some(0)),
+        ("listener", Some(1)),
+        ("queue_microtask", Some(2)),
+        ("queue_microtask", Some(3)),
+        ("listener", Some(1)),
+        ("queue_microtask", Some(5)),
+    ];
+    assert_eq!(Vec::from_iter(rows), expected);
+    // An arrow leads to the click and to each microtask. The listeners are drawn inside the click.
+    assert_eq!(trace.to_json().matches(r#""ph":"f""#).count(), 4);
 }
 
 #[test]

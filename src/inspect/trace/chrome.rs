@@ -54,8 +54,8 @@ impl Trace {
 
     /// Each end of a flow binds to the innermost slice around its time.
     fn arrow(&self, index: usize, effect: &Callback) -> Option<[Value; 2]> {
-        // A nested callback is drawn inside its cause.
-        let cause = effect.cause.filter(|_| effect.depth == 0)?;
+        // A callback that its cause called at once is drawn inside that.
+        let cause = effect.cause.filter(|_| effect.depth == 0 || effect.wait.is_some())?;
         let ends = [("s", cause.moment), ("f", effect.began)];
         Some(ends.map(|(end, moment)| {
             let at = self.micros(moment);

@@ -266,6 +266,9 @@ impl Recording {
 
     fn describe(&self, work: Work) -> Option<Callback> {
         let (live, (span, _)) = (self.live.get(&work)?, self.open_phase?);
+        // A drain inside a callback, as in a user's click, only runs what others have queued.
+        let was_queued = live.wait.is_some() && !is_standing(work);
+        let caller = self.cause().filter(|_| !was_queued);
         Some(Callback {
             origin: live.origin.clone(),
             phase: span.phase,
@@ -273,7 +276,7 @@ impl Recording {
             began: self.now,
             ended: self.now,
             depth: self.running.len(),
-            cause: self.cause().or(live.cause),
+            cause: caller.or(live.cause),
             wait: None,
             logs: Vec::new(),
         })

@@ -52,7 +52,7 @@ function explain(step) {
     waiting(queue, step - 1).some((wait) => wait !== callback.wait)
   ));
   const drain = phase === 'script' ? 'before the loop starts' : `before the loop moves on from ${phase}`;
-  if (depth > 0) {
+  if (depth > 0 && !callback.wait) {
     return `It waits in no queue: ${shorten(callbacks[callback.cause]?.origin.title ?? 'a callback')} calls it at once.`;
   }
   if (kind === 'tick') {

@@ -25,7 +25,7 @@ pub(super) type NextFrame = Poll<Option<Result<Frame<Bytes>, Reason>>>;
 /// use futures_lite::stream::{self, StreamExt};
 /// use phaseloop::http::{Body, Response};
 ///
-/// let whole = Response::new("all at once".into());
+/// let whole: Response = Response::new("all at once".into());
 /// let lines = stream::iter(1..=3).map(|n| std::io::Result::Ok(format!("line {n}\n")));
 /// let streamed = Response::new(Body::from_stream(lines));
 /// ```

@@ -49,10 +49,18 @@ use std::io;
 use std::net::SocketAddr;
 
 /// A request whose head has arrived. Its body follows as it is read.
-pub type Request = hyper::Request<Incoming>;
+pub type Request<B = Incoming> = hyper::Request<B>;
 
 /// What a handler answers with.
-pub type Response = hyper::Response<Body>;
+///
+/// ```
+/// use phaseloop::http::{Request, Response, StatusCode};
+///
+/// async fn not_found(_: Request) -> Result<Response, phaseloop::Reason> {
+///     Ok(Response::builder().status(StatusCode::NOT_FOUND).body("Not Found".into())?)
+/// }
+/// ```
+pub type Response<B = Body> = hyper::Response<B>;
 
 /// A short name for the bound on handlers, which the public signatures spell out.
 trait Handler: AsyncFn(Request) -> Result<Response, Reason> + 'static {}
@@ -91,7 +99,7 @@ pub fn peer_addr(request: &Request) -> SocketAddr {
 /// # Errors
 /// If the request asked for no upgrade, the handler answered otherwise, or the client has gone.
 pub fn upgrade<B>(
-    request: &mut hyper::Request<B>,
+    request: &mut Request<B>,
 ) -> impl Future<Output = io::Result<Io<Upgraded>>> + Send + use<B> {
     let upgrade = hyper::upgrade::on(request);
     async { upgrade.await.map(Io::new).map_err(io::Error::other) }

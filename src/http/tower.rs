@@ -16,7 +16,7 @@ use tower_service::Service;
 /// keep-alive of axum's `Sse`, tower's `Timeout` and `Buffer`, and tower-http's `ServeDir`.
 pub fn tower<S, B>(service: S) -> impl AsyncFn(Request) -> Result<Response, Reason>
 where
-    S: Service<Request, Response = hyper::Response<B>> + Clone,
+    S: Service<Request, Response = Response<B>> + Clone,
     S::Error: Into<Box<dyn Error + Send + Sync>>,
     B: hyper::body::Body<Error: Into<Box<dyn Error + Send + Sync>>> + 'static,
 {

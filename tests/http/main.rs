@@ -38,7 +38,7 @@ async fn app(mut request: Request) -> Result<Response, Reason> {
                 futures_lite::io::copy(reader, &mut writer).await?;
                 writer.close().await
             });
-            let response = http::hyper::Response::builder().status(StatusCode::SWITCHING_PROTOCOLS);
+            let response = Response::builder().status(StatusCode::SWITCHING_PROTOCOLS);
             return Ok(response.body(Body::empty())?);
         }
         path => path.to_owned().into(),

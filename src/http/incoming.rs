@@ -4,7 +4,6 @@ use super::limits::Limits;
 use crate::time::{Sleep, sleep};
 use hyper::StatusCode;
 use hyper::body::{Body, Bytes, Frame, SizeHint};
-use std::fmt;
 use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::pin::Pin;
@@ -13,6 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
+use std::{fmt, io};
 
 /// A request's body. The client is held back until it is read.
 ///
@@ -140,7 +140,8 @@ impl Upload {
             peeked.unwrap_or_else(|| Pin::new(&mut self.body).poll_frame(cx))
         {
             self.stall = None;
-            return Poll::Ready(polled.map(|frame| frame.map_err(BodyError::Broken)));
+            let broken = |error| BodyError::Broken(io::Error::other(error));
+            return Poll::Ready(polled.map(|frame| frame.map_err(broken)));
         }
         ready!(Pin::new(self.stall.get_or_insert_with(|| sleep(self.patience))).poll(cx));
         Poll::Ready(Some(Err(BodyError::Stalled(self.patience))))
@@ -205,7 +206,7 @@ pub enum BodyError {
     /// It was asked for as text, and is none: 400.
     NotUtf8(Utf8Error),
     /// Its framing is wrong, or the connection ended first: 400.
-    Broken(hyper::Error),
+    Broken(io::Error),
 }
 
 impl BodyError {

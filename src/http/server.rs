@@ -19,8 +19,8 @@ use std::{fmt, io};
 /// So that an error which repeats cannot make the loop spin.
 const PAUSE_AFTER_ACCEPT_ERROR: Duration = Duration::from_millis(100);
 
-/// A running server for HTTP/1.1 and HTTP/2. It keeps the loop alive until it has closed.
-/// Dropping the handle closes nothing.
+/// A running server for HTTP/1.1 and HTTP/2. It keeps the loop alive until it has closed or is
+/// unreferenced; dropping the handle does neither.
 ///
 /// Each request goes to the handler. If that panics or returns an error, the client gets a 500, or
 /// the status of a [`BodyError`](super::BodyError), and the server goes on.
@@ -29,7 +29,8 @@ pub struct Server {
     address: SocketAddr,
     /// Owned by the server's task, so that it goes with the runtime.
     listener: Weak<RefCell<Option<TcpListener>>>,
-    roster: Rc<Roster>,
+    /// Weak too, so that an error listener may hold its server.
+    roster: Weak<Roster>,
     closing: AbortController,
     closed: AbortSignal,
 }
@@ -49,7 +50,7 @@ impl Server {
         let server = Server {
             address,
             listener: Rc::downgrade(&listener),
-            roster: roster.clone(),
+            roster: Rc::downgrade(&roster),
             closing,
             closed: closed.signal(),
         };
@@ -71,13 +72,24 @@ impl Server {
 
     /// How many connections are open, upgraded ones included.
     pub fn connections(&self) -> usize {
-        self.roster.count()
+        self.roster.upgrade().map_or(0, |roster| roster.count())
     }
 
     /// Adds a listener for the errors and panics of handlers and of response bodies, and for
     /// failures to accept. Without one, they are written to standard error.
-    pub fn on_error(&self, listener: impl Fn(&Reason) + 'static) {
-        self.roster.errors.on(listener);
+    pub fn on_error(&self, listener: impl FnMut(&Reason) + 'static) {
+        if let Some(roster) = self.roster.upgrade() {
+            // Only the server's tasks report, so a listener is never called from inside itself.
+            let listener = RefCell::new(listener);
+            roster.errors.on(move |error| listener.borrow_mut()(error));
+        }
+    }
+
+    /// Sets whether it keeps the loop alive. Open connections do so in any case.
+    pub fn set_ref(&self, referenced: bool) {
+        if let Some(listener) = self.listener.upgrade() {
+            listener.borrow().iter().for_each(|open| open.set_ref(referenced));
+        }
     }
 
     /// Closes gracefully. It stops listening and closes the idle connections now, and lets the
@@ -85,7 +97,9 @@ impl Server {
     /// [`close_timeout`](super::Builder::close_timeout) is cut.
     pub fn close(&self) {
         drop(self.listener.upgrade().map(|listener| listener.take()));
-        self.roster.close();
+        if let Some(roster) = self.roster.upgrade() {
+            roster.close();
+        }
         self.closing.abort();
     }
 

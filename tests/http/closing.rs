@@ -6,6 +6,7 @@ use phaseloop::Runtime;
 use phaseloop::http::Server;
 use phaseloop::net::TcpStream;
 use phaseloop::time::timeout;
+use std::rc::Rc;
 use std::time::Instant;
 
 #[test]
@@ -103,5 +104,32 @@ fn dropping_the_runtime_closes_everything_though_a_handle_remains() {
         drop(runtime);
         assert_eq!((client.rest(), server.connections()), (vec![], 0));
         server.close();
+    });
+}
+
+#[test]
+fn an_unreferenced_server_lets_the_loop_end() {
+    bounded(|| {
+        let mut runtime = Runtime::builder().build().unwrap();
+        let server = runtime.enter(|| Server::listen("127.0.0.1:0", app).unwrap()).unwrap();
+        for referenced in [false, true, false] {
+            server.set_ref(referenced);
+            assert_eq!(runtime.turn(phaseloop::Wait::No).unwrap(), referenced);
+        }
+    });
+}
+
+#[test]
+fn an_error_listener_that_holds_its_server_is_dropped_all_the_same() {
+    bounded(|| {
+        let token = Rc::new(());
+        let script = || {
+            let server = Server::listen("127.0.0.1:0", app).unwrap();
+            let mut held = vec![(server.clone(), token.clone())];
+            server.on_error(move |_| held.clear());
+            server.close();
+        };
+        phaseloop::run(script).unwrap();
+        assert_eq!(Rc::strong_count(&token), 1);
     });
 }

@@ -94,6 +94,7 @@ impl fmt::Debug for Cluster {
 }
 
 /// Sets up a [`Cluster`].
+#[derive(Clone)]
 #[must_use = "a builder does nothing until `listen` is called"]
 pub struct Builder {
     workers: usize,

@@ -11,9 +11,9 @@ pub(super) fn share(
     options: Options,
     count: usize,
 ) -> io::Result<(SocketAddr, Vec<std::net::TcpListener>)> {
-    let mut free = Err(io::Error::new(io::ErrorKind::InvalidInput, "the name has no address"));
+    let mut free = Err(io::Error::new(io::ErrorKind::InvalidInput, "no address to bind"));
     for address in addresses.to_socket_addrs()? {
-        free = free.or_else(|_| probe(address));
+        free = free.or_else(|_| probe(address).map_err(|error| cannot_bind(address, &error)));
     }
     let (address, options) = (free?, options.reuse_port(true));
     let listeners = (0..count).map(|_| TcpListener::bind_with(address, &options)?.into_std());
@@ -27,4 +27,9 @@ fn probe(address: SocketAddr) -> io::Result<SocketAddr> {
     socket.set_reuse_address(true)?;
     socket.bind(&address.into())?;
     std::net::TcpListener::from(socket).local_addr()
+}
+
+/// In the words of [`TcpListener::bind`].
+fn cannot_bind(address: SocketAddr, cause: &io::Error) -> io::Error {
+    io::Error::new(cause.kind(), format!("cannot bind {address}: {cause}"))
 }

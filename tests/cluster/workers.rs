@@ -1,6 +1,6 @@
 use crate::support::{PATIENCE, bounded, run_async};
 use phaseloop::cluster::{Cluster, Worker};
-use phaseloop::net::TcpStream;
+use phaseloop::net::{TcpListener, TcpStream};
 use phaseloop::{Clock, Reason, Runtime, set_immediate, spawn, time};
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
@@ -85,8 +85,10 @@ fn a_failure_that_nobody_handles_fails_the_run() {
 fn a_second_cluster_cannot_join_the_port_and_no_workers_is_an_error() {
     run_async(async || {
         let first = Cluster::listen("127.0.0.1:0", introduce).unwrap();
-        let second = Cluster::listen(first.local_addr(), introduce);
-        assert_eq!(second.unwrap_err().kind(), ErrorKind::AddrInUse);
+        let address = first.local_addr();
+        let refusal = Cluster::listen(address, introduce).unwrap_err();
+        assert_eq!(refusal.kind(), ErrorKind::AddrInUse);
+        assert_eq!(refusal.to_string(), TcpListener::bind(address).unwrap_err().to_string());
         let empty = Cluster::builder().workers(0).listen("127.0.0.1:0", introduce);
         assert_eq!(empty.unwrap_err().kind(), ErrorKind::InvalidInput);
     });

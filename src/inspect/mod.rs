@@ -9,7 +9,8 @@
 //! | Which other orders could it take? | [`Explorer`] |
 //!
 //! The first four are [observers](crate::observe::Observer): give one to
-//! [`Builder::observer`](crate::Builder::observer), and keep a clone to ask. Each serves one loop.
+//! [`Builder::observer`](crate::Builder::observer). [`SlowCallbacks`] calls you; of the others, keep
+//! a clone to ask. Each serves one loop.
 
 mod alive;
 mod distribution;

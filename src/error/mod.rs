@@ -54,7 +54,8 @@ impl fmt::Display for Error {
             Error::Stuck(place) => write!(
                 f,
                 "`block_on` at {place} would wait forever: \
-                 nothing keeps the loop alive, and nothing holds a waker of it"
+                 nothing keeps the loop alive, and nothing holds a waker of it; \
+                 start whatever it awaits, and leave that referenced"
             ),
             Error::Stopped => f.write_str("`stop` was called before `block_on` had its result"),
             Error::LoopGone => f.write_str("the loop is gone: its runtime has been dropped"),

@@ -29,7 +29,7 @@ fn main() -> ExitCode {
             let cluster = cluster.clone();
             signal::once(stop, move || cluster.close())?;
         }
-        println!("listening on {}", cluster.local_addr());
+        println!("listening on {}", cluster.local_addr()?);
         Ok(())
     });
     if let Err(error) = served {

@@ -15,7 +15,7 @@
 //!         }));
 //!         Ok(())
 //!     })?;
-//!     println!("listening on {}", cluster.local_addr());
+//!     println!("listening on {}", cluster.local_addr()?);
 //!     cluster.close();
 //!     Ok(())
 //! })?;
@@ -63,8 +63,9 @@ impl Cluster {
     }
 
     /// The address that the workers share, with the real port if it was given port 0.
-    pub fn local_addr(&self) -> SocketAddr {
-        self.address
+    /// It has the shape of every listener's `local_addr`, and never fails.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        Ok(self.address)
     }
 
     /// How many workers were started.

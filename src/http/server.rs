@@ -4,12 +4,12 @@ use super::limits::Limits;
 use super::roster::Roster;
 use super::wire::Transport;
 use super::{Handler, connection};
-use crate::events::{AbortController, AbortSignal};
+use crate::events::AbortController;
 use crate::net::{TcpListener, TcpStream};
 use crate::time::{sleep, timeout};
-use crate::{Reason, spawn};
+use crate::{Promise, Reason, spawn};
 use std::cell::RefCell;
-use std::future::{pending, poll_fn};
+use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::rc::{Rc, Weak};
 use std::task::Poll;
@@ -32,7 +32,7 @@ pub struct Server {
     /// Weak too, so that an error listener may hold its server.
     roster: Weak<Roster>,
     closing: AbortController,
-    closed: AbortSignal,
+    closed: Promise<()>,
 }
 
 impl Server {
@@ -46,13 +46,13 @@ impl Server {
         let address = listener.local_addr()?;
         let listener = Rc::new(RefCell::new(Some(listener)));
         let (roster, closing) = (Roster::new(limits), AbortController::new());
-        let (stop, closed) = (closing.signal(), AbortController::new());
+        let (stop, (closed, resolver)) = (closing.signal(), Promise::with_resolvers());
         let server = Server {
             address,
             listener: Rc::downgrade(&listener),
             roster: Rc::downgrade(&roster),
             closing,
-            closed: closed.signal(),
+            closed,
         };
         spawn(async move {
             let _ = stop.guard(accept(&listener, &roster, handshake, handler)).await;
@@ -60,14 +60,15 @@ impl Server {
                 roster.cut_all();
                 roster.emptied().await;
             }
-            closed.abort();
+            resolver.resolve(());
         });
         Ok(server)
     }
 
     /// The address that it listens on, with the real port if it was given port 0.
-    pub fn local_addr(&self) -> SocketAddr {
-        self.address
+    /// It has the shape of every listener's `local_addr`, and never fails.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        Ok(self.address)
     }
 
     /// How many connections are open, upgraded ones included.
@@ -103,7 +104,8 @@ impl Server {
         self.closing.abort();
     }
 
-    /// Waits until [`close`](Server::close) has been called and the last connection has ended.
+    /// Fulfils when [`close`](Server::close) has been called and the last connection has ended.
+    /// Await it, or give it a callback with `then`.
     ///
     /// ```
     /// use phaseloop::http::{Response, Server};
@@ -111,16 +113,13 @@ impl Server {
     /// phaseloop::block_on(async {
     ///     let server = Server::listen("127.0.0.1:0", async |_| Ok(Response::default()))?;
     ///     server.close();
-    ///     server.closed().await;
+    ///     server.closed().await?;
     ///     std::io::Result::Ok(())
     /// })??;
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn closed(&self) -> impl Future<Output = ()> + use<> {
-        let closed = self.closed.guard(pending::<()>());
-        async {
-            let _always_aborted = closed.await;
-        }
+    pub fn closed(&self) -> Promise<()> {
+        self.closed.clone()
     }
 }
 

@@ -24,7 +24,7 @@ fn every_worker_serves_the_one_port_until_one_close_ends_them_all() {
         let cluster = Cluster::builder().workers(3).listen("127.0.0.1:0", introduce).unwrap();
         let mut met = BTreeSet::new();
         for _ in 0..200 {
-            let stream = TcpStream::connect(cluster.local_addr()).await.unwrap();
+            let stream = TcpStream::connect(cluster.local_addr().unwrap()).await.unwrap();
             met.extend(stream.read_chunk().await.unwrap().unwrap());
         }
         assert_eq!(met, [0, 1, 2].into());
@@ -85,7 +85,7 @@ fn a_failure_that_nobody_handles_fails_the_run() {
 fn a_second_cluster_cannot_join_the_port_and_no_workers_is_an_error() {
     run_async(async || {
         let first = Cluster::listen("127.0.0.1:0", introduce).unwrap();
-        let address = first.local_addr();
+        let address = first.local_addr().unwrap();
         let refusal = Cluster::listen(address, introduce).unwrap_err();
         assert_eq!(refusal.kind(), ErrorKind::AddrInUse);
         assert_eq!(refusal.to_string(), TcpListener::bind(address).unwrap_err().to_string());

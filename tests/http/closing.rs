@@ -78,15 +78,15 @@ fn closed_waits_for_the_last_connection_but_listening_stops_at_once() {
     in_own_process(|| {
         run_async(async || {
             let server = Server::listen("127.0.0.1:0", app).unwrap();
-            let client = TcpStream::connect(server.local_addr()).await.unwrap();
+            let client = TcpStream::connect(server.local_addr().unwrap()).await.unwrap();
             client.write_all(&post_head("/echo", 1)).await.unwrap();
             client.read_chunk().await.unwrap();
             server.close();
             server.close();
-            assert!(std::net::TcpStream::connect(server.local_addr()).is_err());
+            assert!(std::net::TcpStream::connect(server.local_addr().unwrap()).is_err());
             assert!(timeout(ms(50), server.closed()).await.is_err());
             client.write_all(b"!").await.unwrap();
-            server.closed().await;
+            server.closed().await.unwrap();
             assert_eq!(server.connections(), 0);
         })
     });
@@ -97,7 +97,7 @@ fn dropping_the_runtime_closes_everything_though_a_handle_remains() {
     bounded(|| {
         let mut runtime = Runtime::builder().build().unwrap();
         let server = runtime.enter(|| Server::listen("127.0.0.1:0", app).unwrap()).unwrap();
-        let mut client = Client::connect(server.local_addr());
+        let mut client = Client::connect(server.local_addr().unwrap());
         while server.connections() == 0 {
             runtime.turn(phaseloop::Wait::Block).unwrap();
         }

@@ -35,7 +35,7 @@ impl Running {
             let script = || {
                 let server = serve(TcpListener::bind("127.0.0.1:0").unwrap());
                 server.on_error(move |error| _ = report.send(error.to_string()));
-                started.send((server.local_addr(), phaseloop::remote().weak())).unwrap();
+                started.send((server.local_addr().unwrap(), phaseloop::remote().weak())).unwrap();
                 SERVER.set(Some(server));
             };
             phaseloop::run(script).unwrap();

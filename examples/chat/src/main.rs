@@ -51,7 +51,7 @@ fn start(address: &str, redis: Option<&String>) -> Result<(), Reason> {
             controller.abort();
         })?;
     }
-    println!("listening on {}", server.local_addr());
+    println!("listening on {}", server.local_addr()?);
     Ok(())
 }
 

@@ -51,7 +51,7 @@ fn main() -> ExitCode {
             let server = server.clone();
             signal::once(stop, move || server.close())?;
         }
-        println!("listening on {}", server.local_addr());
+        println!("listening on {}", server.local_addr()?);
         Ok(())
     });
     if let Err(error) = served {

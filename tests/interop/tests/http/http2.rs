@@ -90,7 +90,7 @@ fn closing_finishes_open_streams_and_ends_idle_connections() {
         let response = busy.send_request(post("/echo", after(200, "finished"))).await;
         let reading = spawn(summary(async { response }));
         server.close();
-        server.closed().await;
+        server.closed().await.unwrap();
         assert_eq!(reading.await.unwrap(), "200 finished");
     });
 }

@@ -26,7 +26,7 @@ fn serve(
 }
 
 async fn connect(server: &Server) -> Io<TcpStream> {
-    Io::new(TcpStream::connect(server.local_addr()).await.unwrap())
+    Io::new(TcpStream::connect(server.local_addr().unwrap()).await.unwrap())
 }
 
 async fn http1_client(server: &Server) -> conn::http1::SendRequest<Body> {

@@ -6,7 +6,7 @@ use crate::runtime::{Core, current};
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::panic::Location;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 /// Two ports, each of which delivers to the other. Each message is a task, in the poll phase.
 ///
@@ -25,6 +25,9 @@ use std::rc::Rc;
 pub fn message_channel<T: 'static>() -> (MessagePort<T>, MessagePort<T>) {
     let end = || Rc::new(End { waiting: RefCell::default(), handler: RefCell::default() });
     let (core, near, far) = (current::get(), end(), end());
+    for end in [&near, &far] {
+        core.local(Ends::default).add(Rc::<End<T>>::downgrade(end));
+    }
     let port = MessagePort { own: near.clone(), other: far.clone(), core: core.clone() };
     (port, MessagePort { own: far, other: near, core })
 }
@@ -42,6 +45,38 @@ struct End<T> {
     /// Messages that came before there was a handler, with the lines that posted them.
     waiting: RefCell<VecDeque<(T, Place)>>,
     handler: RefCell<Option<Handler<T>>>,
+}
+
+trait Close {
+    fn close(&self);
+}
+
+impl<T> Close for End<T> {
+    fn close(&self) {
+        drop((self.handler.take(), self.waiting.take()));
+    }
+}
+
+/// A loop's ports, so that their handlers go with it, also one that holds its own port.
+#[derive(Default)]
+struct Ends(RefCell<Vec<Weak<dyn Close>>>);
+
+impl Ends {
+    fn add(&self, end: Weak<dyn Close>) {
+        let mut ends = self.0.borrow_mut();
+        if ends.len() == ends.capacity() {
+            ends.retain(|end| end.strong_count() > 0);
+            let open = ends.len();
+            ends.reserve(open);
+        }
+        ends.push(end);
+    }
+}
+
+impl Drop for Ends {
+    fn drop(&mut self) {
+        self.0.take().iter().filter_map(Weak::upgrade).for_each(|end| end.close());
+    }
 }
 
 opaque_debug!(MessagePort<T>);

@@ -2,7 +2,8 @@
 
 use super::mutation::{MutationObserver, MutationRecord};
 use crate::error::opaque_debug;
-use crate::runtime::current;
+use crate::runtime::mailbox::LoopId;
+use crate::runtime::{Core, current};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::iter::successors;
@@ -13,11 +14,13 @@ type Listener = Rc<dyn Fn(&Event)>;
 type Listeners = RefCell<BTreeMap<String, Vec<Listener>>>;
 
 /// A node of the page. Clones are the same node, and compare equal.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Element(Rc<Node>);
 
 #[derive(Default)]
 struct Node {
+    /// The loop that was running when the page was made.
+    home: Option<LoopId>,
     parent: Option<Element>,
     capturing: Listeners,
     bubbling: Listeners,
@@ -35,6 +38,12 @@ impl PartialEq for Element {
 
 impl Eq for Element {}
 
+impl Default for Element {
+    fn default() -> Self {
+        Element(Rc::new(Node { home: current::try_get().map(|core| core.id), ..Node::default() }))
+    }
+}
+
 impl Element {
     /// An element with no parent.
     pub fn new() -> Self {
@@ -43,7 +52,7 @@ impl Element {
 
     /// A new element inside this one.
     pub fn add_child(&self) -> Element {
-        Element(Rc::new(Node { parent: Some(self.clone()), ..Node::default() }))
+        Element(Rc::new(Node { home: self.0.home, parent: Some(self.clone()), ..Node::default() }))
     }
 
     /// Adds a listener for events of this name, here or bubbling up from a child.
@@ -67,11 +76,12 @@ impl Element {
     /// An event from the user: a task of its own, with a microtask checkpoint after each listener.
     ///
     /// # Panics
-    /// If no loop is running on this thread.
+    /// If the page was made outside a loop, and none is running now.
     #[track_caller]
     pub fn dispatch_from_user(&self, name: &str) {
         let (target, name, place) = (self.clone(), name.to_owned(), Location::caller());
-        current::get().queue_message("user event", place, move || {
+        let Some(core) = self.own_loop() else { return };
+        core.queue_message("user event", place, move || {
             let core = current::get();
             target.propagate(&name, |listener| {
                 let flow = core.guard(|| core.run_script("listener", place, listener));
@@ -88,13 +98,14 @@ impl Element {
     /// Writes an attribute, and notes it for this element's observers.
     ///
     /// # Panics
-    /// If there is an observer, and no loop is running on this thread.
+    /// If there is an observer, the page was made outside a loop, and none is running now.
     #[track_caller]
     pub fn set_attribute(&self, name: &str, value: &str) {
         let old_value = self.0.attributes.borrow_mut().insert(name.into(), value.into());
         for observer in self.0.observers.borrow().iter() {
+            let Some(core) = self.own_loop() else { return };
             let (target, old_value) = (self.clone(), old_value.clone());
-            observer.note(MutationRecord { target, name: name.into(), old_value });
+            observer.note(&core, MutationRecord { target, name: name.into(), old_value });
         }
     }
 
@@ -110,6 +121,15 @@ impl Element {
         let is_new = !observers.iter().any(|other| other.is(observer));
         observers.extend(is_new.then(|| observer.clone()));
         is_new
+    }
+
+    /// `None` once it is gone. A page that was made outside a loop uses whichever is running.
+    #[track_caller]
+    fn own_loop(&self) -> Option<Rc<Core>> {
+        match self.0.home {
+            Some(home) => current::find(home),
+            None => Some(current::get()),
+        }
     }
 
     pub(super) fn downgrade(&self) -> WeakElement {

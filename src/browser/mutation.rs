@@ -2,7 +2,7 @@
 
 use super::element::{Element, WeakElement};
 use crate::error::opaque_debug;
-use crate::runtime::current;
+use crate::runtime::{Core, current};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::panic::Location;
@@ -101,8 +101,7 @@ impl MutationObserver {
     }
 
     #[track_caller]
-    pub(super) fn note(&self, record: MutationRecord) {
-        let core = current::get();
+    pub(super) fn note(&self, core: &Core, record: MutationRecord) {
         let marked = core.local(Marked::default);
         self.0.records.borrow_mut().push(record);
         let is_first = marked.0.borrow().is_empty();

@@ -53,7 +53,10 @@ impl Reason {
     pub fn from_panic(panic: Box<dyn Any + Send>) -> Self {
         let literal = panic.downcast_ref::<&str>().copied();
         let message = literal.or_else(|| panic.downcast_ref::<String>().map(String::as_str));
-        Self::unplaced(message.unwrap_or("a panic without a message"))
+        let reason = Self::unplaced(message.unwrap_or("a panic without a message"));
+        // The payload is a user's value too, and its `Drop` may panic in turn.
+        let _ = super::catch(|| drop(panic)).map_err(std::mem::forget);
+        reason
     }
 
     /// Gives a reason that knows no line of its own the line that asked for the failed work.

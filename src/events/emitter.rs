@@ -1,6 +1,7 @@
 //! Node's `EventEmitter`, for one typed event.
 
 use crate::error::opaque_debug;
+use crate::runtime::waker;
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::rc::{Rc, Weak};
@@ -129,8 +130,7 @@ impl<T: 'static> EventEmitter<T> {
             if Rc::strong_count(&shared) == 1 {
                 return Poll::Ready(shared.event.take());
             }
-            // Any code can emit, so this wake must spend the task budget: a plain clone.
-            shared.waker.set(Some(cx.waker().clone()));
+            shared.waker.set(Some(waker::keep_on_budget(cx.waker())));
             Poll::Pending
         })
     }

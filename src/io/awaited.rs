@@ -13,6 +13,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::panic::Location;
 use std::pin::Pin;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 use std::task::{Context, Poll};
 
@@ -41,6 +42,7 @@ pub struct Async<T: AsFd> {
     /// `None` only while `into_inner` drops the rest.
     io: Option<T>,
     home: Mutex<Option<(LoopId, Key)>>,
+    referenced: AtomicBool,
     name: &'static str,
     place: Place,
 }
@@ -55,7 +57,13 @@ impl<T: AsFd> Async<T> {
 
     /// Leaves the descriptor's mode alone. `name` and `place` are for observers.
     pub(crate) fn named(name: &'static str, place: Place, io: T) -> io::Result<Self> {
-        let this = Async { io: Some(io), home: Mutex::new(None), name, place };
+        let this = Async {
+            io: Some(io),
+            home: Mutex::new(None),
+            referenced: AtomicBool::new(true),
+            name,
+            place,
+        };
         if current::try_get().is_some() {
             this.home()?;
         }
@@ -75,8 +83,10 @@ impl<T: AsFd> Async<T> {
 
     /// Sets whether it keeps its loop alive.
     pub fn set_ref(&self, referenced: bool) {
-        if let Ok((core, key)) = self.home() {
-            core.set_source_ref(key, referenced);
+        self.referenced.store(referenced, Relaxed);
+        let home = *self.home.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((loop_id, key)) = home {
+            loop_id.visit(move |core| core.set_source_ref(key, referenced));
         }
     }
 
@@ -160,6 +170,7 @@ impl<T: AsFd> Async<T> {
         }
         let core = current::get();
         let key = core.watch(self.name, self.place, self.as_fd())?;
+        core.set_source_ref(key, self.referenced.load(Relaxed));
         *home = Some((core.id, key));
         Ok((core, key))
     }

@@ -15,6 +15,7 @@ mod address;
 mod callbacks;
 mod connect;
 mod datagram;
+mod family;
 mod listener;
 mod listening;
 mod options;

@@ -1,6 +1,7 @@
 //! Node's `net.Server`.
 
 use super::callbacks::Callbacks;
+use super::family::Family;
 use super::listening::{Listening, rest};
 use super::socket::Origin;
 use super::{Options, Socket, internet, not_open};
@@ -50,21 +51,6 @@ struct Acceptor {
     open: RefCell<Option<(Listening, Rc<Family>)>>,
     family: Weak<Family>,
     listeners: Callbacks<Listener>,
-}
-
-/// Shared by an open server and its open connections. The last to close drops it.
-pub(super) struct Family {
-    core: Rc<Core>,
-    place: Place,
-    on_close: RefCell<Vec<Box<dyn FnOnce()>>>,
-}
-
-impl Drop for Family {
-    fn drop(&mut self) {
-        for listener in self.on_close.take() {
-            self.core.queue_close("Server::on_close", self.place, listener);
-        }
-    }
 }
 
 impl Server {

@@ -114,7 +114,8 @@ impl Poller {
     /// Watches `fd` in both directions, for good: edges make a change of interest unnecessary.
     /// It starts with no task waiting.
     pub fn register(&mut self, fd: BorrowedFd<'_>) -> io::Result<Key> {
-        let poll = self.poll.as_ref().ok_or_else(|| io::Error::other(crate::Error::LoopGone))?;
+        let poll =
+            self.poll.as_ref().ok_or_else(|| io::Error::other(crate::error::Error::LoopGone))?;
         let key = self.sources.insert(Source {
             owner: Owner::Tasks(Box::default()),
             ready: [false; 2],

@@ -16,8 +16,8 @@ struct State {
     runners: usize,
 }
 
-/// The duty to work through a lane until it is empty. `None` once that is done.
-pub(crate) struct Runner(Option<Arc<Lane>>);
+/// The duty to work through a lane until it is empty.
+pub(crate) struct Runner(Arc<Lane>);
 
 impl Lane {
     pub fn new(width: usize) -> Arc<Self> {
@@ -34,7 +34,7 @@ impl Lane {
         state.waiting.push_back((order, report));
         (state.runners < self.width).then(|| {
             state.runners += 1;
-            Runner(Some(self.clone()))
+            Runner(self.clone())
         })
     }
 
@@ -52,19 +52,9 @@ impl Lane {
 }
 
 impl Runner {
-    pub(super) fn run(mut self) {
-        let Some(lane) = self.0.take() else { return };
-        while let Some((order, report)) = lane.next() {
-            order.fulfil(&report);
-        }
-    }
-}
-
-impl Drop for Runner {
-    /// The pool closed before a worker got to us, so the lane's jobs are dropped unrun.
-    fn drop(&mut self) {
-        if let Some(lane) = self.0.take() {
-            while lane.next().is_some() {}
+    pub(super) fn work_through(self, handle: impl Fn(Order, &Report)) {
+        while let Some((order, report)) = self.0.next() {
+            handle(order, &report);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 mod lane;
 
-use crate::error::{Context, catch};
+use crate::error::{Context, Error, catch};
 use crossbeam_channel::{Receiver, Sender};
 pub(crate) use lane::Lane;
 use lane::Runner;
@@ -26,6 +26,11 @@ pub(crate) struct Order {
 }
 
 impl Order {
+    /// Drops the work unrun, though its request may live on.
+    pub fn abandon(self) {
+        self.job.cancel(io::Error::other(Error::LoopGone));
+    }
+
     pub fn fulfil(self, report: &Report) {
         let Order { job, id } = self;
         let ran = job.run();
@@ -40,6 +45,15 @@ impl Order {
 pub(crate) enum Errand {
     One(Order),
     Lane(Runner),
+}
+
+impl Errand {
+    pub fn abandon(self) {
+        match self {
+            Errand::One(order) => order.abandon(),
+            Errand::Lane(runner) => runner.work_through(|order, _| order.abandon()),
+        }
+    }
 }
 
 pub(crate) struct Pool {
@@ -97,7 +111,7 @@ impl Pool {
             for errand in errands {
                 match errand {
                     Errand::One(order) => order.fulfil(&report),
-                    Errand::Lane(runner) => runner.run(),
+                    Errand::Lane(runner) => runner.work_through(Order::fulfil),
                 }
             }
         };

@@ -10,7 +10,8 @@ use std::rc::Rc;
 
 /// Settles the promise of [`Promise::with_resolvers`]. The first call on any clone wins.
 ///
-/// If the last clone is dropped unused, the promise stays pending, and its handlers are dropped.
+/// If the last clone is dropped unused, the promise stays pending, and its handlers are dropped. A task
+/// that awaits it waits until it is aborted, or its runtime is dropped.
 ///
 /// ```
 /// use phaseloop::Promise;

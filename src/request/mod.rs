@@ -89,6 +89,9 @@ impl<T: Send + 'static> Request<T> {
     }
 
     /// The result as a promise. A failure rejects it with the `io::Error`.
+    ///
+    /// # Panics
+    /// If its loop is gone, and no other is running to hold the promise.
     #[track_caller]
     pub fn promise(self) -> Promise<T> {
         let core = current::owner(self.loop_id, "request").unwrap_or_else(current::get);

@@ -35,6 +35,7 @@ impl Core {
             let first_poll = self.run_main(|| self.guard(|| self.poll_task(key, false)));
             let _ = first_poll.and_then(|()| self.turn_until_stopped(place));
             self.blocked_on.set(false);
+            self.stopping.set(false);
             self.remove_task(key);
         });
         output

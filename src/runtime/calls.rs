@@ -106,7 +106,7 @@ impl Core {
         place: Place,
         callback: Callback,
     ) {
-        if self.is_gone() {
+        if self.swept.get() {
             drop(callback);
         } else if self.is_observed() {
             to.push(self.traced(self.new_work(kind, name, place), callback));

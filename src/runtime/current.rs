@@ -75,11 +75,19 @@ pub(super) fn move_out(id: LoopId) {
 }
 
 /// Puts the earlier running loop back when dropped.
-pub(super) struct Restore(Option<Rc<Core>>);
+pub(crate) struct Restore(Option<Rc<Core>>);
 
 #[must_use]
 pub(super) fn set(core: Option<Rc<Core>>) -> Restore {
     Restore(swap(core))
+}
+
+/// For a handle that is about to drop a callback, whose `Drop` may need a loop to call into.
+#[inline]
+#[must_use]
+pub(crate) fn ensure(core: &Rc<Core>) -> Option<Restore> {
+    (RUNNING.with_borrow(|running| running.is_none()) && !core.is_gone())
+        .then(|| set(Some(core.clone())))
 }
 
 impl Drop for Restore {

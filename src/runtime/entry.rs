@@ -112,12 +112,7 @@ impl Runtime {
     #[track_caller]
     pub fn block_on<F: IntoFuture>(&mut self, future: F) -> Result<F::Output, Error> {
         let place = Location::caller();
-        let output = self.drive(|core| {
-            let output = core.block_on(place, future);
-            core.stopping.set(false);
-            output
-        });
-        output?.ok_or(Error::Stopped)
+        self.drive(|core| core.block_on(place, future))?.ok_or(Error::Stopped)
     }
 
     /// Runs `script` and its drain, but no turn.
@@ -157,7 +152,8 @@ impl Runtime {
     /// As [`run`].
     pub fn turn(&mut self, wait: Wait) -> Result<bool, Error> {
         self.drive(|core| {
-            if core.drain_leftovers().is_ok() && core.is_alive() && !core.stopping.get() {
+            let has_work = || core.is_alive() || core.has_messages();
+            if core.drain_leftovers().is_ok() && has_work() && !core.stopping.get() {
                 let _ = core.turn(wait);
             }
             core.stopping.set(false);
@@ -177,12 +173,12 @@ impl Runtime {
             return Err(Error::Nested);
         }
         let _restore = current::set(Some(self.core.clone()));
-        let value = body(&self.core);
+        let outcome = catch(|| body(&self.core));
         self.core.report(|| Event::Returned);
-        match self.core.failure.take() {
-            None => Ok(value),
-            Some(Failure::Error(error)) => Err(error),
-            Some(Failure::Panic(panic)) => resume_unwind(panic),
+        match (self.core.failure.take(), outcome) {
+            (Some(Failure::Panic(panic)), _) | (_, Err(panic)) => resume_unwind(panic),
+            (Some(Failure::Error(error)), _) => Err(error),
+            (None, Ok(value)) => Ok(value),
         }
     }
 }

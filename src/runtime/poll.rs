@@ -9,6 +9,8 @@ use crate::phase::timers::NEVER;
 use std::io;
 use std::time::Duration;
 
+const MESSAGES_PER_POLL: usize = 1024;
+
 impl Core {
     #[inline(always)]
     pub(super) fn poll(&self, wait: Wait) -> Flow {
@@ -62,7 +64,7 @@ impl Core {
 
     pub(super) fn has_timer_to_jump_to(&self) -> bool {
         let timers = self.timers.borrow();
-        !timers.is_empty() && timers.alarm() != NEVER
+        timers.has_any() && timers.alarm() != NEVER
     }
 
     /// Returns whether anything came up. Sockets are not kept waiting meanwhile.
@@ -98,10 +100,10 @@ impl Core {
         self.inbox.borrow().as_ref().is_some_and(|inbox| !inbox.messages.is_empty())
     }
 
-    /// Takes only what has arrived by now, so that a flood of messages starves nothing.
+    /// Takes only a share of what has arrived by now, so that a flood of messages starves nothing.
     fn run_messages(&self) -> Flow {
         let arrived = self.inbox.borrow().as_ref().map_or(0, |inbox| inbox.messages.len());
-        for _ in 0..arrived {
+        for _ in 0..arrived.min(MESSAGES_PER_POLL) {
             match step(&self.inbox, |inbox| inbox.as_ref()?.messages.try_recv().ok()) {
                 Some(Message::Finished(key)) => self.call(|| self.finish_request(key))?,
                 Some(Message::Call(errand)) => self.call(|| errand(self))?,

@@ -21,7 +21,7 @@ pub(super) struct RequestSlot {
 
 /// A job that waits for the virtual clock's next poll phase.
 pub(super) struct HeldJob {
-    order: Order,
+    pub order: Order,
     lane: Option<Arc<Lane>>,
     since: Duration,
 }

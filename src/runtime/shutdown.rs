@@ -4,7 +4,7 @@ use super::turn::step;
 use super::{Core, mailbox};
 use crate::error::{Panic, catch};
 use crate::phase::poll::Owner;
-use crate::pool::Pool;
+use crate::pool::{Errand, Pool};
 
 /// Drops values one at a time, so that a `Drop` that panics keeps no other from running.
 #[derive(Default)]
@@ -30,7 +30,7 @@ impl Core {
         self.gone.set(true);
         mailbox::close(self.id);
         let mut sweep = Sweep::default();
-        sweep.each(self.pool.take().into_iter().flat_map(Pool::close), drop);
+        sweep.each(self.pool.take().into_iter().flat_map(Pool::close), Errand::abandon);
         if let Some(inbox) = self.inbox.take() {
             sweep.each(inbox.messages.try_iter().take(inbox.messages.len()), drop);
             sweep.each([inbox], drop);
@@ -40,6 +40,7 @@ impl Core {
         while std::mem::take(&mut sweep.found_any) {
             self.sweep_once(&mut sweep);
         }
+        self.swept.set(true);
         self.poller.borrow_mut().close();
         sweep.first_panic
     }
@@ -54,7 +55,7 @@ impl Core {
         sweep.each(step(&self.timers, |timers| timers.take_all()), drop);
         sweep.each(step(&self.immediates, |immediates| immediates.take_all()), drop);
         sweep.each(step(&self.requests, |requests| requests.take_all()), drop);
-        sweep.each(self.held_jobs.take(), drop);
+        sweep.each(self.held_jobs.take(), |held| held.order.abandon());
         for queue in [&self.ticks, &self.microtasks, &self.pending, &self.ready, &self.closing] {
             sweep.each(queue.take_all(), drop);
         }

@@ -80,8 +80,10 @@ pub(crate) struct Core {
     /// The last time that the timers read the clock.
     pub(super) clock_seen: Cell<Nanos>,
     pub(super) failure: RefCell<Option<Failure>>,
-    /// The runtime has been dropped, and nothing more is accepted.
+    /// The runtime has been dropped, or is being dropped, so nothing more will run.
     pub(super) gone: Cell<bool>,
+    /// That is over, so nothing would ever take a callback out of a queue again.
+    pub(super) swept: Cell<bool>,
 
     // What the program has hooked in.
     pub before_exit: HookList<()>,
@@ -133,6 +135,7 @@ impl Core {
             clock_seen: Cell::new(0),
             failure: RefCell::default(),
             gone: Cell::new(false),
+            swept: Cell::new(false),
             before_exit: HookList::default(),
             on_rejection: HookList::default(),
             on_panic: HookList::default(),

@@ -59,8 +59,8 @@ impl Core {
             flow = flow.and_then(|()| self.drain());
         }
         match began {
-            Some(_) if html => self.refresh_timer(key),
-            Some(began) => _ = self.restart_timer(key, began),
+            Some(_) if html => _ = self.restart_timer(key, self.read_clock(), true),
+            Some(began) => _ = self.restart_timer(key, began, true),
             None => flow = flow.and(self.guard(|| self.release_spent_timer(key))),
         }
         flow
@@ -100,7 +100,7 @@ impl Core {
     pub fn refresh_timer(&self, key: Key) {
         // The clock first, so that the CPU can fetch the timer meanwhile.
         let seen = self.clock_seen.get();
-        if !self.restart_timer(key, self.read_clock()) {
+        if !self.restart_timer(key, self.read_clock(), false) {
             self.clock_seen.set(seen);
         }
     }
@@ -132,8 +132,8 @@ impl Core {
 
     /// Returns whether there was a timer that could wait again.
     #[inline(always)]
-    fn restart_timer(&self, key: Key, start: Nanos) -> bool {
-        let due = self.timers.borrow_mut().restart(key, start);
+    fn restart_timer(&self, key: Key, start: Nanos, repeats: bool) -> bool {
+        let due = self.timers.borrow_mut().restart(key, start, repeats);
         due.inspect(|&due| self.report_armed(key, due)).is_some()
     }
 

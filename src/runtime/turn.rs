@@ -75,9 +75,14 @@ impl Core {
 
     /// Turns until nothing is alive and no beforeExit hook changes that, or until `stop`.
     pub(super) fn run_to_end(&self) -> Flow {
+        // Messages keep nothing alive, but those that have arrived get one turn before the end.
+        let mut owes_last_turn = true;
         while !self.stopping.get() {
             if self.is_alive() {
+                owes_last_turn = true;
                 self.turn(Wait::Block)?;
+            } else if std::mem::take(&mut owes_last_turn) && self.has_messages() {
+                self.turn(Wait::No)?;
             } else {
                 self.run_before_exit()?;
                 self.stopping.set(self.stopping.get() || !self.is_alive());

@@ -3,9 +3,10 @@
 //! They point at nothing, so they cost no allocation, and are sound on any thread at any time. A stale
 //! one can wake the slot's next task, and futures must bear a needless poll anyway.
 //!
-//! There are two kinds. A *counted* waker is what a task's future sees. Its clones are counted, which
+//! A *counted* waker is what a task's future sees. Its clones are counted, which
 //! tells `block_on` whether anyone could still wake it, and its wakes spend the task budget. A *quiet*
 //! waker is what the crate's own futures keep: those wait on the loop, so they need neither.
+//! An *uncounted* one spends the budget, but cannot leave the thread, so `block_on` need not wait for it.
 #![allow(unsafe_code)]
 
 use super::mailbox::LoopId;
@@ -34,7 +35,8 @@ impl TaskAddress {
     /// The task behind a waker, if it is one of ours.
     #[inline]
     pub fn of(waker: &Waker) -> Option<Self> {
-        let ours = std::ptr::eq(waker.vtable(), &COUNTED) || std::ptr::eq(waker.vtable(), &QUIET);
+        let ours =
+            [&COUNTED, &QUIET, &UNCOUNTED].iter().any(|&it| std::ptr::eq(waker.vtable(), it));
         ours.then(|| Self::unpack(waker.data()))
     }
 
@@ -46,7 +48,7 @@ impl TaskAddress {
 
     #[inline]
     fn waker(self, vtable: &'static RawWakerVTable) -> Waker {
-        // SAFETY: both vtables hold safe functions, which never read through the data pointer and
+        // SAFETY: the vtables all hold safe functions, which never read through the data pointer and
         // may be called on any thread.
         unsafe { Waker::new(self.pack(), vtable) }
     }
@@ -57,6 +59,18 @@ impl TaskAddress {
 pub(crate) fn keep(waker: &Waker) -> Waker {
     TaskAddress::of(waker).map_or_else(|| waker.clone(), |task| task.waker(&QUIET))
 }
+
+/// Like [`keep`], for a future that any callback or task can wake, so that it must spend the budget.
+pub(crate) fn keep_on_budget(waker: &Waker) -> Waker {
+    TaskAddress::of(waker).map_or_else(|| waker.clone(), |task| task.waker(&UNCOUNTED))
+}
+
+static UNCOUNTED: RawWakerVTable = RawWakerVTable::new(
+    |data| RawWaker::new(data, &UNCOUNTED),
+    |data| use_counted(data, true, 0),
+    |data| use_counted(data, true, 0),
+    |_| (),
+);
 
 static COUNTED: RawWakerVTable = RawWakerVTable::new(
     |data| {

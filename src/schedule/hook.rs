@@ -79,6 +79,7 @@ impl Hook {
 
     /// Stops the hook for good, and drops its callback.
     pub fn clear(&self) {
+        let _own_loop = current::ensure(&self.core);
         let callback = hooks(&self.core, self.kind).borrow_mut().remove(self.id);
         if callback.is_some() {
             self.core.report(|| Event::Released(self.work()));

@@ -46,6 +46,7 @@ opaque_debug!(Immediate);
 impl Immediate {
     /// Drops the callback, if it has not begun.
     pub fn clear(&self) {
+        let _own_loop = current::ensure(&self.core);
         let callback = self.core.immediates.borrow_mut().remove(self.id);
         if callback.is_some() {
             self.core.report(|| Event::Released(self.work()));

@@ -102,6 +102,7 @@ impl Timer {
     /// Stops the timer for good, and drops its callback.
     #[inline]
     pub fn clear(&self) {
+        let _own_loop = current::ensure(&self.core);
         self.core.clear_timer(self.key);
     }
 
@@ -149,6 +150,7 @@ impl Drop for Timer {
     #[inline]
     fn drop(&mut self) {
         if self.revivable {
+            let _own_loop = current::ensure(&self.core);
             self.core.timers.borrow_mut().count_handle(self.key, -1);
             self.core.release_spent_timer(self.key);
         }

@@ -249,3 +249,62 @@ fn a_panic_in_a_listener_costs_no_bytes_and_no_other_listener() {
         assert_eq!(log.take(), ["boom", "3", "close"]);
     });
 }
+
+#[test]
+fn the_end_of_an_empty_stream_waits_for_a_late_listener() {
+    each_profile(|mut runtime, _| {
+        let (socket, peer) = connected_pair(&mut runtime);
+        peer.shutdown(Shutdown::Write).unwrap();
+        let listen = move || socket.on_end(|socket| (socket.write("reply"), socket.end()).1);
+        runtime.run(|| drop(set_timeout(ms(20), listen))).unwrap();
+        assert_eq!(read_all(&peer), b"reply");
+    });
+}
+
+#[test]
+fn a_kept_socket_that_never_reads_closes_once_both_sides_have_ended() {
+    each_profile(|mut runtime, log| {
+        let (socket, peer) = connected_pair(&mut runtime);
+        peer.shutdown(Shutdown::Write).unwrap();
+        log_close(&socket, &log);
+        let end_late = with!(socket => move || (socket.write(big_message()), socket.end()).1);
+        let reader = thread::spawn(move || read_all(&peer).len());
+        runtime.run(|| drop(set_timeout(ms(20), end_late))).unwrap();
+        assert_eq!(
+            (log.take(), reader.join().unwrap()),
+            (vec!["close".into()], big_message().len())
+        );
+    });
+}
+
+#[test]
+fn an_echo_that_has_ended_still_closes_when_the_peer_goes_on_sending() {
+    each_profile(|mut runtime, log| {
+        let (socket, mut peer) = connected_pair(&mut runtime);
+        socket.on_data(|socket, bytes| {
+            if !socket.write(bytes) {
+                socket.pause()
+            }
+        });
+        socket.on_drain(|socket| socket.resume());
+        log_close(&socket, &log);
+        socket.end();
+        let writer = thread::spawn(move || peer.write_all(&big_message()).unwrap());
+        runtime.run(|| ()).unwrap();
+        writer.join().unwrap();
+        assert_eq!(log.take(), ["close"]);
+    });
+}
+
+#[test]
+fn a_close_listener_that_ends_the_run_costs_the_next_one_nothing() {
+    each_profile(|mut runtime, log| {
+        let (socket, _peer) = connected_pair(&mut runtime);
+        socket.on_close(|_| panic!("boom"));
+        log_close(&socket, &log);
+        let run = std::panic::AssertUnwindSafe(|| runtime.run(|| socket.destroy()));
+        assert!(std::panic::catch_unwind(run).is_err());
+        runtime.run(|| ()).unwrap();
+        assert_eq!(log.take(), ["close"]);
+    });
+}

@@ -132,3 +132,12 @@ fn an_open_socket_keeps_the_loop_alive_until_it_is_dropped_on_any_thread() {
         runtime.run(|| ()).unwrap();
     });
 }
+
+#[test]
+fn set_ref_needs_no_loop_and_holds_on_the_one_that_is_joined() {
+    each_profile(|mut runtime, _| {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_ref(false);
+        assert!(runtime.block_on(listener.accept()).is_err());
+    });
+}

@@ -60,3 +60,15 @@ fn a_source_that_waits_for_a_destroyed_destination_is_let_go() {
         assert_eq!(log.take(), ["close"]);
     });
 }
+
+#[test]
+fn piping_from_a_socket_that_is_closed_already_closes_the_destination() {
+    each_profile(|mut runtime, log| {
+        let [(source, _peer), (destination, _other)] =
+            [(); 2].map(|()| connected_pair(&mut runtime));
+        log_close(&destination, &log);
+        source.destroy();
+        runtime.run(|| drop(set_timeout(ms(5), move || source.pipe(&destination)))).unwrap();
+        assert_eq!(log.take(), ["close"]);
+    });
+}

@@ -161,3 +161,17 @@ fn writing_to_a_closed_socket_raises_no_sigpipe() {
         assert_eq!(kind(&vectored), "BrokenPipe");
     });
 }
+
+#[test]
+fn an_unreferenced_socket_keeps_the_loop_alive_until_its_queue_is_sent() {
+    each_profile(|mut runtime, _| {
+        let (socket, peer) = connected_pair(&mut runtime);
+        socket.set_ref(false);
+        socket.write(big_message());
+        socket.end();
+        let reader = thread::spawn(move || (read_all(&peer) == big_message(), peer));
+        runtime.run(|| ()).unwrap();
+        drop(runtime);
+        assert!(reader.join().unwrap().0);
+    });
+}

@@ -231,3 +231,32 @@ fn a_reason_keeps_the_kind_of_an_io_error() {
     assert_eq!(io::Error::from(reason.clone()).kind(), io::ErrorKind::NotFound);
     assert_eq!(io::Error::from(reason).raw_os_error(), Some(libc::ENOENT));
 }
+
+#[test]
+fn a_panic_whose_payload_panics_too_still_only_fails_its_job() {
+    run_async(|| async { assert!(spawn_blocking(|| std::panic::panic_any(Bomb)).await.is_err()) });
+}
+
+#[test]
+fn a_future_that_panics_as_block_on_drops_it_leaves_no_stale_error() {
+    let (mut runtime, bomb) = (virtual_runtime(Profile::Node), Bomb);
+    let stuck = async move { (pending::<()>().await, drop(bomb)) };
+    assert!(catch_unwind(AssertUnwindSafe(|| runtime.block_on(stuck))).is_err());
+    assert_eq!(
+        runtime
+            .block_on(async {
+                yield_now().await;
+                7
+            })
+            .unwrap(),
+        7
+    );
+}
+
+#[test]
+fn waiting_for_an_event_that_nothing_can_emit_is_an_error() {
+    bounded(|| {
+        let guarded = AbortController::new().signal().guard(pending::<()>());
+        assert!(matches!(block_on(guarded), Err(Error::Stuck(_))));
+    });
+}

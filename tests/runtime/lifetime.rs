@@ -187,3 +187,41 @@ fn a_promise_held_past_its_loop_drops_its_handlers_unrun() {
     resolver.resolve(());
     assert_eq!(Rc::strong_count(&token), 1);
 }
+
+#[test]
+fn drops_that_each_queue_a_tick_are_taken_apart_without_recursion() {
+    fn link(left: u32, token: Rc<()>) -> OnDrop {
+        on_drop(move || {
+            (left > 0).then(|| next_tick(holding(link(left - 1, token)))).unwrap_or_default()
+        })
+    }
+    bounded(|| {
+        let (mut runtime, token) = (virtual_runtime(Profile::Node), Rc::new(()));
+        runtime.enter(|| set_immediate(holding(link(20_000, token.clone())))).unwrap();
+        drop(runtime);
+        assert_eq!(Rc::strong_count(&token), 1);
+    });
+}
+
+#[test]
+fn a_callback_that_is_cleared_between_runs_may_schedule_work_as_it_drops() {
+    let (mut runtime, log) = (virtual_runtime(Profile::Node), Log::default());
+    let guard = on_drop(with!(log => move || next_tick(log.says("ran"))));
+    runtime.enter(|| set_timeout(ms(1), holding(guard))).unwrap().clear();
+    runtime.run(|| ()).unwrap();
+    assert_eq!(log.take(), ["ran"]);
+}
+
+#[test]
+fn a_ports_handler_and_a_queued_job_go_with_the_runtime_though_their_handles_remain() {
+    let (mut runtime, token) = (virtual_runtime(Profile::Node), Arc::new(()));
+    let main = || {
+        let (_, port) = phaseloop::browser::message_channel::<()>();
+        let never = holding((port.clone(), token.clone()));
+        port.on_message(move |()| never());
+        spawn_blocking(with!(token => move || drop(token)))
+    };
+    let _request = runtime.enter(main).unwrap();
+    drop(runtime);
+    assert_eq!(Arc::strong_count(&token), 1);
+}

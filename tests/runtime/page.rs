@@ -122,3 +122,17 @@ fn an_observer_whose_records_were_never_delivered_is_freed() {
     assert!(result.is_err());
     assert_eq!(Rc::strong_count(&held), 1);
 }
+
+#[test]
+fn an_element_acts_on_its_own_loop_and_does_nothing_once_that_is_gone() {
+    let (mut runtime, log) = (virtual_runtime(Profile::Browser), Log::default());
+    let element = runtime.enter(Element::new).unwrap();
+    element.on("click", with!(log => move |_| log.push("click")));
+    element.observe_attributes(|_| unreachable!());
+    element.dispatch_from_user("click");
+    runtime.run(|| ()).unwrap();
+    drop(runtime);
+    element.dispatch_from_user("click");
+    element.set_attribute("a", "1");
+    assert_eq!(log.take(), ["click"]);
+}

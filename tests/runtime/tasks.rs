@@ -388,3 +388,33 @@ fn wakers_may_be_cloned_woken_and_dropped_on_many_threads_at_once() {
         threads.into_iter().for_each(|thread| thread.join().unwrap());
     });
 }
+
+#[test]
+fn a_backlog_of_posts_does_not_hold_up_a_timer() {
+    let (mut runtime, ran) = (virtual_runtime(Profile::Node), Arc::new(std::sync::Mutex::new(0)));
+    let remote = runtime.remote();
+    for _ in 0..5000 {
+        remote
+            .post(with!(ran => move || (*ran.lock().unwrap() += 1, time::busy(ms(1))).0))
+            .unwrap();
+    }
+    drop(remote);
+    let check = with!(ran => move || assert_eq!(*ran.lock().unwrap(), 1024));
+    runtime.run(|| drop(set_timeout(ms(1), check))).unwrap();
+    assert_eq!(*ran.lock().unwrap(), 5000);
+}
+
+#[test]
+fn a_wake_that_has_arrived_is_run_though_nothing_is_alive() {
+    each_profile(|mut runtime, log| {
+        let mut waking = None;
+        let task = with!(log => poll_fn(move |cx| {
+            log.push("polled");
+            let waker = cx.waker().clone();
+            waking.get_or_insert_with(|| thread::spawn(|| waker.wake()).join().unwrap());
+            Poll::<()>::Pending
+        }));
+        runtime.run(|| drop(spawn(task))).unwrap();
+        assert_eq!(log.take(), ["polled"; 2]);
+    });
+}

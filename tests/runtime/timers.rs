@@ -230,3 +230,24 @@ fn thousands_of_distinct_delays_fire_in_order_around_cleared_ones() {
     });
     assert_eq!(lines, (1..=1666).map(|i| (3 * 1024 * i).to_string()).collect::<Vec<_>>());
 }
+
+#[test]
+fn refreshing_from_a_script_does_not_count_as_nesting() {
+    let main = || {
+        let timer = set_timeout(ms(1), || assert_eq!(now_ms(), 1));
+        (0..10).for_each(|_| timer.refresh());
+    };
+    virtual_runtime(Profile::Browser).run(main).unwrap();
+}
+
+#[test]
+fn the_virtual_clock_does_not_jump_to_a_cleared_timer() {
+    let main = || {
+        let timer = set_timeout(ms(60_000), || ());
+        timer.set_ref(false);
+        timer.clear();
+        let remote = phaseloop::remote();
+        thread::spawn(move || (thread::sleep(ms(20)), remote.post(|| assert_eq!(now_ms(), 0))));
+    };
+    virtual_runtime(Profile::Node).run(main).unwrap();
+}

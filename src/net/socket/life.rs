@@ -5,7 +5,6 @@ use super::state::{Connection, Event, Origin, Reading, Stage, Writing};
 use crate::io::Async;
 use crate::net::{Raw, cancelled, copy_of, not_open};
 use crate::phase::poll::{Direction, Handler};
-use crate::phase::table::Key;
 use crate::phase::timers::{Action, Revival};
 use crate::runtime::observer::Place;
 use crate::runtime::{Core, Flow, current};
@@ -74,10 +73,10 @@ impl Socket {
     /// Applies `setting` now or, if the socket is still connecting, once it has.
     pub(super) fn configure(
         &self,
-        setting: impl FnOnce(&Core, &Raw, Key) -> io::Result<()> + 'static,
+        setting: impl FnOnce(&Raw) -> io::Result<()> + 'static,
     ) -> io::Result<()> {
         match &*self.0.stage.borrow() {
-            Stage::Open(raw, key) => return setting(&self.0.core, raw, *key),
+            Stage::Open(raw, _) => return setting(raw),
             Stage::Connecting => self.0.extras().settings.push(Box::new(setting)),
             Stage::Closing | Stage::Closed => return Err(not_open()),
         }
@@ -102,15 +101,20 @@ impl Socket {
         self.0.with_raw(|_, key| self.0.core.revisit(key));
     }
 
-    /// Takes whichever step towards the close has become possible.
     #[inline]
-    pub(super) fn advance(&self) {
+    pub(super) fn end_if_sent(&self) {
         if self.0.writing.get() == Writing::Ending && self.queued_bytes() == 0 {
             // If this fails, the connection is broken, and reading will say how.
             if self.0.with_raw(|raw, _| drop(raw.shutdown(Shutdown::Write))).is_some() {
                 self.0.writing.set(Writing::Ended);
             }
         }
+    }
+
+    /// Takes whichever step towards the close has become possible.
+    #[inline]
+    pub(super) fn advance(&self) {
+        self.end_if_sent();
         let is_impatient = || self.0.peek_extras(|extras| extras.closes_when_sent) == Some(true);
         let is_over = match self.0.writing.get() {
             Writing::Open | Writing::Ending => false,
@@ -119,6 +123,14 @@ impl Socket {
         };
         if is_over {
             self.close(None);
+        }
+    }
+
+    pub(super) fn update_ref(&self) {
+        if let Some(holds) =
+            self.0.peek_extras(|extras| extras.referenced || extras.outbox.len() > 0)
+        {
+            self.0.with_raw(|_, key| self.0.core.set_source_ref(key, holds));
         }
     }
 
@@ -205,7 +217,9 @@ impl Socket {
         self.0.core.queue_close("socket close", self.0.place, move || {
             // A write callback may write again, and that one too must hear before the close.
             let settled = socket.settle_callbacks().is_ok() && socket.receipt_count() == 0;
-            if settled { socket.tell_close_listeners() } else { socket.queue_close() }
+            if !settled || socket.tell_close_listeners().is_err() {
+                socket.queue_close();
+            }
         });
     }
 
@@ -216,11 +230,15 @@ impl Socket {
         self.deliver_receipts()
     }
 
-    fn tell_close_listeners(&self) {
+    fn tell_close_listeners(&self) -> Flow {
         let error = self.0.peek_extras(|extras| extras.error.take()).flatten();
-        let _ = self.emit(Event::Close(error.as_ref()));
-        self.0.stage.replace(Stage::Closed);
-        self.0.listeners.clear();
+        let flow = self.emit(Event::Close(error.as_ref()));
+        if flow.is_ok() {
+            self.0.stage.replace(Stage::Closed);
+            self.0.listeners.clear();
+        }
+        self.0.peek_extras(|extras| extras.error = error);
+        flow
     }
 }
 
@@ -231,8 +249,8 @@ impl Drop for Socket {
             // One that was connecting or closing is in no table, so only its handles can free it.
             self.0.abandon();
         } else if self.0.reading.get() == Reading::NotStarted {
-            // The peer has left bytes behind, and with this handle goes the last chance that anyone
-            // will read them. Unless we skip them, we never reach the end, and never close.
+            // The peer has left, and with this handle goes the last chance that anyone will start
+            // to read. Unless we do, we never reach the end, and never close.
             const OURS_AND_THE_LOOPS: usize = 2;
             let is_last = Rc::strong_count(&self.0) == OURS_AND_THE_LOOPS;
             if is_last && self.has_hung_up() && self.queued_bytes() == 0 {

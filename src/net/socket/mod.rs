@@ -100,8 +100,8 @@ impl Socket {
 
     /// Stops reading at once, even from inside a data listener.
     pub fn pause(&self) {
-        self.0.paused.set(true);
-        if self.0.writing.get() == Writing::Failed {
+        // A reader that pauses for a refused write waits for a drain, which no event will bring.
+        if !self.0.paused.replace(true) && self.0.writing.get() != Writing::Open {
             self.revisit();
         }
     }
@@ -179,6 +179,9 @@ impl Socket {
         if self.0.writing.get() == Writing::Open {
             self.0.writing.set(Writing::Ending);
             self.advance();
+            if self.0.reading.get() == Reading::NotStarted {
+                self.revisit();
+            }
         }
     }
 }
@@ -243,19 +246,17 @@ impl Socket {
 
     /// Sets whether small writes are sent at once (`TCP_NODELAY`).
     pub fn set_nodelay(&self, nodelay: bool) -> io::Result<()> {
-        self.configure(move |_, raw, _| raw.set_tcp_nodelay(nodelay))
+        self.configure(move |raw| raw.set_tcp_nodelay(nodelay))
     }
 
     /// Probes a peer that has been silent for `idle`, or with `None` never does.
     pub fn set_keepalive(&self, idle: Option<Duration>) -> io::Result<()> {
-        self.configure(move |_, raw, _| options::set_keepalive(raw, idle))
+        self.configure(move |raw| options::set_keepalive(raw, idle))
     }
 
-    /// Sets whether it keeps the loop alive. While it is connecting, it does in any case.
+    /// Sets whether it keeps the loop alive. While it connects, or has bytes queued, it does anyway.
     pub fn set_ref(&self, referenced: bool) {
-        let _ = self.configure(move |core, _, key| {
-            core.set_source_ref(key, referenced);
-            Ok(())
-        });
+        self.0.extras().referenced = referenced;
+        self.update_ref();
     }
 }

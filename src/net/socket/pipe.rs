@@ -1,6 +1,7 @@
 //! From one socket into another, at the pace of the slower.
 
 use super::Socket;
+use super::state::Reading;
 
 impl Socket {
     /// Writes all that arrives here to `destination`, and reads no faster than that takes it.
@@ -9,6 +10,11 @@ impl Socket {
     /// make a proxy. If this socket fails or is destroyed, the destination closes once its queue has
     /// been sent. If the destination closes first, what arrives here is dropped.
     pub fn pipe(&self, destination: &Socket) {
+        if self.0.is_closing_or_closed() && !self.has_ended_both_ways() {
+            return destination.destroy_soon();
+        } else if self.0.reading.get() == Reading::Ended {
+            return destination.end();
+        }
         destination.0.half_open.set(true);
         let to = destination.clone();
         self.on_data(move |source, bytes| {

@@ -14,9 +14,9 @@ impl Socket {
     pub(super) fn receive(&self) -> Flow {
         match self.0.reading.get() {
             Reading::Started => self.0.core.with_read_buffer(|buffer| self.read_all(buffer)),
-            // Nobody listens for data, but a peer that has left without any still ends the socket.
+            // The peer's end waits for a listener, as its bytes do, unless we have ended too.
             Reading::NotStarted if self.has_hung_up() => match self.peek() {
-                Some(Ok(0)) => self.reach_end(),
+                Some(Ok(0)) if self.0.writing.get() == Writing::Ended => self.reach_end(),
                 Some(Err(error)) if error.kind() != io::ErrorKind::WouldBlock => self.fail(error),
                 _ => Ok(()),
             },

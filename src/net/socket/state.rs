@@ -4,7 +4,7 @@ use super::Socket;
 use super::outbox::Outbox;
 use crate::net::Raw;
 use crate::net::callbacks::Callbacks;
-use crate::net::server::Family;
+use crate::net::family::Family;
 use crate::phase::table::Key;
 use crate::runtime::Core;
 use crate::runtime::observer::Place;
@@ -80,12 +80,13 @@ pub(super) struct Connection {
 }
 
 /// An option that was set while the socket was connecting.
-pub(super) type Setting = Box<dyn FnOnce(&Core, &Raw, Key) -> io::Result<()>>;
+pub(super) type Setting = Box<dyn FnOnce(&Raw) -> io::Result<()>>;
 
 pub(super) struct Extras {
     pub outbox: Outbox,
     pub high_water_mark: usize,
     pub closes_when_sent: bool,
+    pub referenced: bool,
     /// The sockets that are piped here, and held until the queue drains.
     pub held_sources: Vec<Socket>,
     pub idle_timer: Option<Key>,
@@ -135,6 +136,7 @@ impl Connection {
                 outbox: Outbox::default(),
                 high_water_mark: DEFAULT_HIGH_WATER_MARK,
                 closes_when_sent: false,
+                referenced: true,
                 held_sources: Vec::new(),
                 idle_timer: None,
                 has_timeout_listener: false,

@@ -58,6 +58,7 @@ impl Socket {
         }
         if !bytes.is_empty() {
             self.0.extras().outbox.push(bytes);
+            self.update_ref();
         }
         true
     }
@@ -65,10 +66,12 @@ impl Socket {
     /// The writing half of a visit.
     #[inline]
     pub(super) fn flush(&self) -> Flow {
-        if self.0.extras.borrow().is_none() {
+        if self.0.extras.borrow().is_none() && !self.0.owes_drain.get() {
             return Ok(());
         }
         self.send_queue();
+        self.update_ref();
+        self.end_if_sent();
         self.deliver_receipts()?;
         let is_working = self.0.writing.get() != Writing::Failed && !self.0.is_closing_or_closed();
         if is_working && self.queued_bytes() == 0 && self.0.owes_drain.replace(false) {

@@ -92,6 +92,11 @@ impl Timers {
         self.alarm
     }
 
+    /// Unlike `!is_empty`, this does not count a list that cleared timers have left behind.
+    pub fn has_any(&self) -> bool {
+        !self.lists.is_empty() && !self.entries.is_empty()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.lists.is_empty()
     }
@@ -121,8 +126,13 @@ impl Timers {
 
     /// Starts the wait anew, and returns the deadline. A spent or cleared timer stays so.
     #[inline]
-    pub fn restart(&mut self, key: Key, start: Nanos) -> Option<Nanos> {
-        let entry = self.get(key)?;
+    pub fn restart(&mut self, key: Key, start: Nanos, repeats: bool) -> Option<Nanos> {
+        let callers_level = self.running.map_or(0, |(_, level)| level);
+        let entry = self.get_mut(key)?;
+        // An interval nests in itself, and a refreshed timer in whoever refreshes it.
+        if !repeats {
+            entry.level = callers_level;
+        }
         let is_spent = !entry.waiting && matches!(entry.action, Action::Once(_));
         (!is_spent).then(|| self.arm(key.slot, start))
     }

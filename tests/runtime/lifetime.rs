@@ -191,9 +191,11 @@ fn a_promise_held_past_its_loop_drops_its_handlers_unrun() {
 #[test]
 fn drops_that_each_queue_a_tick_are_taken_apart_without_recursion() {
     fn link(left: u32, token: Rc<()>) -> OnDrop {
-        on_drop(move || {
-            (left > 0).then(|| next_tick(holding(link(left - 1, token)))).unwrap_or_default()
-        })
+        on_drop(
+            move || {
+                if left > 0 { next_tick(holding(link(left - 1, token))) } else { drop(token) }
+            },
+        )
     }
     bounded(|| {
         let (mut runtime, token) = (virtual_runtime(Profile::Node), Rc::new(()));

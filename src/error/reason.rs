@@ -51,11 +51,14 @@ impl Reason {
 
     /// A reason that displays the message of a panic, from `catch_unwind` or a thread's `join`.
     pub fn from_panic(panic: Box<dyn Any + Send>) -> Self {
-        let literal = panic.downcast_ref::<&str>().copied();
-        let message = literal.or_else(|| panic.downcast_ref::<String>().map(String::as_str));
-        let reason = Self::unplaced(message.unwrap_or("a panic without a message"));
-        // The payload is a user's value too, and its `Drop` may panic in turn.
-        let _ = super::catch(|| drop(panic)).map_err(std::mem::forget);
+        let reason = Self::unplaced(message_of(&*panic).unwrap_or("a panic without a message"));
+        // The payload is a user's value too, and its `Drop` may panic in turn. Only text is sure
+        // to end that chain.
+        if let Err(second) = super::catch(|| drop(panic))
+            && message_of(&*second).is_none()
+        {
+            std::mem::forget(second);
+        }
         reason
     }
 
@@ -130,4 +133,9 @@ impl StdError for SharedError {
     fn source(&self) -> Option<&(dyn StdError + 'static)> {
         self.0.0.error.source()
     }
+}
+
+fn message_of(panic: &(dyn Any + Send)) -> Option<&str> {
+    let literal = panic.downcast_ref::<&str>().copied();
+    literal.or_else(|| panic.downcast_ref::<String>().map(String::as_str))
 }

@@ -1,9 +1,8 @@
 //! The timer lists, findable two ways: by the delay that their timers share, and by expiry.
 
+use super::line::{Line, Ticket};
 use super::{NIL, Nanos};
 use slab::Slab;
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::ops::{Index, IndexMut};
 
 /// The ends of a chain of timers, oldest first. The links are in the timers.
@@ -19,21 +18,13 @@ pub(super) struct List {
     next_in_bucket: u32,
 }
 
-/// A list's place in line.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Ticket {
-    pub(super) expiry: Nanos,
-    pub(super) rank: u64,
-    pub(super) list: u32,
-}
-
 pub(super) struct Lists {
     lists: Slab<List>,
     /// A hash table by key, chained through the lists: at four bytes a bucket it stays in the cache
     /// where a `HashMap` of a million distinct delays does not. Its length is a power of two.
     buckets: Vec<u32>,
     /// Deleting a list leaves its ticket here, to be dropped when it surfaces or at the next sweep.
-    tickets: BinaryHeap<Reverse<Ticket>>,
+    tickets: Line,
     next_rank: u64,
 }
 
@@ -42,7 +33,7 @@ const MIN_BUCKETS: usize = 64;
 impl Default for Lists {
     fn default() -> Self {
         let buckets = vec![NIL; MIN_BUCKETS];
-        Lists { lists: Slab::new(), buckets, tickets: BinaryHeap::new(), next_rank: 0 }
+        Lists { lists: Slab::new(), buckets, tickets: Line::default(), next_rank: 0 }
     }
 }
 
@@ -101,21 +92,15 @@ impl Lists {
         let rank = self.next_rank;
         self.next_rank += 1;
         self[list].rank = rank;
-        self.tickets.push(Reverse(Ticket { expiry, rank, list }));
+        self.tickets.push(Ticket { expiry, rank, list });
         if self.tickets.len() > 2 * self.lists.len() + MIN_BUCKETS {
-            self.tickets.retain(|Reverse(ticket)| is_live(&self.lists, ticket));
+            self.tickets.retain(|ticket| is_live(&self.lists, ticket));
         }
     }
 
     /// The list with the least expiry and rank.
     pub fn first(&mut self) -> Option<Ticket> {
-        while let Some(&Reverse(ticket)) = self.tickets.peek() {
-            if self.is_live(&ticket) {
-                return Some(ticket);
-            }
-            self.tickets.pop();
-        }
-        None
+        self.tickets.first(|ticket| is_live(&self.lists, ticket))
     }
 
     /// False once the list has been deleted or requeued.

@@ -3,12 +3,13 @@
 //! The lists show in the order of callbacks (`docs/ordering.md`), so they are more than an index.
 //! Under HTML's rules each timer has a list to itself, which gives plain deadline order.
 
+mod line;
 mod lists;
 
 use super::callback::Callback;
 use super::table::Key;
+pub(crate) use line::Ticket;
 use lists::Lists;
-pub(crate) use lists::Ticket;
 use slab::Slab;
 use std::rc::Rc;
 

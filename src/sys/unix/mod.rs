@@ -1,5 +1,4 @@
-//! System calls that neither `std`, mio nor socket2 offer, behind safe functions.
-#![allow(unsafe_code)]
+//! Linux and macOS.
 
 pub(crate) mod child;
 pub(crate) mod clock;

@@ -38,7 +38,7 @@ pub trait Observer: 'static {
 
 /// The loop's clock, which is read only if the observer asks.
 #[derive(Clone, Copy)]
-pub struct Now<'a>(&'a LoopClock);
+pub struct Now<'a>(&'a LoopClock, super::Profile);
 
 impl Now<'_> {
     /// The same as [`time::elapsed`](crate::time::elapsed), which needs the loop to be running.
@@ -50,6 +50,11 @@ impl Now<'_> {
     /// clock, [`time::now`](crate::time::now) counts too.
     pub fn last_read(self) -> Duration {
         self.0.told()
+    }
+
+    /// The ordering rules that the loop follows.
+    pub fn profile(self) -> super::Profile {
+        self.1
     }
 }
 
@@ -173,6 +178,8 @@ pub enum Kind {
     Check,
     /// In the close queue.
     Close,
+    /// An animation frame callback, which waits for the next rendering step.
+    Frame,
 }
 
 /// Reports the end of a callback, also when it panics.
@@ -243,7 +250,7 @@ impl Core {
     #[inline(never)]
     fn tell_observers(&self, event: Event) {
         for observer in &self.observers {
-            observer.observe(event, Now(&self.clock));
+            observer.observe(event, Now(&self.clock, self.profile));
         }
     }
 }

@@ -41,7 +41,23 @@ impl Reason {
 
     /// The original error, if it is an `E`.
     pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
-        self.0.error.downcast_ref()
+        let error = &self.0.error;
+        error.downcast_ref().or_else(|| error.downcast_ref::<InContext>()?.reason.downcast_ref())
+    }
+
+    /// Says what was being done, in front of the message. [`downcast_ref`](Reason::downcast_ref)
+    /// still finds the original error.
+    ///
+    /// ```
+    /// let reason = phaseloop::Reason::from(std::fmt::Error).context("page 7");
+    /// assert!(reason.to_string().starts_with("page 7: "));
+    /// assert!(reason.downcast_ref::<std::fmt::Error>().is_some());
+    /// ```
+    #[must_use]
+    pub fn context(self, context: impl fmt::Display) -> Self {
+        let location = self.0.location;
+        let error = Box::new(InContext { context: context.to_string(), reason: self });
+        Reason(Arc::new(Cause { error, location }))
     }
 
     /// For a reason that the crate makes, whose line would mean nothing to a user.
@@ -116,6 +132,25 @@ impl From<Reason> for io::Error {
         let kind = reason.downcast_ref::<io::Error>().map_or(io::ErrorKind::Other, io::Error::kind);
         let error = Box::<dyn StdError + Send + Sync>::from(reason);
         error.downcast().map_or_else(|other| io::Error::new(kind, other), |original| *original)
+    }
+}
+
+/// What [`Reason::context`] makes.
+#[derive(Debug)]
+struct InContext {
+    context: String,
+    reason: Reason,
+}
+
+impl fmt::Display for InContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.context, self.reason)
+    }
+}
+
+impl StdError for InContext {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.reason.0.error.source()
     }
 }
 

@@ -32,7 +32,7 @@ pub(crate) fn on_lookup_lane<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Request<T> {
     let core = current::get();
-    let lookups = core.local(|| Lookups(Lane::new((core.pool_threads / 2).max(1))));
+    let lookups = core.local(|| Lookups(Lane::new((core.requests.pool_threads() / 2).max(1))));
     Request::on_pool("dns::lookup", Some(&lookups.0), work)
 }
 

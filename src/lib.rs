@@ -33,6 +33,8 @@
 mod error;
 mod sys;
 
+mod containers;
+
 mod phase;
 mod pool;
 
@@ -68,8 +70,8 @@ pub mod inspect;
 
 /// Hooks for tools that look inside a loop, or steer its virtual clock.
 pub mod observe {
-    pub use crate::runtime::choice::Choice;
     pub use crate::runtime::observer::{Event, Kind, Now, Observer, Work};
+    pub use crate::runtime::simulation::Choice;
 }
 
 pub use error::{Error, Reason};
@@ -78,7 +80,7 @@ pub use request::{Canceller, Request, spawn_blocking};
 pub use runtime::{Builder, Clock, Phase, Profile, Remote, Runtime, Wait};
 pub use runtime::{block_on, remote, run, try_run};
 pub use schedule::{Hook, Immediate, Timer, set_immediate, set_interval, set_timeout};
-pub use schedule::{current_phase, next_tick, queue_microtask, stop};
+pub use schedule::{current_phase, next_tick, queue_close, queue_microtask, skip_drain, stop};
 pub use schedule::{on_before_exit, on_panic, on_unhandled_rejection};
 pub use schedule::{on_check, on_idle, on_prepare};
 pub use task::{JoinError, JoinHandle, spawn, yield_now};

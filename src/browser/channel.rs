@@ -1,7 +1,7 @@
 //! `MessageChannel`.
 
 use crate::error::opaque_debug;
-use crate::runtime::observer::Place;
+use crate::runtime::CallSite;
 use crate::runtime::{Core, current};
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -43,7 +43,7 @@ type Handler<T> = Rc<RefCell<dyn FnMut(T)>>;
 
 struct End<T> {
     /// Messages that came before there was a handler, with the lines that posted them.
-    waiting: RefCell<VecDeque<(T, Place)>>,
+    waiting: RefCell<VecDeque<(T, CallSite)>>,
     handler: RefCell<Option<Handler<T>>>,
 }
 
@@ -107,8 +107,8 @@ impl<T: 'static> MessagePort<T> {
         }
     }
 
-    fn deliver(&self, to: Rc<End<T>>, message: T, place: Place) {
-        self.core.queue_message("MessagePort::post", place, move || {
+    fn deliver(&self, to: Rc<End<T>>, message: T, place: CallSite) {
+        self.core.scheduler.queue_message("MessagePort::post", place, move || {
             let handler = to.handler.borrow().clone();
             if let Some(handler) = handler {
                 handler.borrow_mut()(message);

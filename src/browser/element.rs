@@ -2,7 +2,7 @@
 
 use super::mutation::{MutationObserver, MutationRecord};
 use crate::error::opaque_debug;
-use crate::runtime::mailbox::LoopId;
+use crate::runtime::LoopId;
 use crate::runtime::{Core, current};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -81,11 +81,13 @@ impl Element {
     pub fn dispatch_from_user(&self, name: &str) {
         let (target, name, place) = (self.clone(), name.to_owned(), Location::caller());
         let Some(core) = self.own_loop() else { return };
-        core.queue_message("user event", place, move || {
+        core.scheduler.queue_message("user event", place, move || {
             let core = current::get();
             target.propagate(&name, |listener| {
-                let flow = core.guard(|| core.run_script("listener", place, listener));
-                flow.and_then(|()| core.drain()).is_ok()
+                let flow = core
+                    .scheduler
+                    .guard(|| core.scheduler.observers.run_script("listener", place, listener));
+                flow.and_then(|()| core.scheduler.drain()).is_ok()
             });
         });
     }

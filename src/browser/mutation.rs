@@ -107,7 +107,8 @@ impl MutationObserver {
         let is_first = marked.0.borrow().is_empty();
         marked.0.borrow_mut().insert(self.0.birth, self.clone());
         if is_first {
-            core.queue_microtask("mutation observers", Location::caller(), move || marked.notify());
+            core.scheduler
+                .queue_microtask("mutation observers", Location::caller(), move || marked.notify());
         }
     }
 }
@@ -122,8 +123,8 @@ impl Marked {
         for observer in self.0.take().into_values() {
             // Empty if they were taken, or if an earlier observer marked it again before its last call.
             let records = observer.take_records();
-            if !records.is_empty() && core.flow().is_ok() {
-                let _ = core.guard(|| observer.0.callback.borrow_mut()(&records));
+            if !records.is_empty() && core.scheduler.failures.flow().is_ok() {
+                let _ = core.scheduler.guard(|| observer.0.callback.borrow_mut()(&records));
             }
         }
     }

@@ -14,7 +14,7 @@ use std::{fmt, io};
 pub(crate) type Panic = Box<dyn Any + Send>;
 
 /// Runs a user's code. The loop's state is never borrowed meanwhile, so a panic leaves it whole.
-#[inline(always)]
+#[inline]
 pub(crate) fn catch<R>(f: impl FnOnce() -> R) -> Result<R, Panic> {
     panic::catch_unwind(AssertUnwindSafe(f))
 }

@@ -1,7 +1,8 @@
 //! Cancelling a group of operations together.
 
-use super::{EventEmitter, ListenerId};
-use crate::error::opaque_debug;
+use super::emitter::{EventEmitter, ListenerId};
+use crate::error::{Reason, catch, opaque_debug};
+use crate::runtime::current;
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -46,10 +47,25 @@ impl AbortController {
     }
 
     /// Calls the signal's listeners at once, and ends its guarded futures. Only the first call counts.
+    ///
+    /// # Panics
+    /// With the first panic of a listener, once all have been called. Any further panics go to the
+    /// [`on_panic`](crate::on_panic) hooks.
     pub fn abort(&self) {
-        if !self.signal.aborted.replace(true) {
-            self.signal.listeners.emit(&());
+        if self.signal.aborted.replace(true) {
+            return;
         }
+        let mut panics = Vec::new();
+        self.signal
+            .listeners
+            .for_each_listener(|listener| panics.extend(catch(|| listener(&())).err()));
+        let mut panics = panics.into_iter();
+        let Some(first) = panics.next() else { return };
+        if let Some(core) = current::try_get() {
+            panics
+                .for_each(|panic| core.scheduler.report_orphaned_panic(Reason::from_panic(panic)));
+        }
+        std::panic::resume_unwind(first);
     }
 }
 
@@ -70,11 +86,11 @@ impl AbortSignal {
 
     /// Calls `f` when the controller aborts, or now if it has already.
     pub fn on_abort(&self, f: impl FnOnce() + 'static) -> ListenerId {
-        let id = self.listeners.once(|()| f());
-        if self.is_aborted() {
-            self.listeners.emit(&());
+        if !self.is_aborted() {
+            return self.listeners.once(|()| f());
         }
-        id
+        f();
+        ListenerId::next()
     }
 
     /// Removes a listener whose operation has ended, and returns whether it was there.

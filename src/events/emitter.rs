@@ -3,6 +3,7 @@
 use crate::error::opaque_debug;
 use crate::runtime::waker;
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::rc::{Rc, Weak};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -21,17 +22,18 @@ use std::task::{Poll, Waker};
 /// ```
 pub struct EventEmitter<T>(Rc<Listeners<T>>);
 
-/// Copied on write, so that `emit` walks a snapshot at no cost. In order of id.
-type Listeners<T> = RefCell<Rc<Vec<Listener<T>>>>;
+/// By id, which is the order added. `emit` walks a snapshot, which costs nothing unless a listener
+/// changes the map meanwhile: only then is it copied.
+type Listeners<T> = RefCell<Rc<BTreeMap<u64, Listener<T>>>>;
 
-type Listener<T> = (ListenerId, Rc<dyn Fn(&T)>);
+type Listener<T> = Rc<dyn Fn(&T)>;
 
 /// Names a listener, to take it off again. It means nothing to any other emitter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ListenerId(u64);
 
 impl ListenerId {
-    fn next() -> Self {
+    pub(super) fn next() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         ListenerId(NEXT.fetch_add(1, Ordering::Relaxed))
     }
@@ -76,9 +78,9 @@ impl<T: 'static> EventEmitter<T> {
 
     /// Removes a listener, and returns whether it was there. An `emit` under way still calls it.
     pub fn off(&self, id: ListenerId) -> bool {
-        let place = self.0.borrow().binary_search_by_key(&id.0, |(id, _)| id.0);
-        let removed = place.map(|place| Rc::make_mut(&mut self.0.borrow_mut()).remove(place));
-        removed.is_ok()
+        let is_here = self.0.borrow().contains_key(&id.0);
+        let removed = is_here.then(|| Rc::make_mut(&mut self.0.borrow_mut()).remove(&id.0));
+        removed.is_some()
     }
 
     /// Removes every listener.
@@ -92,10 +94,14 @@ impl<T: 'static> EventEmitter<T> {
     }
 
     /// Calls the listeners that are here now, at once and in order. Returns whether there were any.
-    /// A listener may emit again.
+    /// A listener may emit again. Its panic passes to the caller, past the later listeners, as in Node.
     pub fn emit(&self, event: &T) -> bool {
+        self.for_each_listener(|listener| listener(event))
+    }
+
+    pub(super) fn for_each_listener(&self, mut call: impl FnMut(&dyn Fn(&T))) -> bool {
         let snapshot = self.0.borrow().clone();
-        snapshot.iter().for_each(|(_, listener)| listener(event));
+        snapshot.values().for_each(|listener| call(&**listener));
         !snapshot.is_empty()
     }
 
@@ -118,7 +124,11 @@ impl<T: 'static> EventEmitter<T> {
     where
         T: Clone,
     {
-        let shared = Rc::new(Awaited { event: Cell::new(None), waker: Cell::new(None) });
+        let shared = Rc::new(Awaited {
+            event: Cell::new(None),
+            is_over: Cell::new(false),
+            waker: Cell::new(None),
+        });
         let sender = WakeOnDrop(shared.clone());
         let id = self.once(move |event| {
             let sender = sender;
@@ -127,7 +137,7 @@ impl<T: 'static> EventEmitter<T> {
         let listening = OffOnDrop(Rc::downgrade(&self.0), id);
         poll_fn(move |cx| {
             let _listening = &listening;
-            if Rc::strong_count(&shared) == 1 {
+            if shared.is_over.get() {
                 return Poll::Ready(shared.event.take());
             }
             shared.waker.set(Some(waker::keep_on_budget(cx.waker())));
@@ -136,7 +146,7 @@ impl<T: 'static> EventEmitter<T> {
     }
 
     fn add(&self, id: ListenerId, listener: impl Fn(&T) + 'static) -> ListenerId {
-        Rc::make_mut(&mut self.0.borrow_mut()).push((id, Rc::new(listener)));
+        Rc::make_mut(&mut self.0.borrow_mut()).insert(id.0, Rc::new(listener));
         id
     }
 }
@@ -147,8 +157,11 @@ fn remove_from<T: 'static>(listeners: &Weak<Listeners<T>>, id: ListenerId) {
     }
 }
 
+/// What the future of `next_event` shares with its listener.
 struct Awaited<T> {
     event: Cell<Option<T>>,
+    /// The listener has run, or has been removed.
+    is_over: Cell<bool>,
     waker: Cell<Option<Waker>>,
 }
 
@@ -157,6 +170,7 @@ struct WakeOnDrop<T>(Rc<Awaited<T>>);
 
 impl<T> Drop for WakeOnDrop<T> {
     fn drop(&mut self) {
+        self.0.is_over.set(true);
         if let Some(waker) = self.0.waker.take() {
             waker.wake();
         }

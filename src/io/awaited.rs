@@ -1,21 +1,19 @@
 //! Readiness by `await`.
 
-use super::{AsyncRead, AsyncWrite, probe, set_nonblocking};
-use crate::phase::poll::Direction;
-use crate::phase::table::Key;
-use crate::runtime::mailbox::LoopId;
-use crate::runtime::observer::Place;
-use crate::runtime::{Core, current};
+use super::wait::Wait;
+use crate::containers::Key;
+use crate::runtime::reactor::Condition;
+use crate::runtime::{CallSite, Direction, LoopId, Registration, current};
+use crate::sys::poll::{AsFd, BorrowedFd, Descriptor, probe, set_nonblocking};
+use futures_io::{AsyncRead, AsyncWrite};
 use std::fmt;
 use std::future::poll_fn;
 use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd};
 use std::panic::Location;
 use std::pin::Pin;
-use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
-use std::task::{Context, Poll};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, Waker};
 
 /// Makes any descriptor awaitable. It keeps the loop alive until it is dropped or unreferenced.
 ///
@@ -36,16 +34,20 @@ use std::task::{Context, Poll};
 /// ```
 ///
 /// # Panics
-/// It joins the current loop when it is made, or else when it is first polled, and stays there while
-/// that loop exists. Polling it on another thread, or with no loop, panics. Dropping it is safe anywhere.
+/// It joins the current loop when it is made, or else when it is first polled, and moves to any other
+/// loop of that thread that polls it. While its loop exists, polling it on another thread panics, as
+/// does a first poll with no loop. Dropping it is safe anywhere.
 pub struct Async<T: AsFd> {
     /// `None` only while `into_inner` drops the rest.
     io: Option<T>,
-    home: Mutex<Option<(LoopId, Key)>>,
+    /// Its loop, and the key of its registration there. That itself is not `Send`.
+    home: Mutex<Home>,
     referenced: AtomicBool,
     name: &'static str,
-    place: Place,
+    site: CallSite,
 }
+
+type Home = Option<(LoopId, Key)>;
 
 impl<T: AsFd> Async<T> {
     /// Takes `io`, and puts its descriptor in non-blocking mode.
@@ -55,17 +57,17 @@ impl<T: AsFd> Async<T> {
         Self::named("Async::new", Location::caller(), io)
     }
 
-    /// Leaves the descriptor's mode alone. `name` and `place` are for observers.
-    pub(crate) fn named(name: &'static str, place: Place, io: T) -> io::Result<Self> {
+    /// Leaves the descriptor's mode alone. `name` and `site` are for observers.
+    pub(crate) fn named(name: &'static str, site: CallSite, io: T) -> io::Result<Self> {
         let this = Async {
             io: Some(io),
             home: Mutex::new(None),
             referenced: AtomicBool::new(true),
             name,
-            place,
+            site,
         };
         if current::try_get().is_some() {
-            this.home()?;
+            this.registration()?;
         }
         Ok(this)
     }
@@ -84,30 +86,39 @@ impl<T: AsFd> Async<T> {
     /// Sets whether it keeps its loop alive.
     pub fn set_ref(&self, referenced: bool) {
         self.referenced.store(referenced, Relaxed);
-        let home = *self.home.lock().unwrap_or_else(PoisonError::into_inner);
+        let home = *self.home();
         if let Some((loop_id, key)) = home {
-            loop_id.visit(move |core| core.set_source_ref(key, referenced));
+            current::run_on(loop_id, move |core| {
+                Registration::from_key(&core.reactor, key).set_ref(referenced)
+            });
         }
+    }
+
+    /// Whether it keeps its loop alive.
+    pub fn has_ref(&self) -> bool {
+        self.referenced.load(Relaxed)
     }
 
     /// Waits until a read would not block.
     pub async fn readable(&self) -> io::Result<()> {
-        self.read_with(|io| probe(io.as_fd(), Direction::Read)).await
+        self.read_with(|io| probe(io, Direction::Read)).await
     }
 
     /// Waits until a write would not block.
     pub async fn writable(&self) -> io::Result<()> {
-        self.write_with(|io| probe(io.as_fd(), Direction::Write)).await
+        self.write_with(|io| probe(io, Direction::Write)).await
     }
 
     /// Calls `read` each time that the descriptor is readable, until it does not say `WouldBlock`.
     pub async fn read_with<R>(&self, mut read: impl FnMut(&T) -> io::Result<R>) -> io::Result<R> {
-        poll_fn(|cx| self.poll_read_with(cx, &mut read)).await
+        let mut wait = Wait::owned();
+        poll_fn(|cx| self.poll_io(cx, &mut wait, Direction::Read, &mut read, |_| false)).await
     }
 
     /// Calls `write` each time that the descriptor is writable, until it does not say `WouldBlock`.
     pub async fn write_with<R>(&self, mut write: impl FnMut(&T) -> io::Result<R>) -> io::Result<R> {
-        poll_fn(|cx| self.poll_write_with(cx, &mut write)).await
+        let mut wait = Wait::owned();
+        poll_fn(|cx| self.poll_io(cx, &mut wait, Direction::Write, &mut write, |_| false)).await
     }
 
     /// [`read_with`](Async::read_with), for a hand-written future.
@@ -116,7 +127,7 @@ impl<T: AsFd> Async<T> {
         cx: &mut Context<'_>,
         read: impl FnMut(&T) -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
-        self.poll_io(cx, Direction::Read, read, |_| false)
+        self.poll_io(cx, &mut Wait::Anonymous, Direction::Read, read, |_| false)
     }
 
     /// [`write_with`](Async::write_with), for a hand-written future.
@@ -125,7 +136,7 @@ impl<T: AsFd> Async<T> {
         cx: &mut Context<'_>,
         write: impl FnMut(&T) -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
-        self.poll_io(cx, Direction::Write, write, |_| false)
+        self.poll_io(cx, &mut Wait::Anonymous, Direction::Write, write, |_| false)
     }
 
     /// `is_short` says that a read has emptied the descriptor, though it did not say `WouldBlock`.
@@ -133,54 +144,95 @@ impl<T: AsFd> Async<T> {
     pub(crate) fn poll_io<R>(
         &self,
         cx: &mut Context<'_>,
+        wait: &mut Wait,
         direction: Direction,
         mut call: impl FnMut(&T) -> io::Result<R>,
         is_short: impl FnOnce(&R) -> bool,
     ) -> Poll<io::Result<R>> {
-        let (core, key) = self.home()?;
-        let attempt = core.attempt(key, direction, || call(self.get_ref()));
+        let (loop_id, registration) = self.registration()?;
+        let attempt = registration.attempt(direction, || call(self.get_ref()));
         match &attempt {
-            Poll::Pending => core.wake_when_ready(key, direction, cx.waker()),
-            Poll::Ready(Ok(value)) if is_short(value) => core.note_short_read(key),
+            Poll::Pending => wait.enqueue(loop_id, &registration, direction.into(), cx.waker()),
+            Poll::Ready(Ok(value)) if is_short(value) => registration.note_short_read(),
             Poll::Ready(_) => {}
         }
         attempt
     }
 
+    /// Ready once the peer has ended its side or is gone, even if there are bytes left to read.
+    #[allow(dead_code)]
+    pub(crate) fn poll_hang_up(
+        &self,
+        cx: &mut Context<'_>,
+        wait: &mut Wait,
+    ) -> Poll<io::Result<()>> {
+        let (loop_id, registration) = self.registration()?;
+        if registration.has_hung_up() {
+            return Poll::Ready(Ok(()));
+        }
+        wait.enqueue(loop_id, &registration, Condition::HungUp, cx.waker());
+        Poll::Pending
+    }
+
     /// For a connected socket, whose first write need not wait a turn for the event that says so.
     pub(crate) fn assume_writable(self) -> Self {
-        if let Some(Ok((core, key))) = current::try_get().map(|_| self.home()) {
-            core.with_source(key, |source| source.set_ready(Direction::Write, true));
+        if let Some(Ok((_, registration))) = current::try_get().map(|_| self.registration()) {
+            registration.set_ready(Direction::Write, true);
         }
         self
     }
 
-    pub(crate) fn place(&self) -> Place {
-        self.place
+    pub(crate) fn site(&self) -> CallSite {
+        self.site
     }
 
-    /// Its loop, which it joins if it has none.
+    /// Its loop, and its registration there. It joins the running loop if it is not part of it.
     #[inline]
-    pub(crate) fn home(&self) -> io::Result<(Rc<Core>, Key)> {
-        let mut home = self.home.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((loop_id, key)) = *home
-            && let Some(core) = current::owner(loop_id, "socket or descriptor")
-        {
-            return Ok((core, key));
+    pub(crate) fn registration(&self) -> io::Result<(LoopId, Registration)> {
+        let mut home = self.home();
+        let at_home = home.and_then(|(loop_id, key)| {
+            let core = current::owner(loop_id, "socket or descriptor")?;
+            Some((loop_id, Registration::from_key(&core.reactor, key)))
+        });
+        match at_home {
+            Some((loop_id, registration)) if !current::is_another_running(loop_id) => {
+                Ok((loop_id, registration))
+            }
+            _ => {
+                let joined = self.join_running_loop(&mut home)?;
+                drop(home);
+                if let Some((_, earlier)) = at_home {
+                    // Those who wait in the loop that it leaves must poll again, to fetch it back.
+                    earlier.take_waiters().into_iter().for_each(Waker::wake);
+                    earlier.close();
+                }
+                Ok(joined)
+            }
         }
-        let core = current::get();
-        let key = core.watch(self.name, self.place, self.as_fd())?;
-        core.set_source_ref(key, self.referenced.load(Relaxed));
-        *home = Some((core.id, key));
-        Ok((core, key))
     }
 
+    fn join_running_loop(&self, home: &mut Home) -> io::Result<(LoopId, Registration)> {
+        let core = current::get();
+        let registration = Registration::new(&core.reactor, self.name, self.site, self)?;
+        registration.set_ref(self.has_ref());
+        *home = Some((core.id, registration.key()));
+        Ok((core.id, registration))
+    }
+
+    /// The descriptor leaves the poll set now, on whichever thread, because it is about to close.
     fn leave(&mut self) {
-        let home = self.home.get_mut().unwrap_or_else(PoisonError::into_inner).take();
+        let home = self.home().take();
         if let Some((loop_id, key)) = home {
-            loop_id.deregister(self.as_fd());
-            loop_id.visit(move |core| core.forget_source(key));
+            loop_id.deregister(Descriptor::of(self));
+            current::run_on(loop_id, move |core| {
+                Registration::from_key(&core.reactor, key).release()
+            });
         }
+    }
+
+    #[inline]
+    fn home(&self) -> MutexGuard<'_, Home> {
+        self.home.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,13 +1,10 @@
 //! Readiness by callback.
 
-use super::{probe, set_nonblocking};
 use crate::error::opaque_debug;
-use crate::phase::poll::{Direction, Handler};
-use crate::phase::table::Key;
-use crate::runtime::{Core, current};
+use crate::runtime::{Direction, Registration, current};
+use crate::sys::poll::{AsFd, probe, set_nonblocking};
 use std::cell::{Cell, RefCell};
 use std::io;
-use std::os::fd::AsFd;
 use std::panic::Location;
 use std::rc::Rc;
 
@@ -60,24 +57,12 @@ impl Interest {
 /// # Ok::<(), phaseloop::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Watcher(Rc<Watch>);
+pub struct Watcher {
+    registration: Registration,
+    interest: Rc<Cell<Interest>>,
+}
 
 opaque_debug!(Watcher);
-
-struct Watch {
-    core: Rc<Core>,
-    key: Key,
-    interest: Cell<Interest>,
-    /// `None` once closed. Shared with a callback under way, which keeps the descriptor open.
-    open: RefCell<Option<Rc<Open>>>,
-}
-
-type OnReady = Box<dyn FnMut(&Watcher, Interest)>;
-
-struct Open {
-    io: Rc<dyn AsFd>,
-    on_ready: RefCell<OnReady>,
-}
 
 impl Watcher {
     /// Takes `io`, puts its descriptor in non-blocking mode, and calls `on_ready` with it and with
@@ -89,59 +74,56 @@ impl Watcher {
     pub fn new<T: AsFd + 'static>(
         io: T,
         interest: Interest,
-        mut on_ready: impl FnMut(&Watcher, &T, Interest) + 'static,
+        on_ready: impl FnMut(&Watcher, &T, Interest) + 'static,
     ) -> io::Result<Self> {
         set_nonblocking(&io)?;
-        let (core, io) = (current::get(), Rc::new(io));
-        let key = core.watch("Watcher::new", Location::caller(), io.as_fd())?;
-        let open = Open {
-            io: io.clone(),
-            on_ready: RefCell::new(Box::new(move |watcher, ready| on_ready(watcher, &io, ready))),
-        };
-        let open = RefCell::new(Some(Rc::new(open)));
-        let watch = Rc::new(Watch { core, key, interest: Cell::new(interest), open });
-        watch.core.set_handler(key, watch.clone());
-        Ok(Watcher(watch))
+        let registration =
+            Registration::new(&current::get().reactor, "Watcher::new", Location::caller(), &io)?;
+        let watcher = Watcher { registration, interest: Rc::new(Cell::new(interest)) };
+        let (this, on_ready) = (watcher.clone(), RefCell::new(on_ready));
+        watcher.registration.on_ready(move |registration| {
+            let ready = this.readiness(&io);
+            if ready != Interest::None {
+                // The callback may leave the descriptor ready, and no new event would say so.
+                registration.request_dispatch();
+                on_ready.borrow_mut()(&this, &io, ready);
+            }
+        });
+        Ok(watcher)
     }
 
     /// Changes what it waits for.
     pub fn set_interest(&self, interest: Interest) {
-        self.0.interest.set(interest);
-        self.0.core.revisit(self.0.key);
+        self.interest.set(interest);
+        self.registration.request_dispatch();
     }
 
     /// Sets whether it keeps the loop alive.
     pub fn set_ref(&self, referenced: bool) {
-        self.0.core.set_source_ref(self.0.key, referenced);
+        self.registration.set_ref(referenced);
+    }
+
+    /// Whether it is open, and keeps the loop alive.
+    pub fn has_ref(&self) -> bool {
+        self.registration.has_ref()
     }
 
     /// Makes no further call, and drops the descriptor and the callback.
     pub fn close(&self) {
-        if let Some(open) = self.0.open.take() {
-            self.0.core.unwatch(self.0.key, open.io.as_fd());
-        }
+        self.registration.close();
     }
-}
 
-impl Handler for Watch {
-    fn ready(self: Rc<Self>) {
-        let Some(open) = self.open.borrow().clone() else { return };
+    /// The part of its interest that holds now.
+    fn readiness(&self, io: &impl AsFd) -> Interest {
         let holds =
-            |way| self.core.attempt(self.key, way, || probe(open.io.as_fd(), way)).is_ready();
+            |direction| self.registration.attempt(direction, || probe(io, direction)).is_ready();
         let wanted = self.interest.get();
         let readable = wanted.is_readable() && holds(Direction::Read);
-        let ready = match (readable, wanted.is_writable() && holds(Direction::Write)) {
-            (false, false) => return,
+        match (readable, wanted.is_writable() && holds(Direction::Write)) {
+            (false, false) => Interest::None,
             (true, false) => Interest::Read,
             (false, true) => Interest::Write,
             (true, true) => Interest::ReadWrite,
-        };
-        // The callback may leave it ready, and no new event would say so.
-        self.core.revisit(self.key);
-        open.on_ready.borrow_mut()(&Watcher(self), ready);
-    }
-
-    fn abandon(&self) {
-        self.open.take();
+        }
     }
 }

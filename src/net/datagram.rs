@@ -1,18 +1,16 @@
 //! Node's `dgram.Socket`.
 
 use super::callbacks::Callbacks;
-use super::{Options, cancelled, nonblocking, not_open};
+use super::{Options, nonblocking, not_open};
+use crate::containers::Trim;
 use crate::error::opaque_debug;
-use crate::phase::poll::{Direction, Handler};
-use crate::phase::table::Key;
-use crate::runtime::observer::Place;
-use crate::runtime::{Core, Flow, current};
+use crate::runtime::{CallSite, Direction, Flow, Handler, Registration, current};
+use crate::sys::net::cancelled;
 use socket2::Type;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs, UdpSocket};
-use std::os::fd::AsFd;
 use std::panic::Location;
 use std::rc::Rc;
 use std::task::Poll;
@@ -57,9 +55,8 @@ struct Unsent {
 }
 
 struct Endpoint {
-    core: Rc<Core>,
-    key: Key,
-    place: Place,
+    registration: Registration,
+    site: CallSite,
     /// `None` once closed.
     socket: RefCell<Option<UdpSocket>>,
     reading: Cell<bool>,
@@ -89,12 +86,11 @@ impl DatagramSocket {
     /// Takes over a socket of `std`, and makes it non-blocking.
     #[track_caller]
     pub fn from_std(socket: UdpSocket) -> io::Result<Self> {
-        let (core, place) = (current::get(), Location::caller());
+        let (core, site) = (current::get(), Location::caller());
         let socket = UdpSocket::from(nonblocking(socket)?);
         let endpoint = Rc::new(Endpoint {
-            key: core.watch("DatagramSocket", place, socket.as_fd())?,
-            core,
-            place,
+            registration: Registration::new(&core.reactor, "DatagramSocket", site, &socket)?,
+            site,
             socket: RefCell::new(Some(socket)),
             reading: Cell::new(false),
             listeners: Callbacks::default(),
@@ -102,7 +98,7 @@ impl DatagramSocket {
             unsent: RefCell::default(),
             outcomes: RefCell::default(),
         });
-        endpoint.core.set_handler(endpoint.key, endpoint.clone());
+        endpoint.registration.set_handler(endpoint.clone());
         Ok(DatagramSocket(endpoint))
     }
 
@@ -110,7 +106,7 @@ impl DatagramSocket {
     pub fn on_message(&self, listener: impl FnMut(&DatagramSocket, &[u8], SocketAddr) + 'static) {
         self.listen(Listener::Message(Box::new(listener)));
         self.0.reading.set(true);
-        self.0.core.revisit(self.0.key);
+        self.0.registration.request_dispatch();
     }
 
     /// Adds a listener for failed receives, and failed sends that have no callback. The socket goes on.
@@ -151,13 +147,18 @@ impl DatagramSocket {
 
     /// Sets whether it keeps the loop alive.
     pub fn set_ref(&self, referenced: bool) {
-        self.0.core.set_source_ref(self.0.key, referenced);
+        self.0.registration.set_ref(referenced);
+    }
+
+    /// Whether it is open, and keeps the loop alive.
+    pub fn has_ref(&self) -> bool {
+        self.0.registration.has_ref()
     }
 
     /// Closes at once. Queued sends end with `ECANCELED`.
     pub fn close(&self) {
-        let Some(socket) = self.0.socket.take() else { return };
-        self.0.core.unwatch(self.0.key, socket.as_fd());
+        let Some(_socket) = self.0.socket.take() else { return };
+        self.0.registration.close();
         for unsent in self.0.unsent.take() {
             self.conclude(unsent.done, Err(cancelled()));
         }
@@ -188,9 +189,7 @@ impl DatagramSocket {
 
     fn try_send(&self, bytes: &[u8], to: SocketAddr) -> Poll<io::Result<()>> {
         let Some(socket) = &*self.0.socket.borrow() else { return Poll::Ready(Err(not_open())) };
-        self.0
-            .core
-            .attempt_now(self.0.key, Direction::Write, || socket.send_to(bytes, to).map(drop))
+        self.0.registration.attempt_now(Direction::Write, || socket.send_to(bytes, to).map(drop))
     }
 
     fn flush(&self) {
@@ -203,23 +202,28 @@ impl DatagramSocket {
     }
 
     fn pop_unsent(&self) -> Option<Unsent> {
-        self.0.unsent.borrow_mut().pop_front()
+        let mut unsent = self.0.unsent.borrow_mut();
+        unsent.trim();
+        unsent.pop_front()
     }
 
     fn conclude(&self, done: Option<OnSent>, outcome: io::Result<()>) {
-        if (done.is_some() || outcome.is_err()) && !self.0.core.is_gone() {
+        if (done.is_some() || outcome.is_err()) && !self.0.registration.scheduler().is_gone() {
             self.0.outcomes.borrow_mut().push_back((done, outcome));
             let socket = self.clone();
-            self.0.core.queue_pending("send callback", self.0.place, move || {
-                drop(socket.deliver_outcome())
-            });
+            self.0.registration.scheduler().queue_pending(
+                "send callback",
+                self.0.site,
+                move || drop(socket.deliver_outcome()),
+            );
         }
     }
 
     fn deliver_outcome(&self) -> Flow {
         let next = self.0.outcomes.borrow_mut().pop_front();
+        self.0.outcomes.borrow_mut().trim();
         match next {
-            Some((Some(done), outcome)) => self.0.core.call(|| done(outcome)),
+            Some((Some(done), outcome)) => self.0.registration.scheduler().call(|| done(outcome)),
             Some((None, Err(error))) => self.emit(Err(error)),
             _ => Ok(()),
         }
@@ -229,7 +233,7 @@ impl DatagramSocket {
         loop {
             let attempt = match &*self.0.socket.borrow() {
                 Some(socket) => {
-                    self.0.core.attempt(self.0.key, Direction::Read, || socket.recv_from(buffer))
+                    self.0.registration.attempt(Direction::Read, || socket.recv_from(buffer))
                 }
                 None => Poll::Pending,
             };
@@ -239,33 +243,40 @@ impl DatagramSocket {
     }
 
     fn emit(&self, event: io::Result<(&[u8], SocketAddr)>) -> Flow {
-        self.0.listeners.emit(&self.0.core, |listener| match (listener, &event) {
-            (Listener::Message(listener), Ok((bytes, sender))) => listener(self, bytes, *sender),
-            (Listener::Error(listener), Err(error)) => listener(error),
-            _ => {}
+        self.0.listeners.emit(self.0.registration.scheduler(), |listener| {
+            match (listener, &event) {
+                (Listener::Message(listener), Ok((bytes, sender))) => {
+                    listener(self, bytes, *sender)
+                }
+                (Listener::Error(listener), Err(error)) => listener(error),
+                _ => {}
+            }
         })
     }
 
     fn queue_close(&self, listeners: Vec<Box<dyn FnOnce()>>) {
-        let (socket, core) = (self.clone(), &self.0.core);
-        core.queue_close("socket close", self.0.place, move || {
+        let (socket, scheduler) = (self.clone(), self.0.registration.scheduler());
+        scheduler.queue_close("socket close", self.0.site, move || {
             let owed = socket.0.outcomes.borrow().len();
             let _ = (0..owed).try_for_each(|_| socket.deliver_outcome());
             socket.0.listeners.clear();
         });
         for listener in listeners {
-            core.queue_close("DatagramSocket::on_close", self.0.place, listener);
+            scheduler.queue_close("DatagramSocket::on_close", self.0.site, listener);
         }
     }
 }
 
 impl Handler for Endpoint {
-    fn ready(self: Rc<Self>) {
+    fn on_ready(self: Rc<Self>) {
         let socket = DatagramSocket(self);
-        let Endpoint { core, key, reading, .. } = &*socket.0;
+        let Endpoint { registration, reading, .. } = &*socket.0;
         socket.flush();
-        if reading.get() && core.with_read_buffer(|buffer| socket.receive(buffer)).is_err() {
-            core.revisit(*key);
+        if reading.get()
+            && current::get().reactor.with_read_buffer(|buffer| socket.receive(buffer)).is_err()
+        {
+            // The run has halted. The next one picks up here.
+            registration.request_dispatch();
         }
     }
 
@@ -277,9 +288,10 @@ impl Handler for Endpoint {
 }
 
 impl Drop for DatagramSocket {
-    /// One that was closing is in no table, so only its handles can free it.
+    /// The reactor abandons open sockets when the runtime is dropped. One that was already closing
+    /// is no longer in the reactor, so its handles must drop its listeners.
     fn drop(&mut self) {
-        if self.0.core.is_gone() {
+        if self.0.registration.scheduler().is_gone() {
             self.0.abandon();
         }
     }

@@ -1,13 +1,15 @@
 //! Listeners to await.
 
-use super::listening::{Listening, is_shortage, rest};
+use super::listening::{Listening, back_off};
 use super::{Options, Raw, TcpStream, UnixStream, internet, nonblocking};
-use crate::io::Async;
+use crate::io::{Async, Wait};
+use crate::runtime::Direction;
+use crate::sys::net::is_shortage;
+use crate::sys::poll::{AsFd, BorrowedFd};
 use socket2::{SockAddr, Type};
 use std::future::poll_fn;
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::os::fd::{AsFd, BorrowedFd};
 use std::panic::Location;
 use std::path::Path;
 use std::task::{Context, Poll, ready};
@@ -52,12 +54,13 @@ impl TcpListener {
 
     /// The next connection, and its peer. Out of descriptors, it waits and tries again by itself.
     pub async fn accept(&self) -> io::Result<(TcpStream, SocketAddr)> {
-        poll_fn(|cx| self.poll_accept(cx)).await
+        let (socket, peer) = accept(&self.0).await?;
+        Ok((TcpStream(socket), internet(peer)?))
     }
 
     /// [`accept`](TcpListener::accept), for a hand-written future.
     pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<(TcpStream, SocketAddr)>> {
-        let (socket, peer) = ready!(poll_accept(&self.0, cx))?;
+        let (socket, peer) = ready!(poll_accept(&self.0, cx, &mut Wait::Anonymous))?;
         Poll::Ready(Ok((TcpStream(socket), internet(peer)?)))
     }
 }
@@ -71,33 +74,35 @@ impl UnixListener {
 
     /// The next connection. Out of descriptors, it waits and tries again by itself.
     pub async fn accept(&self) -> io::Result<UnixStream> {
-        poll_fn(|cx| self.poll_accept(cx)).await
+        Ok(UnixStream(accept(&self.0).await?.0))
     }
 
     /// [`accept`](UnixListener::accept), for a hand-written future.
     pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<UnixStream>> {
-        poll_accept(&self.0, cx).map_ok(|(socket, _)| UnixStream(socket))
+        poll_accept(&self.0, cx, &mut Wait::Anonymous).map_ok(|(socket, _)| UnixStream(socket))
     }
+}
+
+async fn accept(listener: &Async<Listening>) -> io::Result<(Async<Raw>, SockAddr)> {
+    let mut wait = Wait::owned();
+    poll_fn(|cx| poll_accept(listener, cx, &mut wait)).await
 }
 
 fn poll_accept(
     listener: &Async<Listening>,
     cx: &mut Context<'_>,
+    wait: &mut Wait,
 ) -> Poll<io::Result<(Async<Raw>, SockAddr)>> {
     loop {
-        let accepted =
-            ready!(listener.poll_read_with(cx, Listening::accept)).and_then(|(socket, peer)| {
-                Ok((
-                    Async::named("accepted connection", listener.place(), socket)?
-                        .assume_writable(),
-                    peer,
-                ))
-            });
+        let polled = listener.poll_io(cx, wait, Direction::Read, Listening::accept, |_| false);
+        let accepted = ready!(polled).and_then(|(socket, peer)| {
+            let socket = Async::named("accepted connection", listener.site(), socket)?;
+            Ok((socket.assume_writable(), peer))
+        });
         if !accepted.as_ref().is_err_and(is_shortage) {
             return Poll::Ready(accepted);
         }
-        let (core, key) = listener.home()?;
-        rest(&core, key, listener.place());
+        back_off(&listener.registration()?.1, listener.site());
     }
 }
 
@@ -121,6 +126,11 @@ macro_rules! listener {
                 self.0.set_ref(referenced);
             }
 
+            /// Whether it keeps its loop alive.
+            pub fn has_ref(&self) -> bool {
+                self.0.has_ref()
+            }
+
             #[track_caller]
             fn watch(listening: Listening) -> io::Result<Self> {
                 Async::named(stringify!($name), Location::caller(), listening).map($name)
@@ -136,4 +146,4 @@ macro_rules! listener {
 }
 
 listener!(TcpListener, std::net::TcpListener);
-listener!(UnixListener, std::os::unix::net::UnixListener);
+listener!(UnixListener, crate::sys::net::UnixListener);

@@ -2,21 +2,16 @@
 
 use super::{Options, Raw, nonblocking, open};
 use crate::error::Context;
-use crate::phase::callback::Callback;
-use crate::phase::poll::Direction;
-use crate::phase::table::Key;
-use crate::phase::timers::Action;
-use crate::runtime::observer::Place;
-use crate::runtime::{Core, current};
+use crate::runtime::{CallSite, Direction, Registration, current};
+use crate::sys::net::{is_abstract, is_the_clients_fault};
+use crate::sys::poll::{AsFd, BorrowedFd};
 use socket2::{Domain, SockAddr, Type};
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// How long a listener rests after `accept` has failed. Its clients wait in the backlog.
-const REST: Duration = Duration::from_millis(50);
+/// How long a listener pauses after `accept` has failed. Its clients wait in the backlog.
+const BACK_OFF: Duration = Duration::from_millis(50);
 
 #[derive(Debug)]
 pub(super) struct Listening {
@@ -46,8 +41,7 @@ impl Listening {
         let bind = || {
             let mut listening = Listening::new(open(Domain::UNIX, Type::STREAM)?);
             listening.socket.bind(&SockAddr::unix(path)?)?;
-            // A leading zero is Linux's abstract namespace, which has no files.
-            if !path.as_os_str().as_bytes().starts_with(&[0]) {
+            if !is_abstract(path) {
                 listening.file.0 = Some(std::path::absolute(path)?);
             }
             Options::new().listen(&listening.socket)?;
@@ -78,25 +72,14 @@ impl AsFd for Listening {
     }
 }
 
-fn is_the_clients_fault(error: &io::Error) -> bool {
-    use libc::{ECONNABORTED, ECONNRESET, EHOSTDOWN, EHOSTUNREACH, ENETUNREACH, EPROTO};
-    let codes = [ECONNABORTED, ECONNRESET, EHOSTDOWN, EHOSTUNREACH, ENETUNREACH, EPROTO];
-    error.raw_os_error().is_some_and(|code| codes.contains(&code))
-}
-
-/// Whether the process or the system is out of descriptors or memory, which passes.
-pub(super) fn is_shortage(error: &io::Error) -> bool {
-    let codes = [libc::EMFILE, libc::ENFILE, libc::ENOBUFS, libc::ENOMEM, libc::ENOSPC];
-    error.raw_os_error().is_some_and(|code| codes.contains(&code))
-}
-
-/// To try again at once would spin, and no new event will come for the clients that wait.
-pub(super) fn rest(core: &Core, key: Key, place: Place) {
-    core.with_source(key, |source| source.set_ready(Direction::Read, false));
-    let resume = Callback::new(move || {
-        let core = current::get();
-        core.with_source(key, |source| source.set_ready(Direction::Read, true));
-        core.revisit(key);
-    });
-    core.set_timer_ref(core.set_timer("accept retry", place, REST, Action::Once(resume)), false);
+/// Stops accepting for a moment. To try again at once would spin, and no new event will come for the
+/// clients that already wait, so a timer ends the pause.
+pub(super) fn back_off(listener: &Registration, site: CallSite) {
+    listener.set_ready(Direction::Read, false);
+    let (listener, timers) = (listener.clone(), &current::get().timers);
+    let resume = move || {
+        listener.set_ready(Direction::Read, true);
+        listener.request_dispatch();
+    };
+    timers.set_ref(timers.set_timeout("accept retry", site, BACK_OFF, resume), false);
 }

@@ -15,10 +15,10 @@ mod address;
 mod callbacks;
 mod connect;
 mod datagram;
-mod family;
 mod listener;
 mod listening;
 mod options;
+mod origin;
 mod server;
 mod socket;
 mod stream;
@@ -40,16 +40,13 @@ use std::net::SocketAddr;
 /// A socket of any family, in non-blocking mode.
 type Raw = socket2::Socket;
 
-/// Without it, a write to a closed socket kills a process that has not ignored `SIGPIPE`.
-const NO_SIGPIPE: libc::c_int = libc::MSG_NOSIGNAL;
-
 fn open(domain: Domain, kind: Type) -> io::Result<Raw> {
     nonblocking(Raw::new(domain, kind, None)?)
 }
 
 fn nonblocking(socket: impl Into<Raw>) -> io::Result<Raw> {
     let socket = socket.into();
-    crate::io::set_nonblocking(&socket)?;
+    crate::sys::poll::set_nonblocking(&socket)?;
     Ok(socket)
 }
 
@@ -60,10 +57,6 @@ fn internet(address: SockAddr) -> io::Result<SocketAddr> {
 
 fn not_open() -> io::Error {
     io::Error::new(io::ErrorKind::NotConnected, "the socket is not open")
-}
-
-fn cancelled() -> io::Error {
-    io::Error::from_raw_os_error(libc::ECANCELED)
 }
 
 /// An `io::Error` cannot be cloned.

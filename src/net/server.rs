@@ -1,23 +1,18 @@
 //! Node's `net.Server`.
 
 use super::callbacks::Callbacks;
-use super::family::Family;
-use super::listening::{Listening, rest};
-use super::socket::Origin;
+use super::listening::{Listening, back_off};
+use super::origin::Origin;
 use super::{Options, Socket, internet, not_open};
 use crate::error::opaque_debug;
-use crate::phase::poll::{Direction, Handler};
-use crate::phase::table::Key;
-use crate::runtime::observer::Place;
-use crate::runtime::{Core, Flow, current};
+use crate::runtime::{Direction, Flow, Handler, Registration, current};
 use socket2::Type;
 use std::cell::RefCell;
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::os::fd::AsFd;
 use std::panic::Location;
 use std::path::Path;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 use std::task::Poll;
 
 /// Accepts connections, and hands each to a callback in the poll phase.
@@ -44,12 +39,10 @@ enum Listener {
 }
 
 struct Acceptor {
-    core: Rc<Core>,
-    key: Key,
-    place: Place,
+    registration: Registration,
+    origin: Rc<Origin>,
     /// `None` once closed.
-    open: RefCell<Option<(Listening, Rc<Family>)>>,
-    family: Weak<Family>,
+    listening: RefCell<Option<Listening>>,
     listeners: Callbacks<Listener>,
 }
 
@@ -87,13 +80,13 @@ impl Server {
 
     /// The TCP address that it listens on.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
-        internet(self.0.open.borrow().as_ref().ok_or_else(not_open)?.0.socket.local_addr()?)
+        internet(self.0.listening.borrow().as_ref().ok_or_else(not_open)?.socket.local_addr()?)
     }
 
     /// Adds a listener for failures to accept, such as running out of descriptors. With or without
-    /// one, the server rests for 50 ms and tries again, while its clients wait in the backlog.
+    /// one, the server pauses for 50 ms and tries again, while its clients wait in the backlog.
     pub fn on_error(&self, listener: impl FnMut(&io::Error) + 'static) {
-        if self.0.open.borrow().is_some() {
+        if self.0.registration.is_open() {
             self.0.listeners.add(Listener::Error(Box::new(listener)));
         }
     }
@@ -102,82 +95,86 @@ impl Server {
     /// have closed.
     #[track_caller]
     pub fn on_close(&self, listener: impl FnOnce() + 'static) {
-        match self.0.family.upgrade() {
-            Some(family) => family.on_close.borrow_mut().push(Box::new(listener)),
-            None => self.0.core.queue_close("Server::on_close", Location::caller(), listener),
-        }
+        self.0.origin.on_all_closed(Location::caller(), listener);
     }
 
     /// Sets whether it keeps the loop alive. Its connections have their own say.
     pub fn set_ref(&self, referenced: bool) {
-        self.0.core.set_source_ref(self.0.key, referenced);
+        self.0.registration.set_ref(referenced);
+    }
+
+    /// Whether it is listening, and keeps the loop alive.
+    pub fn has_ref(&self) -> bool {
+        self.0.registration.has_ref()
     }
 
     /// Stops listening at once. Open connections go on.
     pub fn close(&self) {
-        let Some((listening, _family)) = self.0.open.take() else { return };
-        self.0.core.unwatch(self.0.key, listening.as_fd());
-        self.0.listeners.clear();
+        self.0.close();
     }
 
     #[track_caller]
     fn start(listening: Listening, on_connection: Box<dyn FnMut(Socket)>) -> io::Result<Self> {
-        let (core, place) = (current::get(), Location::caller());
-        let key = core.watch("Server::listen", place, listening.as_fd())?;
-        let family = Rc::new(Family { core: core.clone(), place, on_close: RefCell::default() });
+        let (core, site) = (current::get(), Location::caller());
+        let is_tcp = !listening.socket.local_addr()?.is_unix();
         let acceptor = Rc::new(Acceptor {
-            family: Rc::downgrade(&family),
-            open: RefCell::new(Some((listening, family))),
+            registration: Registration::new(&core.reactor, "Server::listen", site, &listening)?,
+            origin: Origin::new(core, site, is_tcp),
+            listening: RefCell::new(Some(listening)),
             listeners: Callbacks::default(),
-            core,
-            key,
-            place,
         });
+        acceptor.origin.note_opened();
         acceptor.listeners.add(Listener::Connection(on_connection));
-        acceptor.core.set_handler(key, acceptor.clone());
+        acceptor.registration.set_handler(acceptor.clone());
         Ok(Server(acceptor))
     }
 }
 
 impl Acceptor {
     fn accept(&self) -> Poll<io::Result<Socket>> {
-        let Some((listening, family)) = &*self.open.borrow() else { return Poll::Pending };
-        self.core.attempt(self.key, Direction::Read, || {
-            let (socket, peer) = listening.accept()?;
-            let origin =
-                Origin { place: self.place, is_tcp: !peer.is_unix(), family: Some(family.clone()) };
-            Socket::accepted(self.core.clone(), origin, socket)
-        })
+        let Some(listening) = &*self.listening.borrow() else { return Poll::Pending };
+        let accept = || Socket::accepted(self.origin.clone(), listening.accept()?.0);
+        self.registration.attempt(Direction::Read, accept)
     }
 
     fn accept_all(&self) -> Flow {
         while let Poll::Ready(accepted) = self.accept() {
             if accepted.is_err() {
-                rest(&self.core, self.key, self.place);
+                back_off(&self.registration, self.origin.site);
             }
-            self.listeners.emit(&self.core, |listener| match (listener, &accepted) {
-                (Listener::Connection(listener), Ok(socket)) => listener(socket.clone()),
-                (Listener::Error(listener), Err(error)) => listener(error),
-                _ => {}
+            self.listeners.emit(self.registration.scheduler(), |listener| {
+                match (listener, &accepted) {
+                    (Listener::Connection(listener), Ok(socket)) => listener(socket.clone()),
+                    (Listener::Error(listener), Err(error)) => listener(error),
+                    _ => {}
+                }
             })?;
         }
         Ok(())
     }
+
+    fn close(&self) {
+        self.registration.close();
+        if self.listening.take().is_some() {
+            self.listeners.clear();
+            self.origin.note_closed();
+        }
+    }
 }
 
 impl Handler for Acceptor {
-    fn ready(self: Rc<Self>) {
+    fn on_ready(self: Rc<Self>) {
         if self.accept_all().is_err() {
-            self.core.revisit(self.key);
+            // The run has halted. The next one picks up here.
+            self.registration.request_dispatch();
         }
-        // A listener that closes the server is out of the list meanwhile, and so outlives that.
-        if self.open.borrow().is_none() {
+        // If a listener closed the server, the list was out of reach just then, and is still full.
+        if !self.registration.is_open() {
             self.listeners.clear();
         }
     }
 
     fn abandon(&self) {
-        self.open.take();
-        self.listeners.clear();
+        self.close();
     }
 }

@@ -1,13 +1,14 @@
 //! Connections to await.
 
-use super::{NO_SIGPIPE, Options, Raw, ToAddress, connect, internet, nonblocking, options};
-use crate::io::{Async, AsyncRead, AsyncWrite};
-use crate::phase::poll::Direction;
+use super::{Options, Raw, ToAddress, connect, internet, nonblocking, options};
+use crate::io::{Async, AsyncRead, AsyncWrite, Wait};
+use crate::runtime::Direction;
 use crate::runtime::current;
+use crate::sys::net::NO_SIGPIPE;
+use crate::sys::poll::{AsFd, BorrowedFd};
 use std::future::poll_fn;
 use std::io::{self, IoSlice, Read};
 use std::net::{Shutdown, SocketAddr};
-use std::os::fd::{AsFd, BorrowedFd};
 use std::panic::Location;
 use std::path::Path;
 use std::pin::Pin;
@@ -91,7 +92,7 @@ impl UnixStream {
     /// Two streams that are connected to each other.
     #[track_caller]
     pub fn pair() -> io::Result<(Self, Self)> {
-        let (one, other) = std::os::unix::net::UnixStream::pair()?;
+        let (one, other) = crate::sys::net::UnixStream::pair()?;
         Ok((Self::from_std(one)?, Self::from_std(other)?))
     }
 }
@@ -118,8 +119,10 @@ macro_rules! stream {
             /// Waits for bytes, and returns up to 64 KiB of them, or `None` at the end.
             /// It holds no buffer while it waits, so idle connections stay small.
             pub async fn read_chunk(&self) -> io::Result<Option<Vec<u8>>> {
+                let mut wait = Wait::owned();
                 let chunk =
-                    poll_fn(|cx| self.poll_read_chunk(cx, usize::MAX, <[u8]>::to_vec)).await?;
+                    poll_fn(|cx| self.poll_chunk(cx, &mut wait, usize::MAX, <[u8]>::to_vec))
+                        .await?;
                 Ok(Some(chunk).filter(|chunk| !chunk.is_empty()))
             }
 
@@ -131,17 +134,14 @@ macro_rules! stream {
                 max: usize,
                 take: impl FnOnce(&[u8]) -> R,
             ) -> Poll<io::Result<R>> {
-                current::get().with_read_buffer(|buffer| {
-                    let max = max.min(buffer.len());
-                    let count = ready!(self.poll_recv(cx, &mut buffer[..max]))?;
-                    Poll::Ready(Ok(take(&buffer[..count])))
-                })
+                self.poll_chunk(cx, &mut Wait::Anonymous, max, take)
             }
 
             /// Waits until the kernel has taken all of `bytes`.
             pub async fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
                 while !bytes.is_empty() {
-                    bytes = &bytes[poll_fn(|cx| self.poll_send(cx, bytes)).await?..];
+                    let send = |socket: &Raw| socket.send_with_flags(bytes, NO_SIGPIPE);
+                    bytes = &bytes[self.0.write_with(send).await?..];
                 }
                 Ok(())
             }
@@ -156,13 +156,37 @@ macro_rules! stream {
                 self.0.set_ref(referenced);
             }
 
-            fn poll_recv(&self, cx: &mut Context<'_>, buf: &mut [u8]) -> Poll<io::Result<usize>> {
+            /// Whether it keeps its loop alive.
+            pub fn has_ref(&self) -> bool {
+                self.0.has_ref()
+            }
+
+            fn poll_chunk<R>(
+                &self,
+                cx: &mut Context<'_>,
+                wait: &mut Wait,
+                max: usize,
+                take: impl FnOnce(&[u8]) -> R,
+            ) -> Poll<io::Result<R>> {
+                current::get().reactor.with_read_buffer(|buffer| {
+                    let max = max.min(buffer.len());
+                    let count = ready!(self.poll_recv(cx, wait, &mut buffer[..max]))?;
+                    Poll::Ready(Ok(take(&buffer[..count])))
+                })
+            }
+
+            fn poll_recv(
+                &self,
+                cx: &mut Context<'_>,
+                wait: &mut Wait,
+                buf: &mut [u8],
+            ) -> Poll<io::Result<usize>> {
                 let room = buf.len();
                 if room == 0 {
                     return Poll::Ready(Ok(0));
                 }
                 let is_short = |&count: &usize| $short_read_is_all && (1..room).contains(&count);
-                self.0.poll_io(cx, Direction::Read, |mut socket| socket.read(buf), is_short)
+                self.0.poll_io(cx, wait, Direction::Read, |mut socket| socket.read(buf), is_short)
             }
 
             fn poll_send(&self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
@@ -209,7 +233,7 @@ macro_rules! io_traits {
                 cx: &mut Context<'_>,
                 buf: &mut [u8],
             ) -> Poll<io::Result<usize>> {
-                self.poll_recv(cx, buf)
+                self.poll_recv(cx, &mut Wait::Anonymous, buf)
             }
         }
 
@@ -270,4 +294,4 @@ macro_rules! write_methods {
 }
 
 stream!(TcpStream, std::net::TcpStream, true);
-stream!(UnixStream, std::os::unix::net::UnixStream, false);
+stream!(UnixStream, crate::sys::net::UnixStream, false);

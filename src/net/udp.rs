@@ -2,10 +2,10 @@
 
 use super::{Options, nonblocking};
 use crate::io::Async;
+use crate::sys::poll::{AsFd, BorrowedFd};
 use socket2::Type;
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::os::fd::{AsFd, BorrowedFd};
 use std::panic::Location;
 
 /// A UDP socket. For broadcast, multicast and the like, set up one of `std` and take it over.
@@ -71,6 +71,11 @@ impl UdpSocket {
         self.0.write_with(|socket| socket.send_to(bytes, to)).await
     }
 
+    /// Like [`recv_from`](UdpSocket::recv_from), for a connected socket, whose sender is known.
+    pub async fn recv(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read_with(|socket| socket.recv(buffer)).await
+    }
+
     /// Receives one datagram, which may be empty. What does not fit in `buffer` is lost.
     pub async fn recv_from(&self, buffer: &mut [u8]) -> io::Result<(usize, SocketAddr)> {
         self.0.read_with(|socket| socket.recv_from(buffer)).await
@@ -79,6 +84,11 @@ impl UdpSocket {
     /// Sets whether it keeps its loop alive.
     pub fn set_ref(&self, referenced: bool) {
         self.0.set_ref(referenced);
+    }
+
+    /// Whether it keeps its loop alive.
+    pub fn has_ref(&self) -> bool {
+        self.0.has_ref()
     }
 }
 

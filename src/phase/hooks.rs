@@ -12,15 +12,16 @@ struct Entry {
     referenced: bool,
 }
 
-/// Ids rise, so a walk by id is in order of creation, and survives any change made under it.
+/// Ids rise, so a walk by id meets the hooks in the order added, and is not upset by a hook that
+/// adds or removes others.
 #[derive(Default)]
-pub(crate) struct Hooks {
+pub(crate) struct HookSet {
     entries: BTreeMap<u64, Entry>,
     next_id: u64,
     referenced: usize,
 }
 
-impl Hooks {
+impl HookSet {
     pub fn add(&mut self, callback: HookFn) -> u64 {
         let id = self.next_id;
         self.next_id += 1;
@@ -34,7 +35,7 @@ impl Hooks {
         self.entries.remove(&id).map(|entry| entry.callback)
     }
 
-    /// A range that holds the ids of today's hooks, and of no later one.
+    /// A range that holds the ids of the hooks that exist now, and of no later one.
     pub fn ids(&self) -> Range<u64> {
         0..self.next_id
     }

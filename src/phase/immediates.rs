@@ -1,22 +1,23 @@
-//! The check phase's queue. An immediate's id is its place in line, so handles need no table.
+//! The check phase's queue. An immediate's id is its position in the queue, counted from the loop's
+//! start, so handles need no table.
 
-use super::callback::Callback;
+use crate::containers::{Callback, Trim};
 use std::collections::{BTreeSet, VecDeque};
 
 #[derive(Default)]
-pub(crate) struct Immediates {
-    /// A cleared immediate leaves a `None`, which keeps the others in their places.
+pub(crate) struct ImmediateQueue {
+    /// A cleared immediate leaves a `None`, which keeps the others in their positions.
     queue: VecDeque<Option<Callback>>,
     /// The id of the queue's front.
     front: u64,
     /// How many keep the loop alive.
     referenced: usize,
-    /// Rare, so they are kept apart and cost the others no flag.
+    /// The ids of those that do not. They are rare, so a set is cheaper than a flag on each.
     unreferenced: BTreeSet<u64>,
 }
 
-impl Immediates {
-    #[inline(always)]
+impl ImmediateQueue {
+    #[inline]
     pub fn push(&mut self, callback: Callback) -> u64 {
         let id = self.next_id();
         self.referenced += 1;
@@ -30,13 +31,13 @@ impl Immediates {
     }
 
     /// Takes the oldest immediate whose id is below `end`.
-    #[inline(always)]
+    #[inline]
     pub fn pop_before(&mut self, end: u64) -> Option<(u64, Callback)> {
         while self.front < end {
-            let (id, place) = (self.front, self.queue.pop_front()?);
+            let (id, slot) = (self.front, self.queue.pop_front()?);
             self.front += 1;
-            if let Some(callback) = place {
-                self.forget(id);
+            if let Some(callback) = slot {
+                self.uncount(id);
                 return Some((id, callback));
             }
         }
@@ -44,15 +45,15 @@ impl Immediates {
     }
 
     pub fn remove(&mut self, id: u64) -> Option<Callback> {
-        let callback = self.place(id)?.take()?;
-        self.forget(id);
+        let callback = self.slot(id)?.take()?;
+        self.uncount(id);
         Some(callback)
     }
 
     /// The callback of an immediate that is still waiting.
     #[inline]
     pub fn get_mut(&mut self, id: u64) -> Option<&mut Callback> {
-        self.place(id)?.as_mut()
+        self.slot(id)?.as_mut()
     }
 
     pub fn has_ref(&mut self, id: u64) -> bool {
@@ -79,18 +80,22 @@ impl Immediates {
         self.referenced > 0
     }
 
+    pub fn trim(&mut self) {
+        self.queue.trim();
+    }
+
     pub fn take_all(&mut self) -> Vec<Callback> {
-        let emptied = Immediates { front: self.next_id(), ..Immediates::default() };
+        let emptied = ImmediateQueue { front: self.next_id(), ..ImmediateQueue::default() };
         std::mem::replace(self, emptied).queue.into_iter().flatten().collect()
     }
 
     #[inline]
-    fn place(&mut self, id: u64) -> Option<&mut Option<Callback>> {
+    fn slot(&mut self, id: u64) -> Option<&mut Option<Callback>> {
         self.queue.get_mut(id.checked_sub(self.front)? as usize)
     }
 
-    #[inline(always)]
-    fn forget(&mut self, id: u64) {
+    #[inline]
+    fn uncount(&mut self, id: u64) {
         if self.unreferenced.is_empty() || !self.unreferenced.remove(&id) {
             self.referenced -= 1;
         }

@@ -1,13 +1,13 @@
-//! What the phases wait on and run: plain data structures, which know nothing of the current loop.
+//! The queues of the phases: plain data structures, which know nothing of the current loop.
 //!
 //! None of them calls or drops a user's value. They hand it back, and the runtime does that once it
 //! has stopped borrowing them, because any callback or `Drop` may call into the loop again.
 
-pub(crate) mod callback;
 pub(crate) mod hooks;
 pub(crate) mod immediates;
-pub(crate) mod pinned;
-pub(crate) mod poll;
+mod name;
 pub(crate) mod queue;
-pub(crate) mod table;
+pub(crate) mod time;
 pub(crate) mod timers;
+
+pub use name::Phase;

@@ -1,6 +1,6 @@
 //! First in, first out: the shape of the tick, microtask, pending, poll and close queues.
 
-use super::callback::Callback;
+use crate::containers::{Callback, Trim};
 use std::cell::RefCell;
 use std::collections::VecDeque;
 
@@ -8,24 +8,29 @@ use std::collections::VecDeque;
 pub(crate) struct Queue(RefCell<VecDeque<Callback>>);
 
 impl Queue {
-    #[inline(always)]
+    #[inline]
     pub fn push(&self, callback: Callback) {
         self.0.borrow_mut().push_back(callback);
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn pop(&self) -> Option<Callback> {
         self.0.borrow_mut().pop_front()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn len(&self) -> usize {
         self.0.borrow().len()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    #[inline]
+    pub fn trim(&self) {
+        self.0.borrow_mut().trim();
     }
 
     pub fn take_all(&self) -> VecDeque<Callback> {

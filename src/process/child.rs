@@ -5,8 +5,8 @@ use super::exit::{Process, Reaper, Unclosed};
 use crate::error::Context;
 use crate::io::{Async, AsyncRead};
 use crate::request::Request;
+use crate::runtime::CallSite;
 use crate::runtime::current;
-use crate::runtime::observer::Place;
 use crate::signal::Signal;
 use crate::stdio::Input;
 use crate::{sys, task};
@@ -177,7 +177,7 @@ impl Child {
 }
 
 /// Our end of a child's pipe. The child's end is another file, and stays blocking.
-fn own_pipe<T: AsFd>(name: &'static str, place: Place, pipe: T) -> io::Result<Async<T>> {
+fn own_pipe<T: AsFd>(name: &'static str, place: CallSite, pipe: T) -> io::Result<Async<T>> {
     sys::fd::set_nonblocking(pipe.as_fd(), true)?;
     Async::named(name, place, pipe)
 }

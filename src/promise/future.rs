@@ -4,7 +4,7 @@ use super::Promise;
 use super::link::Subscriber;
 use super::node::Settler;
 use crate::error::{Reason, opaque_debug};
-use crate::phase::pinned::{Ending, Sink, Task};
+use crate::runtime::tasks::cell::{Ending, Sink, Task};
 use crate::runtime::{current, waker};
 use std::cell::Cell;
 use std::panic::Location;
@@ -33,14 +33,15 @@ impl<T: 'static> Promise<T> {
     pub fn from_async(future: impl Future<Output = Result<T, Reason>> + 'static) -> Self {
         let (promise, settler) = Self::pending(current::get());
         let task = Task::new(future, Settles(Cell::new(Some(settler))));
-        let key = promise.core.add_task("Promise::from_async", Location::caller(), task);
-        if !promise.core.is_gone() {
-            promise.core.poll_task(key, false);
+        let key = promise.core.tasks.add("Promise::from_async", Location::caller(), task);
+        if !promise.core.scheduler.is_gone() {
+            promise.core.tasks.poll(key);
         }
         promise
     }
 }
 
+/// Settles a promise with the result of a task.
 struct Settles<T: 'static>(Cell<Option<Settler<T>>>);
 
 impl<T> Sink<Result<T, Reason>> for Settles<T> {
@@ -85,9 +86,9 @@ impl<T: 'static> Subscriber<T> for Weak<Awaiter<T>> {
             awaiter.outcome.set(Some(outcome));
             awaiter.waker.take()
         });
-        // This job is the one hop, so the task goes on inside it.
+        // `await` takes one microtask in JavaScript, and this is it. A wake would queue a second.
         if let Some(waker) = waker {
-            current::get().resume(waker);
+            waker::resume(waker);
         }
     }
 

@@ -3,7 +3,7 @@
 use super::Promise;
 use super::node::{Node, Reaction, Settler, Tail};
 use crate::error::{Reason, catch};
-use crate::runtime::observer::Place;
+use crate::runtime::CallSite;
 use crate::runtime::{Core, current};
 use std::cell::Cell;
 use std::panic::Location;
@@ -16,7 +16,7 @@ pub(super) enum Step<U> {
 }
 
 /// Lives in the promise that it settles, so that a link is one allocation, whatever it captures.
-struct Handler<F>(Cell<Option<(F, Place)>>);
+struct Handler<F>(Cell<Option<(F, CallSite)>>);
 
 impl<F> Tail for Handler<F> {
     fn discard(&self) {
@@ -29,17 +29,17 @@ where
     F: FnOnce(Result<T, Reason>) -> Step<U> + 'static,
 {
     fn trigger(self: Rc<Self>, core: &Core, source: Rc<Node<T>>) {
-        let Some((run, place)) = self.tail.0.take() else { return };
-        self.tail.0.set(Some((run, place)));
+        let Some((run, site)) = self.tail.0.take() else { return };
+        self.tail.0.set(Some((run, site)));
         let settler = Settler::new(self);
-        core.queue_microtask("promise handler", place, move || {
-            let Some((run, place)) = settler.node().tail.0.take() else { return };
+        core.scheduler.queue_microtask("promise handler", site, move || {
+            let Some((run, site)) = settler.node().tail.0.take() else { return };
             let step = catch(|| run(source.outcome())).unwrap_or_else(|panic| {
-                Step::Settle(Err(Reason::from_panic(panic).placed_at(place)))
+                Step::Settle(Err(Reason::from_panic(panic).placed_at(site)))
             });
             match step {
                 Step::Settle(result) => settler.erase().settle(&current::get(), result),
-                Step::Adopt(other) => settler.erase().adopt(&current::get(), place, other),
+                Step::Adopt(other) => settler.erase().adopt(&current::get(), site, other),
             }
         });
     }
@@ -49,7 +49,7 @@ where
     }
 }
 
-/// Takes a promise's outcome, in a job of its own, and settles no promise by that.
+/// A reaction that takes the outcome in a job of its own, but is not itself a promise.
 pub(super) trait Subscriber<T>: 'static {
     fn receive(&self, outcome: Result<T, Reason>);
 
@@ -61,12 +61,12 @@ pub(super) trait Subscriber<T>: 'static {
 struct Subscription<S> {
     subscriber: S,
     name: &'static str,
-    place: Place,
+    site: CallSite,
 }
 
 impl<T: 'static, S: Subscriber<T>> Reaction<T> for Subscription<S> {
     fn trigger(self: Rc<Self>, core: &Core, source: Rc<Node<T>>) {
-        core.queue_microtask(self.name, self.place, move || {
+        core.scheduler.queue_microtask(self.name, self.site, move || {
             self.subscriber.receive(source.outcome())
         });
     }
@@ -91,10 +91,10 @@ impl<T: 'static> Promise<T> {
     pub(super) fn subscribe(
         self,
         name: &'static str,
-        place: Place,
+        site: CallSite,
         subscriber: impl Subscriber<T>,
     ) {
-        self.node.attach(&self.core, Rc::new(Subscription { subscriber, name, place }));
+        self.node.attach(&self.core, Rc::new(Subscription { subscriber, name, site }));
     }
 }
 
@@ -111,14 +111,14 @@ impl<T> Subscriber<T> for Forward<T> {
 
 impl<T> Settler<T> {
     /// As in ECMAScript, one job attaches to `other`, and a second passes its outcome on.
-    pub fn adopt(self, core: &Core, place: Place, other: Promise<T>) {
+    pub fn adopt(self, core: &Core, site: CallSite, other: Promise<T>) {
         if Rc::ptr_eq(self.node(), &other.node) {
-            let cycle = Reason::unplaced("a promise cannot adopt itself").placed_at(place);
+            let cycle = Reason::unplaced("a promise cannot adopt itself").placed_at(site);
             return self.settle(core, Err(cycle));
         }
         let forward = Forward(Cell::new(Some(self)));
-        core.queue_microtask("promise adoption", place, move || {
-            other.subscribe("adopted promise", place, forward);
+        core.scheduler.queue_microtask("promise adoption", site, move || {
+            other.subscribe("adopted promise", site, forward);
         });
     }
 }

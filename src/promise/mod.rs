@@ -1,4 +1,18 @@
-//! Promises, which take the same number of microtask hops as ECMAScript's.
+//! Promises, whose handlers run in the same order as ECMAScript's.
+//!
+//! A promise is a `Node`: its state, and the *reactions* that wait for it to settle. Settling it
+//! queues one microtask, a *job*, for each reaction, and so does attaching one afterwards. So a
+//! handler never runs inside the call that attached or triggered it. Each job between two events
+//! is a *hop*, and the number of hops decides the order.
+//!
+//! `then` and its kin make a *link*: a new node that is also a reaction to the old one, and holds
+//! the handler. Its job calls the handler, and settles the new node with the result.
+//!
+//! What always holds:
+//! - A pending promise has one `Settler`. If that is dropped unused, the promise is *abandoned*:
+//!   nothing can settle it, so its reactions are dropped, and in turn those of their promises.
+//! - A promise points only to those after it in its chain, so a chain forms no cycle.
+//! - Neither settling nor dropping a chain recurses, so its length is not limited by the stack.
 
 mod combine;
 mod future;

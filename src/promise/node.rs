@@ -28,25 +28,26 @@ pub(super) trait Tail {
 impl Tail for () {}
 
 enum State<T> {
-    Unwatched,
+    NoReaction,
     /// The usual case, which needs no list.
-    Watched(Rc<dyn Reaction<T>>),
+    OneReaction(Rc<dyn Reaction<T>>),
     #[expect(clippy::box_collection, reason = "keeps every promise a word smaller")]
-    Crowded(Box<Vec<Rc<dyn Reaction<T>>>>),
+    ManyReactions(Box<Vec<Rc<dyn Reaction<T>>>>),
     Fulfilled(T),
     Rejected {
         reason: Reason,
         handled: bool,
     },
-    /// Fulfilled, with the value out being copied, or gone to its last consumer.
-    Lent,
+    /// The state has been taken out of its cell for a moment, or the last consumer has the value.
+    Taken,
     /// Nothing can settle it any more.
     Abandoned,
 }
 
 type CloneFn<T> = fn(&T) -> T;
 
-/// Once it has settled, each `Rc` of it is a consumer: a `Promise`, or a queued job.
+/// A promise. Once it has settled, each `Rc` of it belongs to a consumer of its outcome, which is a
+/// `Promise` or a queued job. So the holder of the last `Rc` may take the value without a copy.
 pub(super) struct Node<T, H: ?Sized = dyn Tail> {
     state: Cell<State<T>>,
     /// `T::clone`, noted when the promise is first cloned: only then can there be two consumers.
@@ -57,7 +58,7 @@ pub(super) struct Node<T, H: ?Sized = dyn Tail> {
 impl<T, H> Node<T, H> {
     #[inline]
     pub fn new(tail: H) -> Rc<Self> {
-        Rc::new(Node { state: Cell::new(State::Unwatched), copy: Cell::new(None), tail })
+        Rc::new(Node { state: Cell::new(State::NoReaction), copy: Cell::new(None), tail })
     }
 }
 
@@ -68,24 +69,20 @@ impl<T: Clone> Node<T> {
 }
 
 impl<T: 'static> Node<T> {
-    #[inline(always)]
+    #[inline]
     pub fn attach(self: Rc<Self>, core: &Core, reaction: Rc<dyn Reaction<T>>) {
-        match self.state.replace(State::Lent) {
-            State::Unwatched => self.state.set(State::Watched(reaction)),
-            other => self.attach_to_other(core, other, reaction),
+        match self.state.replace(State::Taken) {
+            State::NoReaction => self.state.set(State::OneReaction(reaction)),
+            other => self.attach_slowly(core, other, reaction),
         }
     }
 
-    fn attach_to_other(
-        self: Rc<Self>,
-        core: &Core,
-        state: State<T>,
-        reaction: Rc<dyn Reaction<T>>,
-    ) {
+    /// Every case but the first reaction to a pending promise.
+    fn attach_slowly(self: Rc<Self>, core: &Core, state: State<T>, reaction: Rc<dyn Reaction<T>>) {
         let mut reactions = match state {
-            State::Unwatched => Box::default(),
-            State::Watched(first) => Box::new(vec![first]),
-            State::Crowded(reactions) => reactions,
+            State::NoReaction => Box::default(),
+            State::OneReaction(first) => Box::new(vec![first]),
+            State::ManyReactions(reactions) => reactions,
             State::Abandoned => {
                 self.state.set(State::Abandoned);
                 return abandon(reaction);
@@ -98,21 +95,22 @@ impl<T: 'static> Node<T> {
                 return reaction.trigger(core, self);
             }
         };
-        // Before the list grows: a promise that never settles must not collect every race it lost.
+        // Drop unwanted reactions before the list grows, or a promise that never settles would
+        // keep one for every race that it has lost.
         let mut unwanted = Vec::new();
         if reactions.len() == reactions.capacity() {
             unwanted.extend(reactions.extract_if(.., |reaction| !reaction.is_wanted()));
             reactions.reserve(reactions.len());
         }
         reactions.push(reaction);
-        self.state.set(State::Crowded(reactions));
+        self.state.set(State::ManyReactions(reactions));
         unwanted.into_iter().for_each(abandon);
     }
 
     /// The outcome of a settled promise: the value itself for its last consumer, else a copy.
-    #[inline(always)]
+    #[inline]
     pub fn outcome(self: Rc<Self>) -> Result<T, Reason> {
-        match (self.state.replace(State::Lent), self.copy.get()) {
+        match (self.state.replace(State::Taken), self.copy.get()) {
             (State::Fulfilled(value), Some(copy)) if Rc::strong_count(&self) > 1 => {
                 let copied = catch(|| copy(&value));
                 self.state.set(State::Fulfilled(value));
@@ -127,16 +125,16 @@ impl<T: 'static> Node<T> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn settle(self: Rc<Self>, core: &Core, result: Result<T, Reason>) {
-        let waiting = self.state.replace(State::Lent);
+        let waiting = self.state.replace(State::Taken);
         self.state.set(match result {
             Ok(value) => State::Fulfilled(value),
-            Err(reason) => self.rejected(core, reason, !matches!(waiting, State::Unwatched)),
+            Err(reason) => self.rejected(core, reason, !matches!(waiting, State::NoReaction)),
         });
         match waiting {
-            State::Watched(reaction) => reaction.trigger(core, self),
-            State::Crowded(all) => {
+            State::OneReaction(reaction) => reaction.trigger(core, self),
+            State::ManyReactions(all) => {
                 all.into_iter().for_each(|each| each.trigger(core, self.clone()))
             }
             _ => {}
@@ -147,13 +145,13 @@ impl<T: 'static> Node<T> {
     fn rejected(self: &Rc<Self>, core: &Core, reason: Reason, handled: bool) -> State<T> {
         if !handled {
             let node = self.clone();
-            core.queue_rejection(move || node.unhandled_reason());
+            core.scheduler.queue_rejection(move || node.unhandled_reason());
         }
         State::Rejected { reason, handled }
     }
 
     fn unhandled_reason(&self) -> Option<Reason> {
-        let state = self.state.replace(State::Lent);
+        let state = self.state.replace(State::Taken);
         let unhandled = match &state {
             State::Rejected { reason, handled: false } => Some(reason.clone()),
             _ => None,
@@ -187,7 +185,7 @@ impl<T, H: Tail + 'static> Settler<T, H> {
 }
 
 impl<T> Settler<T> {
-    #[inline(always)]
+    #[inline]
     pub fn settle(mut self, core: &Core, result: Result<T, Reason>) {
         if let Some(node) = self.0.take() {
             node.settle(core, result);
@@ -207,13 +205,13 @@ impl<T, H: Tail + ?Sized> Drop for Settler<T, H> {
 #[cold]
 fn abandon_node<T: 'static, H: Tail + ?Sized>(node: &Node<T, H>) {
     match node.state.replace(State::Abandoned) {
-        State::Watched(reaction) => abandon(reaction),
-        State::Crowded(reactions) => reactions.into_iter().for_each(abandon),
+        State::OneReaction(reaction) => abandon(reaction),
+        State::ManyReactions(reactions) => reactions.into_iter().for_each(abandon),
         _ => {}
     }
     node.tail.discard();
 }
 
 fn abandon<T: 'static>(reaction: Rc<dyn Reaction<T>>) {
-    unwind::flatly(|| reaction.abandon());
+    unwind::without_recursion(|| reaction.abandon());
 }

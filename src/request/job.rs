@@ -2,7 +2,7 @@
 
 use crate::error::{Reason, catch};
 use crate::pool::Job;
-use crate::runtime::mailbox::LoopId;
+use crate::runtime::{LoopId, current};
 use std::io;
 use std::mem::replace;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -88,7 +88,7 @@ impl<T, F> Drop for JobCell<T, F> {
     fn drop(&mut self) {
         if let Ok(State::Panicked(unheard)) = self.state.get_mut() {
             let unheard = unheard.clone();
-            self.loop_id.visit(|core| core.report_orphaned_panic(unheard));
+            current::run_on(self.loop_id, |core| core.scheduler.report_orphaned_panic(unheard));
         }
     }
 }

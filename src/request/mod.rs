@@ -2,13 +2,12 @@
 
 mod job;
 
+use crate::containers::Key;
 use crate::error::{Error, Reason, opaque_debug};
-use crate::phase::callback::Callback;
-use crate::phase::table::Key;
 use crate::pool::{Job, Lane};
 use crate::promise::Promise;
-use crate::runtime::mailbox::{LoopId, Message};
 use crate::runtime::observer::Kind;
+use crate::runtime::{LoopId, Message};
 use crate::runtime::{current, waker};
 use job::{JobCell, Outcome};
 use std::io;
@@ -59,9 +58,9 @@ impl<T: Send + 'static> Request<T> {
         work: impl FnOnce() -> io::Result<T> + Send + 'static,
     ) -> Self {
         let core = current::get();
-        let key = core.open_request(Kind::Job, name, Location::caller());
+        let key = core.requests.open(Kind::Job, name, Location::caller());
         let job = JobCell::queued(core.id, work);
-        core.submit(key, job.clone(), lane);
+        core.requests.submit(key, job.clone(), lane);
         Request { job, loop_id: core.id, key }
     }
 
@@ -69,7 +68,7 @@ impl<T: Send + 'static> Request<T> {
     #[track_caller]
     pub(crate) fn pending(name: &'static str) -> (Self, Completer<T>) {
         let core = current::get();
-        let (loop_id, key) = (core.id, core.open_request(Kind::Request, name, Location::caller()));
+        let (loop_id, key) = (core.id, core.requests.open(Kind::Request, name, Location::caller()));
         let job = JobCell::running(loop_id);
         (Request { job: job.clone(), loop_id, key }, Completer { job, loop_id, key })
     }
@@ -81,10 +80,10 @@ impl<T: Send + 'static> Request<T> {
         let Some(core) = current::owner(self.loop_id, "request") else { return };
         let job = self.job;
         let deliver = move || f(result_of(job));
-        if core.is_request_open(self.key) {
-            core.on_request_done(self.key, Callback::new(deliver));
+        if core.requests.is_open(self.key) {
+            core.requests.on_done(self.key, deliver);
         } else {
-            core.queue_message("Request::on_done", Location::caller(), deliver);
+            core.scheduler.queue_message("Request::on_done", Location::caller(), deliver);
         }
     }
 
@@ -118,9 +117,9 @@ impl<T> Future for Request<T> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<T>> {
         match current::owner(self.loop_id, "request") {
-            Some(core) if core.is_request_open(self.key) => {
+            Some(core) if core.requests.is_open(self.key) => {
                 let waker = waker::keep(cx.waker());
-                core.on_request_done(self.key, Callback::new(|| waker.wake()));
+                core.requests.on_done(self.key, || waker.wake());
                 Poll::Pending
             }
             _ => Poll::Ready(result_of(self.job.clone())),

@@ -1,8 +1,12 @@
 //! A loop's settings.
 
-use super::choice::{Choice, Chooser};
+use super::clock::Clock;
+use super::core::{Core, Settings};
+use super::entry::Runtime;
 use super::observer::Observer;
-use super::{Clock, Core, Profile, Runtime};
+use super::profile::Profile;
+use super::simulation::Choice;
+use super::waker;
 use crate::error::Error;
 use std::{fmt, io};
 
@@ -18,51 +22,52 @@ const DEFAULT_POOL_THREADS: usize = 4;
 /// # Ok::<(), phaseloop::Error>(())
 /// ```
 #[must_use = "a builder does nothing until `build` is called"]
-pub struct Builder {
-    pub(super) profile: Profile,
-    pub(super) clock: Clock,
-    pub(super) pool_threads: usize,
-    pub(super) observers: Vec<Box<dyn Observer>>,
-    pub(super) chooser: Option<Chooser>,
+pub struct Builder(Settings);
+
+impl Runtime {
+    /// The default settings, to change and then build.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
 }
 
 impl Default for Builder {
     fn default() -> Self {
-        Builder {
+        Builder(Settings {
             profile: Profile::default(),
             clock: Clock::default(),
             pool_threads: DEFAULT_POOL_THREADS,
             observers: Vec::new(),
             chooser: None,
-        }
+        })
     }
 }
 
 impl Builder {
     /// The ordering rules. The default is [`Profile::PhaseBoundary`].
     pub fn profile(self, profile: Profile) -> Self {
-        Builder { profile, ..self }
+        Builder(Settings { profile, ..self.0 })
     }
 
     /// The source of time. The default is [`Clock::Real`].
     pub fn clock(self, clock: Clock) -> Self {
-        Builder { clock, ..self }
+        Builder(Settings { clock, ..self.0 })
     }
 
     /// The most threads that the pool may have: 4 by default. They start as they are needed.
     pub fn pool_threads(self, pool_threads: usize) -> Self {
-        Builder { pool_threads, ..self }
+        Builder(Settings { pool_threads, ..self.0 })
     }
 
     /// Adds an observer, which hears every step of the loop.
     pub fn observer(mut self, observer: impl Observer) -> Self {
-        self.observers.push(Box::new(observer));
+        self.0.observers.push(Box::new(observer));
         self
     }
 
     /// Has `choose` answer each [`Choice`] of the virtual clock. The real clock asks none.
     pub fn chooser(self, choose: impl Fn(Choice) -> usize + 'static) -> Self {
-        Builder { chooser: Some(Box::new(choose)), ..self }
+        Builder(Settings { chooser: Some(Box::new(choose)), ..self.0 })
     }
 
     /// Makes the runtime.
@@ -70,20 +75,20 @@ impl Builder {
     /// # Errors
     /// If the process is out of descriptors, or the pool was given no threads.
     pub fn build(self) -> Result<Runtime, Error> {
-        if self.pool_threads == 0 {
+        if self.0.pool_threads == 0 {
             let message = "`pool_threads` must be at least 1";
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message).into());
         }
-        Ok(Runtime::new(Core::new(self)?))
+        Ok(Runtime::new(Core::new(self.0, waker::lend)?))
     }
 }
 
 impl fmt::Debug for Builder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Builder")
-            .field("profile", &self.profile)
-            .field("clock", &self.clock)
-            .field("pool_threads", &self.pool_threads)
+            .field("profile", &self.0.profile)
+            .field("clock", &self.0.clock)
+            .field("pool_threads", &self.0.pool_threads)
             .finish_non_exhaustive()
     }
 }

@@ -1,6 +1,6 @@
 //! The loop's time.
 
-use crate::phase::timers::{NEVER, Nanos};
+use crate::phase::time::{NEVER, Nanos};
 use crate::sys::clock::monotonic_nanos;
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -24,7 +24,7 @@ pub(crate) struct LoopClock {
     /// `None` on the real clock.
     virtual_now: Option<Cell<Nanos>>,
     /// The latest time that the program itself was told.
-    told: Cell<Duration>,
+    last_told: Cell<Duration>,
 }
 
 impl LoopClock {
@@ -34,7 +34,7 @@ impl LoopClock {
             origin: Instant::now(),
             origin_nanos: monotonic_nanos(),
             virtual_now,
-            told: Cell::default(),
+            last_told: Cell::default(),
         }
     }
 
@@ -51,10 +51,11 @@ impl LoopClock {
         }
     }
 
-    /// The time, for the program. What it does from here on may depend on it.
+    /// The time, for the program. The reading is noted, since what the program does next may
+    /// depend on it, and the explorer has to know that.
     pub fn elapsed(&self) -> Duration {
-        self.told.set(self.peek());
-        self.told.get()
+        self.last_told.set(self.peek());
+        self.last_told.get()
     }
 
     /// The time, for observers.
@@ -62,8 +63,8 @@ impl LoopClock {
         Duration::from_nanos(self.now())
     }
 
-    pub fn told(&self) -> Duration {
-        self.told.get()
+    pub fn last_told(&self) -> Duration {
+        self.last_told.get()
     }
 
     pub fn instant(&self) -> Instant {
@@ -80,16 +81,4 @@ impl LoopClock {
             std::hint::spin_loop();
         }
     }
-}
-
-#[inline]
-pub(crate) fn nanos(duration: Duration) -> Nanos {
-    duration.as_secs().saturating_mul(1_000_000_000).saturating_add(duration.subsec_nanos().into())
-}
-
-/// Rounds up, so that a timer is never early.
-#[inline]
-pub(crate) fn whole_millis(duration: Duration) -> u64 {
-    let fraction = duration.subsec_nanos().div_ceil(1_000_000);
-    duration.as_secs().saturating_mul(1000).saturating_add(fraction.into())
 }

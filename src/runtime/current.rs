@@ -3,8 +3,8 @@
 //! Neither thread-local has a destructor, so both still work when a runtime that is itself kept in a
 //! thread-local is dropped.
 
-use super::Core;
-use super::mailbox::LoopId;
+use super::core::Core;
+use super::messages::{LoopId, Message};
 use std::cell::RefCell;
 use std::mem::{self, ManuallyDrop};
 use std::rc::Rc;
@@ -12,16 +12,17 @@ use std::rc::Rc;
 thread_local! {
     static RUNNING: RefCell<ManuallyDrop<Option<Rc<Core>>>> =
         const { RefCell::new(ManuallyDrop::new(None)) };
+    /// Every loop of this thread, running or not.
     static RESIDENT: RefCell<ManuallyDrop<Vec<Rc<Core>>>> =
         const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
-#[inline(always)]
+#[inline]
 pub(crate) fn try_get() -> Option<Rc<Core>> {
     RUNNING.with_borrow(|core| Option::clone(core))
 }
 
-#[inline(always)]
+#[inline]
 #[track_caller]
 pub(crate) fn get() -> Rc<Core> {
     match try_get() {
@@ -62,6 +63,21 @@ pub(crate) fn owner(id: LoopId, what: &str) -> Option<Rc<Core>> {
     core
 }
 
+/// Whether a loop runs on this thread, and is not the one with this id, which is then parked.
+#[inline]
+pub(crate) fn is_another_running(id: LoopId) -> bool {
+    RUNNING.with_borrow(|running| running.as_ref().is_some_and(|core| core.id != id))
+}
+
+/// Runs `f` on the loop's thread: at once if this is it, and never if the loop is gone.
+#[inline]
+pub(crate) fn run_on(id: LoopId, f: impl FnOnce(&Core) + Send + 'static) {
+    match find(id) {
+        Some(core) => f(&core),
+        None => drop(id.send(Message::Call(Box::new(|| f(&get()))))),
+    }
+}
+
 pub(super) fn move_in(core: Rc<Core>) {
     RESIDENT.with_borrow_mut(|all| all.push(core));
 }
@@ -86,7 +102,7 @@ pub(super) fn set(core: Option<Rc<Core>>) -> Restore {
 #[inline]
 #[must_use]
 pub(crate) fn ensure(core: &Rc<Core>) -> Option<Restore> {
-    (RUNNING.with_borrow(|running| running.is_none()) && !core.is_gone())
+    (RUNNING.with_borrow(|running| running.is_none()) && !core.scheduler.is_gone())
         .then(|| set(Some(core.clone())))
 }
 

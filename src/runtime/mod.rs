@@ -1,35 +1,57 @@
-//! The loop itself. [`Core`] owns one of each queue, `turn` walks them, and the other files each
-//! give it one ability.
+//! The loop itself. Start with `turn.rs`.
+//!
+//! The loop is made of parts, each of which keeps its own state private. [`Core`] holds one of each,
+//! and runs the turn. The groups below are in order: each imports only from those above it.
 
-mod block_on;
-mod builder;
-mod calls;
-pub(crate) mod choice;
-pub(crate) mod clock;
-pub(crate) mod current;
-mod doorbell;
-mod entry;
-pub(crate) mod mailbox;
+// What every part uses: the time, the observers, and the queueing and calling of callbacks.
+mod borrow;
+mod clock;
+mod failures;
 pub(crate) mod observer;
-mod poll;
 mod profile;
-mod remote;
+mod scheduler;
+mod sweep;
+
+// The parts.
+mod hooks;
+mod immediates;
+pub(crate) mod messages;
+pub(crate) mod reactor;
 mod requests;
-mod shutdown;
-mod sources;
+pub(crate) mod simulation;
 mod spin;
-mod state;
-mod tasks;
+pub(crate) mod tasks;
 mod timers;
-mod turn;
+
+// The whole, and how code finds it.
+mod core;
+pub(crate) mod current;
 pub(crate) mod waker;
 
+// Running it.
+mod poll;
+mod run;
+mod turn;
+
+// The public face.
+mod builder;
+mod entry;
+mod remote;
+mod shortcuts;
+
+pub use crate::phase::Phase;
+pub(crate) use crate::phase::time::{nanos, whole_millis};
 pub use builder::Builder;
-pub(crate) use calls::Flow;
 pub use clock::Clock;
-pub use entry::{Runtime, block_on, run, try_run};
+pub(crate) use core::Core;
+pub use entry::Runtime;
+pub(crate) use failures::Flow;
+pub(crate) use hooks::Hooks;
+pub(crate) use messages::{LoopId, Message};
+pub(crate) use observer::CallSite;
+pub use poll::Wait;
 pub use profile::Profile;
+pub(crate) use reactor::{Direction, Handler, Registration};
 pub use remote::{Remote, remote};
-pub(crate) use state::Core;
-use std::sync::atomic;
-pub use turn::{Phase, Wait};
+pub(crate) use scheduler::Scheduler;
+pub use shortcuts::{block_on, run, try_run};

@@ -1,115 +1,119 @@
-//! The poll phase: how long to sleep, the sleep, and the callbacks of what woke it.
+//! The poll phase: whether to sleep, the sleep, and the callbacks of what ended it.
 
-use super::calls::Failure;
-use super::mailbox::Message;
+use super::core::Core;
+use super::current;
+use super::failures::{Failure, Flow};
+use super::messages::Message;
 use super::observer::Event;
-use super::turn::step;
-use super::{Core, Flow, Wait};
-use crate::phase::timers::NEVER;
+use super::simulation::Simulation;
+use crate::phase::time::Nanos;
+use crate::pool::Order;
 use std::io;
 use std::time::Duration;
 
-const MESSAGES_PER_POLL: usize = 1024;
+/// Whether a [`turn`](crate::Runtime::turn) may sleep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Wait {
+    /// Run what is ready, and return.
+    No,
+    /// If nothing is ready, sleep in the poll phase until something is.
+    Block,
+}
 
 impl Core {
-    #[inline(always)]
+    #[inline]
     pub(super) fn poll(&self, wait: Wait) -> Flow {
-        if self.clock.is_virtual() {
-            self.run_held_jobs(wait);
+        if let Some(simulation) = &self.simulation {
+            self.run_simulated_jobs(simulation, wait);
         }
-        let polled =
-            if self.may_sleep(wait) { self.sleep() } else { self.look(Some(Duration::ZERO)) };
-        polled.map_err(|error| self.fail(Failure::Error(error.into())))?;
-        self.run_queue(&self.ready)?;
-        if self.has_messages() { self.run_messages() } else { Ok(()) }
+        let polled = if self.may_sleep(wait) { self.sleep() } else { self.reactor.poll_now() };
+        polled.map_err(|error| self.scheduler.failures.record(Failure::Error(error.into())))?;
+        self.scheduler.run_ready()?;
+        if self.inbox.is_empty() { Ok(()) } else { self.run_messages() }
     }
 
-    #[inline(always)]
-    pub(super) fn may_sleep(&self, wait: Wait) -> bool {
+    #[inline]
+    fn may_sleep(&self, wait: Wait) -> bool {
         wait == Wait::Block
-            && !self.has_work_now()
-            && !self.stopping.get()
-            && self.idle.borrow().is_empty()
+            && !self.immediates.keeps_alive()
+            && !self.scheduler.has_deferred_work()
+            && !self.run.is_stopping.get()
+            && self.idle.is_empty()
             && !self.has_news()
             && (self.is_alive() || self.awaits_waker())
     }
 
+    /// Whether this phase has a callback to run.
+    #[inline]
+    fn has_news(&self) -> bool {
+        self.scheduler.has_ready_work() || !self.inbox.is_empty()
+    }
+
     fn sleep(&self) -> io::Result<()> {
-        self.report(|| Event::Sleeping);
-        let slept =
-            if self.clock.is_virtual() { self.sleep_virtually() } else { self.sleep_really() };
-        self.report(|| Event::Woke);
+        self.trim();
+        self.scheduler.observers.report(|| Event::Sleeping);
+        let slept = match &self.simulation {
+            None => self.sleep_really(),
+            Some(simulation) => self.sleep_virtually(simulation),
+        };
+        self.scheduler.observers.report(|| Event::Woke);
         slept
     }
 
     fn sleep_really(&self) -> io::Result<()> {
-        if self.expects_job.get() && self.spin_for_job() {
+        // The spin polls too, so that sockets are not kept waiting. If that fails, so will the
+        // sleep, which reports it.
+        if self.requests.spin(|| self.reactor.poll_now().is_ok() && self.has_news()) {
             return Ok(());
         }
-        let alarm = Some(self.timers.borrow().alarm()).filter(|&alarm| alarm != NEVER);
-        self.block(alarm.map(|alarm| Duration::from_nanos(alarm.saturating_sub(self.clock.now()))))
-    }
-
-    fn sleep_virtually(&self) -> io::Result<()> {
-        if !self.has_timer_to_jump_to() {
-            return self.block(None);
-        }
-        self.look(Some(Duration::ZERO))?;
-        if !self.has_news() {
-            let alarm = self.timers.borrow().alarm();
-            self.sleep_beside_held_jobs(alarm.saturating_sub(self.clock.now()));
-        }
-        Ok(())
-    }
-
-    pub(super) fn has_timer_to_jump_to(&self) -> bool {
-        let timers = self.timers.borrow();
-        timers.has_any() && timers.alarm() != NEVER
-    }
-
-    /// Returns whether anything came up. Sockets are not kept waiting meanwhile.
-    fn spin_for_job(&self) -> bool {
-        // If looking fails, so will the sleep that follows, which reports it.
-        let has_news = || self.look(Some(Duration::ZERO)).is_ok() && self.has_news();
-        let found = !self.requests.borrow().is_empty() && self.spinner.spin(has_news);
-        self.expects_job.set(found);
-        found
+        let time_until = |deadline: Nanos| deadline.saturating_sub(self.scheduler.clock.now());
+        self.block(self.timers.next_deadline().map(time_until).map(Duration::from_nanos))
     }
 
     /// Sleeps until an event, a message or the timeout.
     fn block(&self, timeout: Option<Duration>) -> io::Result<()> {
-        let Some(inbox) = &*self.inbox.borrow() else { return Ok(()) };
-        inbox.await_message(|may_sleep| {
-            self.look(if may_sleep { timeout } else { Some(Duration::ZERO) })
+        self.inbox.await_message(|may_sleep| {
+            if may_sleep { self.reactor.poll(timeout) } else { self.reactor.poll_now() }
         })
     }
 
-    /// Asks the system for events, and queues a visit to each descriptor that has one.
-    #[inline(always)]
-    fn look(&self, timeout: Option<Duration>) -> io::Result<()> {
-        self.poller.borrow_mut().wait(timeout, |key| self.queue_visit(key))
-    }
-
-    #[inline]
-    fn has_news(&self) -> bool {
-        !self.ready.is_empty() || self.has_messages()
-    }
-
-    #[inline(always)]
-    pub(super) fn has_messages(&self) -> bool {
-        self.inbox.borrow().as_ref().is_some_and(|inbox| !inbox.messages.is_empty())
-    }
-
-    /// Takes only a share of what has arrived by now, so that a flood of messages starves nothing.
     fn run_messages(&self) -> Flow {
-        let arrived = self.inbox.borrow().as_ref().map_or(0, |inbox| inbox.messages.len());
-        for _ in 0..arrived.min(MESSAGES_PER_POLL) {
-            match step(&self.inbox, |inbox| inbox.as_ref()?.messages.try_recv().ok()) {
-                Some(Message::Finished(key)) => self.call(|| self.finish_request(key))?,
-                Some(Message::Call(errand)) => self.call(|| errand(self))?,
-                None => break,
-            }
+        self.inbox.receive(|message| {
+            self.scheduler.call(|| match message {
+                Message::Began(key, waited) => self.requests.report_began(key, waited),
+                Message::Finished(key) => self.requests.finish(key),
+                Message::Wake(slot) => self.tasks.use_waker(slot, self.inbox.take_waker_use(slot)),
+                Message::Call(call) => call(),
+            })
+        })
+    }
+}
+
+/// The same phase on the virtual clock.
+impl Core {
+    fn run_simulated_jobs(&self, simulation: &Simulation, wait: Wait) {
+        // To leave every job unfinished is no option if the loop would then sleep for ever.
+        let may_wait = || !self.may_sleep(wait) || self.deadline_to_jump_to().is_some();
+        simulation.run_jobs(may_wait, |order| self.run_as_a_worker(order));
+    }
+
+    fn sleep_virtually(&self, simulation: &Simulation) -> io::Result<()> {
+        let Some(deadline) = self.deadline_to_jump_to() else { return self.block(None) };
+        self.reactor.poll_now()?;
+        if !self.has_news() {
+            simulation.sleep_until(deadline, |order| self.run_as_a_worker(order));
         }
         Ok(())
+    }
+
+    fn deadline_to_jump_to(&self) -> Option<Nanos> {
+        self.timers.next_deadline().filter(|_| self.timers.has_timers())
+    }
+
+    /// A job finds no loop on a worker, so it must find none here.
+    fn run_as_a_worker(&self, order: Order) {
+        let _restore = current::set(None);
+        self.requests.run_here(order);
     }
 }

@@ -16,7 +16,7 @@ pub enum Profile {
 }
 
 impl Profile {
-    #[inline(always)]
+    #[inline]
     pub(super) fn drains_after_each_callback(self) -> bool {
         self != Profile::PhaseBoundary
     }

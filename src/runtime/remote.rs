@@ -1,8 +1,9 @@
 //! Running code on a loop from another thread.
 
-use super::mailbox::{LoopId, Message};
+use super::core::Core;
+use super::current;
+use super::messages::{LoopId, Message};
 use super::observer::{Event, Kind, Work};
-use super::{Core, current};
 use crate::error::{Error, opaque_debug};
 use std::panic::Location;
 use std::sync::Arc;
@@ -34,6 +35,7 @@ pub struct Remote {
 
 opaque_debug!(Remote);
 
+/// Shared by the clones of one remote, and keeps the loop alive until the last of them goes.
 struct Hold {
     loop_id: LoopId,
     work: Work,
@@ -42,24 +44,44 @@ struct Hold {
 impl Remote {
     #[track_caller]
     pub(super) fn new(core: &Core) -> Self {
-        core.holds.set(core.holds.get() + 1);
-        let work = core.new_work(Kind::Remote, "remote", Location::caller());
+        core.inbox.add_remote();
+        let work = core.scheduler.observers.new_work(Kind::Remote, "remote", Location::caller());
         Remote { loop_id: core.id, _hold: Some(Arc::new(Hold { loop_id: core.id, work })) }
     }
 
     /// Runs `f` on the loop's thread, in the poll phase. One thread's posts run in order.
     ///
-    /// This never blocks, so the queue has no limit: a thread that can outrun the loop should send
-    /// through a bounded channel instead.
+    /// This never blocks, so the queue has no limit. A thread that can outrun the loop should watch
+    /// the [`backlog`](Remote::backlog), or send through a bounded channel instead.
     ///
     /// # Errors
     /// [`Error::LoopGone`], if the runtime has been dropped.
     #[track_caller]
     pub fn post(&self, f: impl FnOnce() + Send + 'static) -> Result<(), Error> {
-        let place = Location::caller();
-        self.loop_id.send(Message::Call(Box::new(move |core| {
-            core.finishing(core.new_work(Kind::Message, "Remote::post", place), f);
+        let site = Location::caller();
+        self.loop_id.send(Message::Call(Box::new(move || {
+            let observers = &current::get().scheduler.observers;
+            observers.run_last(observers.new_work(Kind::Message, "Remote::post", site), f);
         })))
+    }
+
+    /// How many posts, from all threads, wait for the loop: zero once it is gone. A few of the
+    /// crate's own messages count too.
+    ///
+    /// ```
+    /// let runtime = phaseloop::Runtime::builder().build()?;
+    /// let remote = runtime.remote();
+    /// for sample in 0..100_000 {
+    ///     // Drop samples while the loop is behind.
+    ///     if remote.backlog() < 1000 {
+    ///         remote.post(move || println!("{sample}"))?;
+    ///     }
+    /// }
+    /// assert_eq!(remote.backlog(), 1000);
+    /// # Ok::<(), phaseloop::Error>(())
+    /// ```
+    pub fn backlog(&self) -> usize {
+        self.loop_id.backlog()
     }
 
     /// A remote that posts to the same loop, but does not keep it alive.
@@ -72,9 +94,10 @@ impl Drop for Hold {
     /// Queued behind the posts, so that the loop does not end before they have run.
     fn drop(&mut self) {
         let work = self.work;
-        let _ = self.loop_id.send(Message::Call(Box::new(move |core| {
-            core.release_hold();
-            core.report(|| Event::Released(work));
+        let _ = self.loop_id.send(Message::Call(Box::new(move || {
+            let core = current::get();
+            core.inbox.remove_remote();
+            core.scheduler.observers.report(|| Event::Released(work));
         })));
     }
 }

@@ -1,158 +1,175 @@
-//! The loop's side of a request: the job goes out to the pool, and its callback waits here.
+//! The loop's side of a request: its job goes out to the pool, and its callback waits here.
 
-use super::choice::Choice;
-use super::mailbox::Message;
-use super::observer::{Event, Kind, Place, Work};
-use super::turn::step;
-use super::{Core, Wait, current};
+use super::borrow::briefly;
+use super::messages::{Inbox, LoopId, Message};
+use super::observer::{CallSite, Event, Kind, Work};
+use super::scheduler::Scheduler;
+use super::simulation::Simulation;
+use super::spin::Spinner;
+use super::sweep::Sweep;
+use crate::containers::{Callback, Key, Table, Trim};
 use crate::error::Error;
-use crate::phase::callback::Callback;
-use crate::phase::table::Key;
-use crate::phase::timers::{MILLISECOND, Nanos};
-use crate::pool::{Job, Lane, Order};
+use crate::pool::{Errand, Job, Lane, Order, Pool};
+use std::cell::{Cell, RefCell};
 use std::io;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub(super) struct RequestSlot {
+pub(crate) struct Requests {
+    scheduler: Rc<Scheduler>,
+    loop_id: LoopId,
+    open: RefCell<Table<OpenRequest>>,
+    /// `None` once the runtime has been dropped.
+    pool: RefCell<Option<Pool>>,
+    pool_threads: usize,
+    /// On the virtual clock, this takes the jobs in place of the pool.
+    simulation: Option<Rc<Simulation>>,
+    spinner: Spinner,
+    /// A job has gone out since the loop last spun for one in vain.
+    expects_result: Cell<bool>,
+}
+
+struct OpenRequest {
     kind: Kind,
     on_done: Option<Callback>,
 }
 
-/// A job that waits for the virtual clock's next poll phase.
-pub(super) struct HeldJob {
-    pub order: Order,
-    lane: Option<Arc<Lane>>,
-    since: Duration,
-}
-
-impl Core {
+/// What handles call.
+impl Requests {
     /// Opens a request, which keeps the loop alive until `Message::Finished` arrives for it.
     #[inline]
-    pub fn open_request(&self, kind: Kind, name: &'static str, place: Place) -> Key {
-        let key = self.requests.borrow_mut().insert(RequestSlot { kind, on_done: None });
-        self.report_created(Work::new(kind, key.to_bits()), name, place);
+    pub fn open(&self, kind: Kind, name: &'static str, site: CallSite) -> Key {
+        let key = self.open.borrow_mut().insert(OpenRequest { kind, on_done: None });
+        self.scheduler.observers.report_created(Work::new(kind, key.to_bits()), name, site);
         key
     }
 
     #[inline]
-    pub fn is_request_open(&self, key: Key) -> bool {
-        self.requests.borrow_mut().get_mut(key).is_some()
+    pub fn is_open(&self, key: Key) -> bool {
+        self.open.borrow_mut().get_mut(key).is_some()
     }
 
     /// Sets or replaces what runs when an open request finishes.
     #[inline]
-    pub fn on_request_done(&self, key: Key, callback: Callback) {
-        let mut swapped = Some(callback);
-        if let Some(slot) = self.requests.borrow_mut().get_mut(key) {
-            std::mem::swap(&mut slot.on_done, &mut swapped);
-        }
-    }
-
-    #[inline]
-    pub(super) fn finish_request(&self, key: Key) {
-        if let Some(slot) = step(&self.requests, |requests| requests.remove(key)) {
-            let work = Work::new(slot.kind, key.to_bits());
-            self.finishing(work, || slot.on_done.map(Callback::call));
+    pub fn on_done(&self, key: Key, f: impl FnOnce() + 'static) {
+        let mut callback = Some(Callback::new(f));
+        if let Some(request) = self.open.borrow_mut().get_mut(key) {
+            std::mem::swap(&mut request.on_done, &mut callback);
         }
     }
 
     /// Hands the job of an open request to the pool.
     pub fn submit(&self, key: Key, job: Arc<dyn Job>, lane: Option<&Arc<Lane>>) {
         let mut order = Order { job, id: key.to_bits() };
-        if self.clock.is_virtual() {
-            let held = HeldJob { order, lane: lane.cloned(), since: self.clock.peek() };
-            return self.held_jobs.borrow_mut().push_back(held);
+        if let Some(simulation) = &self.simulation {
+            return simulation.hold(order, lane);
         }
-        if self.is_observed() {
-            order.job =
-                Arc::new(Timed { job: order.job, core: self.id, key, since: Instant::now() });
+        if self.scheduler.observers.any() {
+            let (job, loop_id, since) = (order.job, self.loop_id, Instant::now());
+            order.job = Arc::new(ObservedJob { job, loop_id, key, since });
         }
         let error = match self.pool.borrow_mut().as_mut() {
             None => io::Error::other(Error::LoopGone),
-            Some(pool) => match pool.staff_for(self.requests.borrow().len()) {
+            Some(pool) => match pool.staff_for(self.open.borrow().len()) {
                 Err(error) => error,
                 Ok(()) => {
-                    self.expects_job.set(true);
+                    self.expects_result.set(true);
                     return pool.submit(order, lane);
                 }
             },
         };
         order.job.cancel(error);
-        let _ = self.id.send(Message::Finished(key));
+        let _ = self.loop_id.send(Message::Finished(key));
     }
 
-    /// The virtual clock's pool. Unless a chooser says otherwise: every held job, oldest first.
-    pub(super) fn run_held_jobs(&self, wait: Wait) {
-        // Leaving every job unfinished is no option if the loop would then sleep forever.
-        let may_wait = || !self.may_sleep(wait) || self.has_timer_to_jump_to();
-        while let Some(job) = self.choose_held_job(may_wait) {
-            self.run_held_job(job);
+    pub fn pool_threads(&self) -> usize {
+        self.pool_threads
+    }
+}
+
+/// What the loop calls.
+impl Requests {
+    pub(super) fn new(
+        scheduler: Rc<Scheduler>,
+        inbox: &Inbox,
+        simulation: Option<Rc<Simulation>>,
+        pool_threads: usize,
+    ) -> Self {
+        let send = inbox.sender();
+        let report = Arc::new(move |id| send(Message::Finished(Key::from_bits(id))));
+        Requests {
+            scheduler,
+            loop_id: inbox.id(),
+            open: RefCell::default(),
+            pool: RefCell::new(Some(Pool::new(pool_threads, report))),
+            pool_threads,
+            simulation,
+            spinner: Spinner::default(),
+            expects_result: Cell::new(false),
         }
     }
 
-    /// Sleeps on the virtual clock, for `span` or until a job finishes.
-    pub(super) fn sleep_beside_held_jobs(&self, span: Nanos) {
-        let millis = usize::try_from(span / MILLISECOND).unwrap_or(usize::MAX);
-        let no_jobs = self.held_jobs.borrow().is_empty();
-        let early = if no_jobs { 0 } else { self.choose(Choice::Sleep { millis }) };
-        self.clock.spend(span - early as Nanos * MILLISECOND);
-        if early > 0 {
-            self.choose_held_job(|| false).into_iter().for_each(|job| self.run_held_job(job));
-            self.run_held_jobs(Wait::No);
+    pub(super) fn report_began(&self, key: Key, waited: Duration) {
+        if self.is_open(key) {
+            let work = Work::new(Kind::Job, key.to_bits());
+            self.scheduler.observers.report(|| Event::JobBegan { work, waited });
         }
     }
 
-    fn run_held_job(&self, HeldJob { order, since, .. }: HeldJob) {
-        let Some(report) = self.pool.borrow().as_ref().map(|pool| pool.report()) else { return };
-        let waited = self.clock.peek() - since;
-        self.report(|| Event::JobBegan { work: Work::new(Kind::Job, order.id), waited });
-        // A job finds no loop on a worker, so it finds none here.
-        let _restore = current::set(None);
-        order.fulfil(&report);
-    }
-
-    fn choose_held_job(&self, may_wait: impl Fn() -> bool) -> Option<HeldJob> {
-        if self.chooser.is_none() || self.held_jobs.borrow().is_empty() {
-            return self.held_jobs.borrow_mut().pop_front();
+    /// Closes a request, and calls its callback.
+    #[inline]
+    pub(super) fn finish(&self, key: Key) {
+        if let Some(request) = briefly(&self.open, |open| open.remove(key)) {
+            let work = Work::new(request.kind, key.to_bits());
+            self.scheduler.observers.run_last(work, || request.on_done.map(Callback::call));
         }
-        let candidates = self.unblocked_held_jobs();
-        let chosen = self.choose(Choice::Job { jobs: candidates.len(), may_wait: may_wait() });
-        self.held_jobs.borrow_mut().remove(*candidates.get(chosen)?)
     }
 
-    /// The places of the held jobs that could be running on a real pool.
-    fn unblocked_held_jobs(&self) -> Vec<usize> {
-        let held = self.held_jobs.borrow();
-        let has_room = |place: usize, lane: &Arc<Lane>| {
-            let ahead = held.range(..place).filter_map(|job| job.lane.as_ref());
-            ahead.filter(|other| Arc::ptr_eq(other, lane)).count() < lane.width()
-        };
-        let unblocked =
-            |&place: &usize| held[place].lane.as_ref().is_none_or(|it| has_room(place, it));
-        (0..held.len()).filter(unblocked).take(self.pool_threads).collect()
+    /// Does a job on this thread, and reports it as a worker would.
+    pub(super) fn run_here(&self, order: Order) {
+        if let Some(report) = briefly(&self.pool, |pool| pool.as_ref().map(Pool::report)) {
+            order.fulfil(&report);
+        }
+    }
+
+    /// If a job is out, spins briefly in place of a sleep. Returns whether `has_news` came true.
+    pub(super) fn spin(&self, has_news: impl FnMut() -> bool) -> bool {
+        let found = self.expects_result.get() && self.keeps_alive() && self.spinner.spin(has_news);
+        self.expects_result.set(found);
+        found
+    }
+
+    #[inline]
+    pub(super) fn keeps_alive(&self) -> bool {
+        !self.open.borrow().is_empty()
+    }
+
+    pub(super) fn trim(&self) {
+        self.open.borrow_mut().trim();
+    }
+
+    /// Drops the jobs that have not begun, and lets the workers go.
+    pub(super) fn close_pool(&self, sweep: &mut Sweep) {
+        sweep.each(self.pool.take().into_iter().flat_map(Pool::close), Errand::abandon);
+    }
+
+    pub(super) fn sweep(&self, sweep: &mut Sweep) {
+        sweep.each(briefly(&self.open, Table::take_all), drop);
     }
 }
 
 /// A job that tells the observers how long it waited for a worker.
-struct Timed {
+struct ObservedJob {
     job: Arc<dyn Job>,
-    core: super::mailbox::LoopId,
+    loop_id: LoopId,
     key: Key,
     since: Instant,
 }
 
-impl Job for Timed {
+impl Job for ObservedJob {
     fn run(&self) -> bool {
-        let (key, waited) = (self.key, self.since.elapsed());
-        self.core.visit(move |core| {
-            if core.is_request_open(key) {
-                core.report(|| Event::JobBegan {
-                    work: Work::new(Kind::Job, key.to_bits()),
-                    waited,
-                });
-            }
-        });
+        let _ = self.loop_id.send(Message::Began(self.key, self.since.elapsed()));
         self.job.run()
     }
 

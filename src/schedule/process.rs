@@ -21,7 +21,7 @@ use std::panic::Location;
 #[inline]
 #[track_caller]
 pub fn next_tick(f: impl FnOnce() + 'static) {
-    current::get().queue_tick("next_tick", Location::caller(), f);
+    current::get().scheduler.queue_tick("next_tick", Location::caller(), f);
 }
 
 /// Runs `f` in the next drain, after the ticks, in the queue that promise jobs and tasks share.
@@ -31,7 +31,35 @@ pub fn next_tick(f: impl FnOnce() + 'static) {
 #[inline]
 #[track_caller]
 pub fn queue_microtask(f: impl FnOnce() + 'static) {
-    current::get().queue_microtask("queue_microtask", Location::caller(), f);
+    current::get().scheduler.queue_microtask("queue_microtask", Location::caller(), f);
+}
+
+/// Runs `f` in the close phase, as the close callback of a handle that you have built yourself.
+///
+/// ```
+/// use phaseloop::{Phase, current_phase, queue_close};
+///
+/// phaseloop::run(|| queue_close(|| assert_eq!(current_phase(), Phase::Close)))?;
+/// # Ok::<(), phaseloop::Error>(())
+/// ```
+///
+/// # Panics
+/// If no loop is running on this thread.
+#[track_caller]
+pub fn queue_close(f: impl FnOnce() + 'static) {
+    current::get().scheduler.queue_close("queue_close", Location::caller(), f);
+}
+
+/// Leaves out the drain between the running callback and the next one of its phase, as Node does
+/// after a callback has thrown. The drain at the end of the phase still takes place.
+///
+/// It is for programs that host another language under [`Profile::Node`](crate::Profile::Node).
+///
+/// # Panics
+/// If no loop is running on this thread.
+#[track_caller]
+pub fn skip_drain() {
+    current::get().scheduler.skip_drain();
 }
 
 /// Ends the run after the current turn, which will not sleep. The runtime can run again.
@@ -40,7 +68,7 @@ pub fn queue_microtask(f: impl FnOnce() + 'static) {
 /// If no loop is running on this thread.
 #[track_caller]
 pub fn stop() {
-    current::get().stopping.set(true);
+    current::get().run.is_stopping.set(true);
 }
 
 /// The phase that is running the caller.
@@ -58,7 +86,7 @@ pub fn stop() {
 /// If no loop is running on this thread.
 #[track_caller]
 pub fn current_phase() -> Phase {
-    current::get().phase.get()
+    current::get().run.phase.get()
 }
 
 /// Adds a hook that runs each time that nothing is left alive. If it schedules work, the run goes on.
@@ -77,7 +105,11 @@ pub fn on_before_exit(mut f: impl FnMut() + 'static) {
 /// If no loop is running on this thread.
 #[track_caller]
 pub fn on_unhandled_rejection(f: impl FnMut(Reason) + 'static) {
-    current::get().on_rejection.add("on_unhandled_rejection", Location::caller(), f);
+    current::get().scheduler.failures.on_rejection.add(
+        "on_unhandled_rejection",
+        Location::caller(),
+        f,
+    );
 }
 
 /// Adds a hook for the panics of callbacks, after which the loop goes on with nothing else lost.
@@ -97,5 +129,5 @@ pub fn on_unhandled_rejection(f: impl FnMut(Reason) + 'static) {
 /// If no loop is running on this thread.
 #[track_caller]
 pub fn on_panic(f: impl FnMut(Reason) + 'static) {
-    current::get().on_panic.add("on_panic", Location::caller(), f);
+    current::get().scheduler.failures.on_panic.add("on_panic", Location::caller(), f);
 }

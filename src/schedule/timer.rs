@@ -1,9 +1,7 @@
 //! Timeouts and intervals.
 
+use crate::containers::Key;
 use crate::error::opaque_debug;
-use crate::phase::callback::Callback;
-use crate::phase::table::Key;
-use crate::phase::timers::{Action, Revival, TimerFn};
 use crate::runtime::{Core, current};
 use std::cell::RefCell;
 use std::panic::Location;
@@ -29,7 +27,9 @@ use std::time::Duration;
 #[inline]
 #[track_caller]
 pub fn set_timeout(delay: Duration, f: impl FnOnce() + 'static) -> Timer {
-    Timer::set("set_timeout", delay, Action::Once(Callback::new(f)))
+    let core = current::get();
+    let key = core.timers.set_timeout("set_timeout", Location::caller(), delay, f);
+    Timer { core, key, revivable: false }
 }
 
 /// Runs `f` every `period`, until the timer is cleared.
@@ -55,7 +55,9 @@ pub fn set_timeout(delay: Duration, f: impl FnOnce() + 'static) -> Timer {
 /// If no loop is running on this thread.
 #[track_caller]
 pub fn set_interval(period: Duration, f: impl FnMut(&Timer) + 'static) -> Timer {
-    Timer::set("set_interval", period, Action::Again(with_handle(false, f), Revival::Interval))
+    let (core, f) = (current::get(), with_handle(false, f));
+    let key = core.timers.set_interval("set_interval", Location::caller(), period, f);
+    Timer { core, key, revivable: false }
 }
 
 /// The handle of a timeout or an interval. Dropping it cancels nothing.
@@ -68,9 +70,10 @@ pub struct Timer {
 
 opaque_debug!(Timer);
 
-fn with_handle(revivable: bool, f: impl FnMut(&Timer) + 'static) -> TimerFn {
+/// Gives `f` a new handle for each call. One that it kept would never let the timer be spent.
+fn with_handle(revivable: bool, f: impl FnMut(&Timer) + 'static) -> impl Fn(Key) {
     let f = RefCell::new(f);
-    Rc::new(move |key| f.borrow_mut()(&Timer::another_handle(current::get(), key, revivable)))
+    move |key| f.borrow_mut()(&Timer::another_handle(current::get(), key, revivable))
 }
 
 impl Timer {
@@ -96,45 +99,38 @@ impl Timer {
     /// If no loop is running on this thread.
     #[track_caller]
     pub fn new(delay: Duration, f: impl FnMut(&Timer) + 'static) -> Self {
-        Self::set("Timer::new", delay, Action::Again(with_handle(true, f), Revival::ByHandle(1)))
+        let (core, f) = (current::get(), with_handle(true, f));
+        let key = core.timers.set_revivable("Timer::new", Location::caller(), delay, f);
+        Timer { core, key, revivable: true }
     }
 
     /// Stops the timer for good, and drops its callback.
     #[inline]
     pub fn clear(&self) {
         let _own_loop = current::ensure(&self.core);
-        self.core.clear_timer(self.key);
+        self.core.timers.clear(self.key);
     }
 
     /// Starts the delay again, from now. It does nothing to a cleared timer, nor to a
     /// [`set_timeout`] whose callback has begun.
     #[inline]
     pub fn refresh(&self) {
-        self.core.refresh_timer(self.key);
+        self.core.timers.refresh(self.key);
     }
 
     /// Sets whether it keeps the loop alive. If not, it still fires in a loop that runs anyway.
     pub fn set_ref(&self, referenced: bool) {
-        self.core.set_timer_ref(self.key, referenced);
+        self.core.timers.set_ref(self.key, referenced);
     }
 
     /// Whether it is referenced, and neither cleared nor spent.
     pub fn has_ref(&self) -> bool {
-        self.core.timers.borrow().has_ref(self.key)
-    }
-
-    #[inline(always)]
-    #[track_caller]
-    fn set(name: &'static str, delay: Duration, action: Action) -> Self {
-        let (core, revivable) =
-            (current::get(), matches!(action, Action::Again(_, Revival::ByHandle(_))));
-        let key = core.set_timer(name, Location::caller(), delay, action);
-        Timer { core, key, revivable }
+        self.core.timers.has_ref(self.key)
     }
 
     fn another_handle(core: Rc<Core>, key: Key, revivable: bool) -> Self {
         if revivable {
-            core.timers.borrow_mut().count_handle(key, 1);
+            core.timers.add_handle(key);
         }
         Timer { core, key, revivable }
     }
@@ -151,8 +147,7 @@ impl Drop for Timer {
     fn drop(&mut self) {
         if self.revivable {
             let _own_loop = current::ensure(&self.core);
-            self.core.timers.borrow_mut().count_handle(self.key, -1);
-            self.core.release_spent_timer(self.key);
+            self.core.timers.remove_handle(self.key);
         }
     }
 }

@@ -4,7 +4,7 @@ use super::Signal;
 use super::subscription::{Subscription, broadcast};
 use crate::error::opaque_debug;
 use crate::io::Async;
-use crate::runtime::observer::Place;
+use crate::runtime::CallSite;
 use crate::runtime::waker;
 use crate::sys;
 use std::collections::VecDeque;
@@ -53,7 +53,7 @@ pub struct Signals {
     _subscriptions: Vec<Subscription>,
     bell: PipeReader,
     inbox: Arc<Inbox>,
-    place: Place,
+    place: CallSite,
 }
 
 opaque_debug!(Signals);

@@ -2,17 +2,13 @@
 
 use super::Signal;
 use super::subscription::{Subscription, broadcast};
+use crate::containers::Key;
 use crate::error::opaque_debug;
-use crate::phase::poll::Handler;
-use crate::phase::table::Key;
-use crate::runtime::mailbox::Message;
-use crate::runtime::observer::{Kind, Work};
-use crate::runtime::{Core, current};
+use crate::runtime::{Message, Registration, current};
 use crate::sys;
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::io::{self, PipeReader};
-use std::os::fd::AsFd;
+use std::io;
 use std::panic::Location;
 use std::rc::Rc;
 
@@ -49,77 +45,57 @@ pub fn once(signal: Signal, f: impl FnOnce() + 'static) -> io::Result<Listener> 
 
 /// The handle of a signal's callback. Dropping it closes nothing.
 #[derive(Clone)]
-pub struct Listener(Rc<Listening>);
+pub struct Listener {
+    registration: Registration,
+    callbacks: std::rc::Weak<Callbacks>,
+}
 
 opaque_debug!(Listener);
 
 type OnSignal = Rc<RefCell<dyn FnMut(&Listener)>>;
 
-struct Listening {
-    core: Rc<Core>,
-    key: Key,
-    /// `None` once closed.
-    open: RefCell<Option<Open>>,
-}
-
-struct Open {
-    _subscription: Subscription,
-    bell: PipeReader,
-    on_signal: OnSignal,
-}
-
 /// A loop's open listeners, where a message from another thread can find them.
 #[derive(Default)]
-struct Listeners(RefCell<HashMap<u64, Listener>>);
+struct Callbacks(RefCell<HashMap<Key, (Listener, OnSignal)>>);
 
 impl Listener {
     #[track_caller]
     fn new(name: &'static str, signal: Signal, on_signal: OnSignal) -> io::Result<Self> {
         let (core, bell) = (current::get(), sys::signal::bell()?);
-        let (loop_id, key) = (core.id, core.watch(name, Location::caller(), bell.as_fd())?);
-        let hear =
-            move |_| drop(loop_id.send(Message::Call(Box::new(move |core| call(core, key)))));
-        let _subscription =
-            Subscription::new(signal, hear).inspect_err(|_| core.unwatch(key, bell.as_fd()))?;
-        let open = RefCell::new(Some(Open { _subscription, bell, on_signal }));
-        let listener = Listener(Rc::new(Listening { core: core.clone(), key, open }));
-        core.set_handler(key, listener.0.clone());
-        core.local(Listeners::default).0.borrow_mut().insert(key.to_bits(), listener.clone());
-        listener.set_ref(false);
+        let registration = Registration::new(&core.reactor, name, Location::caller(), &bell)?;
+        let (loop_id, key) = (core.id, registration.key());
+        let hear = move |_| drop(loop_id.send(Message::Call(Box::new(move || call(key)))));
+        let subscription = Subscription::new(signal, hear).inspect_err(|_| registration.close())?;
+        registration.on_ready(move |_| {
+            let _owned = (&bell, &subscription);
+            broadcast();
+        });
+        registration.set_ref(false);
+        let callbacks = core.local(Callbacks::default);
+        let listener = Listener { registration, callbacks: Rc::downgrade(&callbacks) };
+        callbacks.0.borrow_mut().insert(key, (listener.clone(), on_signal));
         Ok(listener)
     }
 
     /// Sets whether it keeps the loop alive. At first it does not.
     pub fn set_ref(&self, referenced: bool) {
-        self.0.core.set_source_ref(self.0.key, referenced);
+        self.registration.set_ref(referenced);
     }
 
     /// Makes no further call, not even for a signal that has already arrived.
     pub fn close(&self) {
-        let Listening { core, key, open } = &*self.0;
-        if let Some(open) = open.take() {
-            core.unwatch(*key, open.bell.as_fd());
-            core.local(Listeners::default).0.borrow_mut().remove(&key.to_bits());
-        }
+        self.registration.close();
+        self.callbacks
+            .upgrade()
+            .and_then(|all| all.0.borrow_mut().remove(&self.registration.key()));
     }
 }
 
-fn call(core: &Core, key: Key) {
-    let listener = core.local(Listeners::default).0.borrow().get(&key.to_bits()).cloned();
-    let Some(listener) = listener else { return };
-    let on_signal = listener.0.open.borrow().as_ref().map(|open| open.on_signal.clone());
-    if let Some(on_signal) = on_signal {
-        let work = Work::new(Kind::Descriptor, key.to_bits());
-        core.on_behalf_of(work, || on_signal.borrow_mut()(&listener));
-    }
-}
-
-impl Handler for Listening {
-    fn ready(self: Rc<Self>) {
-        broadcast();
-    }
-
-    fn abandon(&self) {
-        self.open.take();
+fn call(key: Key) {
+    let core = current::get();
+    let found = core.local(Callbacks::default).0.borrow().get(&key).cloned();
+    if let Some((listener, on_signal)) = found {
+        let work = listener.registration.work();
+        core.scheduler.observers.run(work, || on_signal.borrow_mut()(&listener));
     }
 }

@@ -5,7 +5,7 @@ use crate::error::opaque_debug;
 use crate::fs::stream::Reader;
 use crate::io::{Async, AsyncRead};
 use crate::request::Request;
-use crate::runtime::observer::Place;
+use crate::runtime::CallSite;
 use crate::sys;
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -110,7 +110,7 @@ struct Stdin {
     reader: Reader,
     /// A duplicate, made at the first wait. A file, which the poller would refuse, never waits.
     watched: Option<Async<OwnedFd>>,
-    place: Place,
+    place: CallSite,
 }
 
 impl Stdin {

@@ -5,7 +5,7 @@
 
 use super::Input;
 use crate::error::opaque_debug;
-use crate::runtime::observer::Place;
+use crate::runtime::CallSite;
 use crate::runtime::{Core, current, waker};
 use crate::task::spawn;
 use std::cell::{Cell, RefCell};
@@ -60,7 +60,7 @@ opaque_debug!(Reading);
 
 struct State {
     core: Rc<Core>,
-    place: Place,
+    place: CallSite,
     /// `None` once ended or closed.
     open: RefCell<Option<Open>>,
     paused: Cell<bool>,
@@ -117,7 +117,10 @@ impl Reading {
 
     fn queue_delivery(&self) {
         let reading = self.clone();
-        self.0.core.queue_message("Input::on_data", self.0.place, move || reading.deliver());
+        self.0
+            .core
+            .scheduler
+            .queue_message("Input::on_data", self.0.place, move || reading.deliver());
     }
 
     fn deliver(&self) {
@@ -132,7 +135,7 @@ impl Reading {
             Some((Ok(bytes), on_data)) if !bytes.is_empty() => on_data.borrow_mut()(self, &bytes),
             Some((end, _)) => {
                 for listener in self.0.open.take().into_iter().flat_map(|open| open.on_end) {
-                    let _ = self.0.core.guard(|| listener(end.as_ref().err()));
+                    let _ = self.0.core.scheduler.guard(|| listener(end.as_ref().err()));
                 }
             }
         }
@@ -154,7 +157,7 @@ impl Reader {
         let Some(open) = &mut *state.open.borrow_mut() else { return Poll::Ready(()) };
         state.task.set(Some(waker::keep(cx.waker())));
         if open.chunk.is_none() && !state.paused.get() {
-            open.chunk = Some(ready!(state.core.with_read_buffer(|buffer| {
+            open.chunk = Some(ready!(state.core.reactor.with_read_buffer(|buffer| {
                 open.input.poll_source(cx, buffer).map_ok(|count| buffer[..count].to_vec())
             })));
             self.0.queue_delivery();

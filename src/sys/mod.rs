@@ -8,3 +8,6 @@
 mod unix;
 #[cfg(unix)]
 pub(crate) use unix::*;
+
+mod direction;
+pub(crate) use direction::Direction;

@@ -1,9 +1,9 @@
 //! Starting a task, and getting its result.
 
+use crate::containers::Key;
 use crate::error::{Reason, opaque_debug};
-use crate::phase::pinned::{Ending, HasSink, Sink, Task};
-use crate::phase::table::Key;
-use crate::runtime::mailbox::LoopId;
+use crate::runtime::LoopId;
+use crate::runtime::tasks::cell::{Ending, HasSink, Sink, Task};
 use crate::runtime::{current, waker};
 use std::cell::Cell;
 use std::panic::Location;
@@ -35,27 +35,27 @@ where
     F: IntoFuture<IntoFuture: 'static, Output: 'static>,
 {
     let core = current::get();
-    let joint = Joint { state: Cell::new(State::Running(None)), loop_id: core.id };
-    let task = Task::new(future.into_future(), joint);
-    let key = core.add_task("spawn", Location::caller(), task.clone());
-    core.start_task(key);
+    let shared = JoinState { stage: Cell::new(Stage::Running(None)), loop_id: core.id };
+    let task = Task::new(future.into_future(), shared);
+    let key = core.tasks.add("spawn", Location::caller(), task.clone());
+    core.tasks.start(key);
     JoinHandle { task, key }
 }
 
-enum State<T> {
-    /// With whoever awaits the handle.
+enum Stage<T> {
+    /// Holds the waker of whoever awaits the handle.
     Running(Option<Waker>),
     Ended(Result<T, JoinError>),
     Joined,
 }
 
 /// The part of a task that its handle shares.
-struct Joint<T> {
-    state: Cell<State<T>>,
+struct JoinState<T> {
+    stage: Cell<Stage<T>>,
     loop_id: LoopId,
 }
 
-impl<T> Sink<T> for Joint<T> {
+impl<T> Sink<T> for JoinState<T> {
     #[inline]
     fn receive(&self, ending: Ending<T>) {
         let result = match ending {
@@ -63,25 +63,26 @@ impl<T> Sink<T> for Joint<T> {
             Ending::Panicked(panic) => Err(JoinError(Some(Reason::from_panic(panic)))),
             Ending::Cancelled => Err(JoinError(None)),
         };
-        if let State::Running(Some(joiner)) = self.state.replace(State::Ended(result)) {
+        if let Stage::Running(Some(joiner)) = self.stage.replace(Stage::Ended(result)) {
             joiner.wake();
         }
     }
 }
 
-impl<T> Drop for Joint<T> {
+/// A panic that no handle has taken goes to the panic hooks.
+impl<T> Drop for JoinState<T> {
     #[inline]
     fn drop(&mut self) {
-        if let State::Ended(Err(JoinError(Some(unheard)))) = self.state.get_mut() {
+        if let Stage::Ended(Err(JoinError(Some(unheard)))) = self.stage.get_mut() {
             let unheard = unheard.clone();
-            self.loop_id.visit(|core| core.report_orphaned_panic(unheard));
+            current::run_on(self.loop_id, |core| core.scheduler.report_orphaned_panic(unheard));
         }
     }
 }
 
 /// Awaits a task's result. Dropping it lets the task run on.
 pub struct JoinHandle<T> {
-    task: Pin<Rc<dyn HasSink<Joint<T>>>>,
+    task: Pin<Rc<dyn HasSink<JoinState<T>>>>,
     key: Key,
 }
 
@@ -92,15 +93,15 @@ impl<T> JoinHandle<T> {
     /// unless the task had ended already.
     pub fn abort(&self) {
         let key = self.key;
-        self.task.sink().loop_id.visit(move |core| core.abort_task(key));
+        current::run_on(self.task.sink().loop_id, move |core| core.tasks.abort(key));
     }
 
     /// Whether the task has returned, panicked or been dropped.
     pub fn is_finished(&self) -> bool {
-        let cell = &self.task.sink().state;
-        let state = cell.replace(State::Joined);
-        let finished = !matches!(state, State::Running(_));
-        cell.set(state);
+        let cell = &self.task.sink().stage;
+        let stage = cell.replace(Stage::Joined);
+        let finished = !matches!(stage, Stage::Running(_));
+        cell.set(stage);
         finished
     }
 }
@@ -110,14 +111,14 @@ impl<T> Future for JoinHandle<T> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let state = &self.task.sink().state;
-        match state.replace(State::Joined) {
-            State::Ended(result) => Poll::Ready(result),
-            State::Running(_earlier) => {
-                state.set(State::Running(Some(waker::keep(cx.waker()))));
+        let stage = &self.task.sink().stage;
+        match stage.replace(Stage::Joined) {
+            Stage::Ended(result) => Poll::Ready(result),
+            Stage::Running(_earlier) => {
+                stage.set(Stage::Running(Some(waker::keep(cx.waker()))));
                 Poll::Pending
             }
-            State::Joined => panic!("a `JoinHandle` was polled after it gave its result"),
+            Stage::Joined => panic!("a `JoinHandle` was polled after it gave its result"),
         }
     }
 }

@@ -3,8 +3,8 @@
 use super::sleep::Span;
 use super::{Sleep, now};
 use crate::error::opaque_debug;
-use crate::runtime::clock::{nanos, whole_millis};
-use crate::runtime::observer::Place;
+use crate::runtime::CallSite;
+use crate::runtime::{nanos, whole_millis};
 use futures_core::Stream;
 use std::future::poll_fn;
 use std::panic::Location;
@@ -30,7 +30,7 @@ use std::time::{Duration, Instant};
 #[track_caller]
 pub fn interval(period: Duration) -> Interval {
     let period = Duration::from_millis(whole_millis(period).max(1));
-    Interval { period, due: now().checked_add(period), sleep: None, place: Location::caller() }
+    Interval { period, due: now().checked_add(period), sleep: None, site: Location::caller() }
 }
 
 /// The endless stream of [`interval`]. It sets a timer only when it is awaited.
@@ -40,7 +40,7 @@ pub struct Interval {
     /// `None` if it lies beyond what an `Instant` can say.
     due: Option<Instant>,
     sleep: Option<Sleep>,
-    place: Place,
+    site: CallSite,
 }
 
 opaque_debug!(Interval);
@@ -61,7 +61,7 @@ impl Interval {
             }
             let span = self.due.map_or(Span::For(Duration::MAX), Span::Until);
             ready!(
-                Pin::new(self.sleep.get_or_insert_with(|| Sleep::new(span, self.place))).poll(cx)
+                Pin::new(self.sleep.get_or_insert_with(|| Sleep::new(span, self.site))).poll(cx)
             );
             self.sleep = None;
         }

@@ -4,8 +4,8 @@ mod interval;
 mod sleep;
 mod timeout;
 
-use crate::runtime::clock::nanos;
 use crate::runtime::current;
+use crate::runtime::nanos;
 pub use interval::{Interval, interval};
 pub use sleep::{Sleep, sleep, sleep_until};
 use std::time::{Duration, Instant};
@@ -17,12 +17,12 @@ pub use timeout::{Elapsed, Timeout, timeout};
 /// If no loop is running on this thread.
 #[track_caller]
 pub fn elapsed() -> Duration {
-    current::get().clock.elapsed()
+    current::get().scheduler.clock.elapsed()
 }
 
 /// `Instant::now()`, except that it follows the current loop's clock if that is virtual.
 pub fn now() -> Instant {
-    current::try_get().map_or_else(Instant::now, |core| core.clock.instant())
+    current::try_get().map_or_else(Instant::now, |core| core.scheduler.clock.instant())
 }
 
 /// Stands for synchronous work: it spins for `duration`, or advances the virtual clock.
@@ -42,5 +42,5 @@ pub fn now() -> Instant {
 /// If no loop is running on this thread.
 #[track_caller]
 pub fn busy(duration: Duration) {
-    current::get().clock.spend(nanos(duration));
+    current::get().scheduler.clock.spend(nanos(duration));
 }

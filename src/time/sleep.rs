@@ -1,11 +1,9 @@
 //! A timer as a future.
 
+use crate::containers::Key;
 use crate::error::opaque_debug;
-use crate::phase::callback::Callback;
-use crate::phase::table::Key;
-use crate::phase::timers::Action;
-use crate::runtime::mailbox::LoopId;
-use crate::runtime::observer::Place;
+use crate::runtime::CallSite;
+use crate::runtime::LoopId;
 use crate::runtime::{Core, current, waker};
 use std::panic::Location;
 use std::pin::Pin;
@@ -51,14 +49,14 @@ enum State {
 pub struct Sleep {
     state: State,
     span: Span,
-    place: Place,
+    site: CallSite,
 }
 
 opaque_debug!(Sleep);
 
 impl Sleep {
-    pub(super) fn new(span: Span, place: Place) -> Self {
-        let mut sleep = Sleep { state: State::Unset, span, place };
+    pub(super) fn new(span: Span, site: CallSite) -> Self {
+        let mut sleep = Sleep { state: State::Unset, span, site };
         if let Some(core) = current::try_get() {
             sleep.start(&core);
         }
@@ -68,9 +66,11 @@ impl Sleep {
     fn start(&mut self, core: &Core) {
         let delay = match self.span {
             Span::For(duration) => duration,
-            Span::Until(deadline) => deadline.saturating_duration_since(core.clock.instant()),
+            Span::Until(deadline) => {
+                deadline.saturating_duration_since(core.scheduler.clock.instant())
+            }
         };
-        let key = core.set_timer("sleep", self.place, delay, Action::Once(Callback::noop()));
+        let key = core.timers.set_timeout("sleep", self.site, delay, || ());
         self.state = State::Set(core.id, key);
     }
 }
@@ -90,9 +90,7 @@ impl Future for Sleep {
             return self.poll(cx);
         };
         let waker = waker::keep(cx.waker());
-        let mut wake = Action::Once(Callback::new(|| waker.wake()));
-        if let Some(earlier) = core.timers.borrow_mut().waiting_action(key) {
-            std::mem::swap(earlier, &mut wake);
+        if core.timers.replace_callback(key, || waker.wake()) {
             return Poll::Pending;
         }
         self.state = State::Done;
@@ -103,7 +101,7 @@ impl Future for Sleep {
 impl Drop for Sleep {
     fn drop(&mut self) {
         if let State::Set(loop_id, key) = self.state {
-            loop_id.visit(move |core| core.clear_timer(key));
+            current::run_on(loop_id, move |core| core.timers.clear(key));
         }
     }
 }

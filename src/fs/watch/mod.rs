@@ -4,16 +4,12 @@ mod tree;
 
 use crate::error::opaque_debug;
 use crate::io::Async;
-use crate::phase::poll::{Direction, Handler};
-use crate::phase::table::Key;
-use crate::runtime::observer::Place;
-use crate::runtime::{Core, current};
+use crate::runtime::CallSite;
+use crate::runtime::{Direction, Registration, current};
 use std::cell::RefCell;
 use std::io;
-use std::os::fd::AsFd;
 use std::panic::Location;
 use std::path::Path;
-use std::rc::Rc;
 use std::task::Poll;
 use tree::Tree;
 pub use tree::{Change, ChangeKind, Depth};
@@ -48,75 +44,51 @@ pub fn watch(
     on_change: impl FnMut(&Watch, io::Result<Change>) + 'static,
 ) -> io::Result<Watch> {
     let (core, tree) = (current::get(), Tree::new(path.as_ref(), depth)?);
-    let key = core.watch("fs::watch", Location::caller(), tree.inotify().as_fd())?;
-    let open = Open { tree: RefCell::new(tree), on_change: RefCell::new(Box::new(on_change)) };
-    let watching = Rc::new(Watching { core, key, open: RefCell::new(Some(Rc::new(open))) });
-    watching.core.set_handler(key, watching.clone());
+    let registration =
+        Registration::new(&core.reactor, "fs::watch", Location::caller(), tree.inotify())?;
+    let state = RefCell::new((tree, on_change));
+    registration.on_ready(move |registration| {
+        let (tree, on_change) = &mut *state.borrow_mut();
+        deliver(&Watch(registration.clone()), tree, on_change);
+    });
     // The first listing may have left errors to report.
-    watching.core.revisit(key);
-    Ok(Watch(watching))
+    registration.request_dispatch();
+    Ok(Watch(registration))
 }
 
 /// The handle of a [`watch`]. It keeps the loop alive until it is closed or unreferenced; dropping
 /// the handle does neither.
 #[derive(Clone)]
-pub struct Watch(Rc<Watching>);
+pub struct Watch(Registration);
 
 opaque_debug!(Watch);
-
-struct Watching {
-    core: Rc<Core>,
-    key: Key,
-    /// `None` once closed. Shared with a callback under way.
-    open: RefCell<Option<Rc<Open>>>,
-}
-
-type OnChange = Box<dyn FnMut(&Watch, io::Result<Change>)>;
-
-struct Open {
-    tree: RefCell<Tree>,
-    on_change: RefCell<OnChange>,
-}
 
 impl Watch {
     /// Sets whether it keeps the loop alive.
     pub fn set_ref(&self, referenced: bool) {
-        self.0.core.set_source_ref(self.0.key, referenced);
+        self.0.set_ref(referenced);
     }
 
     /// Makes no further call, and drops the callback.
     pub fn close(&self) {
-        if let Some(open) = self.0.open.take() {
-            self.0.core.unwatch(self.0.key, open.tree.borrow().inotify().as_fd());
-        }
+        self.0.close();
     }
 }
 
-impl Handler for Watching {
-    fn ready(self: Rc<Self>) {
-        let Some(open) = self.open.borrow().clone() else { return };
-        let (core, key, watch) = (&self.core, self.key, Watch(self.clone()));
-        while self.open.borrow().is_some() {
-            let next = open.tree.borrow_mut().pop();
-            let news = match next {
-                Some(news) => news,
-                None => {
-                    match core.attempt(key, Direction::Read, || open.tree.borrow_mut().read()) {
-                        Poll::Pending => return,
-                        Poll::Ready(Ok(())) => continue,
-                        Poll::Ready(Err(error)) => Err(error),
-                    }
-                }
-            };
-            if core.call(|| open.on_change.borrow_mut()(&watch, news)).is_err() {
-                // The run is ending. The rest is kept for the next.
-                return core.revisit(key);
-            }
+fn deliver(watch: &Watch, tree: &mut Tree, mut on_change: impl FnMut(&Watch, io::Result<Change>)) {
+    while watch.0.is_open() {
+        let news = match tree.pop() {
+            Some(news) => news,
+            None => match watch.0.attempt(Direction::Read, || tree.read()) {
+                Poll::Pending => return,
+                Poll::Ready(Ok(())) => continue,
+                Poll::Ready(Err(error)) => Err(error),
+            },
+        };
+        if watch.0.scheduler().call(|| on_change(watch, news)).is_err() {
+            // The run is ending. The rest is kept for the next.
+            return watch.0.request_dispatch();
         }
-    }
-
-    fn abandon(&self) {
-        self.open.take();
     }
 }
 
@@ -133,7 +105,7 @@ pub fn changes(path: impl AsRef<Path>, depth: Depth) -> io::Result<Changes> {
 #[must_use = "dropping this stops the watching"]
 pub struct Changes {
     tree: Tree,
-    place: Place,
+    place: CallSite,
 }
 
 opaque_debug!(Changes);

@@ -1,26 +1,23 @@
 //! A socket from its opening to its close.
 
-use super::Socket;
-use super::state::{Connection, Event, Origin, Reading, Stage, Writing};
+use super::state::{Connection, Event, Reading, Socket, Stage, Writing};
 use crate::io::Async;
-use crate::net::{Raw, cancelled, copy_of, not_open};
-use crate::phase::poll::{Direction, Handler};
-use crate::phase::timers::{Action, Revival};
-use crate::runtime::observer::Place;
-use crate::runtime::{Core, Flow, current};
+use crate::net::origin::Origin;
+use crate::net::{Raw, copy_of, not_open};
+use crate::runtime::{CallSite, Direction, Flow, Handler, Registration, current};
+use crate::sys::net::cancelled;
 use crate::task::spawn;
 use std::io;
 use std::net::Shutdown;
-use std::os::fd::AsFd;
 use std::panic::Location;
 use std::rc::Rc;
 use std::time::Duration;
 
 /// Opening.
 impl Socket {
-    pub(in crate::net) fn accepted(core: Rc<Core>, origin: Origin, raw: Raw) -> io::Result<Self> {
-        let socket = Socket(Rc::new(Connection::new(core, origin)));
-        socket.open("accepted connection", raw)?;
+    pub(in crate::net) fn accepted(origin: Rc<Origin>, raw: Raw) -> io::Result<Self> {
+        let socket = Socket::new_handle(Rc::new(Connection::new(origin)));
+        socket.open("accepted connection", raw).inspect_err(|_| socket.0.abandon())?;
         Ok(socket)
     }
 
@@ -29,13 +26,14 @@ impl Socket {
         is_tcp: bool,
         attempt: impl Future<Output = io::Result<Async<Raw>>> + 'static,
     ) -> Self {
-        let origin = Origin { place: Location::caller(), is_tcp, family: None };
-        let socket = Socket(Rc::new(Connection::new(current::get(), origin)));
+        let origin = Origin::new(current::get(), Location::caller(), is_tcp);
+        let socket = Socket::new_handle(Rc::new(Connection::new(origin)));
         let connector = socket.clone();
         socket.0.extras().connector = Some(spawn(async move {
-            let (outcome, place) = (attempt.await.map(Async::into_inner), connector.0.place);
+            let (outcome, site) = (attempt.await.map(Async::into_inner), connector.0.origin.site);
             current::get()
-                .queue_pending("connect callback", place, move || connector.connected(outcome));
+                .scheduler
+                .queue_pending("connect callback", site, move || connector.connected(outcome));
         }));
         socket
     }
@@ -47,7 +45,7 @@ impl Socket {
         let outcome = outcome.and_then(|raw| self.open("Socket::connect", raw));
         let _ = self.tell_connect_listeners(outcome.as_ref().copied());
         match outcome {
-            Ok(()) => self.revisit(),
+            Ok(()) => self.request_dispatch(),
             Err(error) => self.close(Some(error)),
         }
     }
@@ -60,11 +58,11 @@ impl Socket {
     }
 
     fn open(&self, name: &'static str, raw: Raw) -> io::Result<()> {
-        let core = &self.0.core;
-        let key = core.watch(name, self.0.place, raw.as_fd())?;
-        core.set_handler(key, self.0.clone());
-        core.with_source(key, |source| source.set_ready(Direction::Write, true));
-        self.0.stage.replace(Stage::Open(raw, key));
+        let Origin { core, site, .. } = &*self.0.origin;
+        let registration = Registration::new(&core.reactor, name, site, &raw)?;
+        registration.set_handler(self.0.clone());
+        registration.set_ready(Direction::Write, true);
+        self.0.stage.replace(Stage::Open(raw, registration));
         self.note_activity();
         let settings = self.0.peek_extras(|extras| std::mem::take(&mut extras.settings));
         settings.into_iter().flatten().try_for_each(|setting| self.configure(setting))
@@ -94,11 +92,11 @@ impl Socket {
 
     #[inline]
     pub(super) fn emit(&self, event: Event<'_>) -> Flow {
-        self.0.listeners.emit(&self.0.core, |listener| listener(self, event))
+        self.0.listeners.emit(self.0.scheduler(), |listener| listener.hear(self, event))
     }
 
-    pub(super) fn revisit(&self) {
-        self.0.with_raw(|_, key| self.0.core.revisit(key));
+    pub(super) fn request_dispatch(&self) {
+        self.0.with_raw(|_, registration| registration.request_dispatch());
     }
 
     #[inline]
@@ -115,22 +113,24 @@ impl Socket {
     #[inline]
     pub(super) fn advance(&self) {
         self.end_if_sent();
-        let is_impatient = || self.0.peek_extras(|extras| extras.closes_when_sent) == Some(true);
+        let closes_when_sent =
+            || self.0.peek_extras(|extras| extras.closes_when_sent) == Some(true);
         let is_over = match self.0.writing.get() {
             Writing::Open | Writing::Ending => false,
-            Writing::Ended => self.0.reading.get() == Reading::Ended || is_impatient(),
-            Writing::Failed => is_impatient() || !self.has_input_to_deliver(),
+            Writing::Ended => self.0.reading.get() == Reading::Ended || closes_when_sent(),
+            Writing::Failed => closes_when_sent() || !self.has_input_to_deliver(),
         };
         if is_over {
             self.close(None);
         }
     }
 
+    /// A socket with bytes queued keeps the loop alive even if it is unreferenced.
     pub(super) fn update_ref(&self) {
         if let Some(holds) =
             self.0.peek_extras(|extras| extras.referenced || extras.outbox.len() > 0)
         {
-            self.0.with_raw(|_, key| self.0.core.set_source_ref(key, holds));
+            self.0.with_raw(|_, registration| registration.set_ref(holds));
         }
     }
 
@@ -141,20 +141,20 @@ impl Socket {
     #[inline]
     pub(super) fn note_activity(&self) {
         if let Some(timer) = self.0.peek_extras(|extras| extras.idle_timer).flatten() {
-            self.0.core.refresh_timer(timer);
+            self.0.origin.core.timers.refresh(timer);
         }
     }
 
-    pub(super) fn watch_idleness(&self, limit: Option<Duration>, place: Place) {
-        let core = &self.0.core;
+    pub(super) fn watch_idleness(&self, limit: Option<Duration>, site: CallSite) {
+        let timers = &self.0.origin.core.timers;
         if let Some(earlier) = self.0.peek_extras(|extras| extras.idle_timer.take()).flatten() {
-            core.clear_timer(earlier);
+            timers.clear(earlier);
         }
         if let Some(limit) = limit.filter(|_| !self.0.is_closing_or_closed()) {
             let socket = self.clone();
-            let action = Action::Again(Rc::new(move |_| socket.time_out()), Revival::ByHandle(1));
-            let timer = core.set_timer("idle timeout", place, limit, action);
-            core.set_timer_ref(timer, false);
+            let timer =
+                timers.set_revivable("idle timeout", site, limit, move |_| socket.time_out());
+            timers.set_ref(timer, false);
             self.0.extras().idle_timer = Some(timer);
         }
     }
@@ -172,20 +172,21 @@ impl Socket {
 }
 
 impl Handler for Connection {
-    fn ready(self: Rc<Self>) {
-        let socket = Socket(self);
+    fn on_ready(self: Rc<Self>) {
+        let socket = Socket::new_handle(self);
         match socket.flush().and_then(|()| socket.receive()) {
             Ok(()) => socket.advance(),
             // The run has halted. The next one picks up here.
-            Err(_) => socket.revisit(),
+            Err(_) => socket.request_dispatch(),
         }
     }
 
     fn abandon(&self) {
-        self.stage.replace(Stage::Closed);
+        if let Stage::Connecting | Stage::Open(..) = self.stage.replace(Stage::Closed) {
+            self.origin.note_closed();
+        }
         self.listeners.clear();
         self.extras.take();
-        self.family.take();
     }
 }
 
@@ -195,8 +196,8 @@ impl Socket {
         if self.0.is_closing_or_closed() {
             return;
         }
-        if let Stage::Open(raw, key) = self.0.stage.replace(Stage::Closing) {
-            self.0.core.unwatch(key, raw.as_fd());
+        if let Stage::Open(_raw, registration) = self.0.stage.replace(Stage::Closing) {
+            registration.close();
         }
         if let Some(error) = error {
             self.0.extras().error.get_or_insert(error);
@@ -205,16 +206,16 @@ impl Socket {
             extras.outbox.give_up();
             extras.connector.iter().for_each(|connector| connector.abort());
         });
-        self.watch_idleness(None, self.0.place);
+        self.watch_idleness(None, self.0.origin.site);
         self.release_held_sources();
         self.queue_close();
         // Last, so that the server's close comes after ours.
-        self.0.family.take();
+        self.0.origin.note_closed();
     }
 
     fn queue_close(&self) {
         let socket = self.clone();
-        self.0.core.queue_close("socket close", self.0.place, move || {
+        self.0.scheduler().queue_close("socket close", self.0.origin.site, move || {
             // A write callback may write again, and that one too must hear before the close.
             let settled = socket.settle_callbacks().is_ok() && socket.receipt_count() == 0;
             if !settled || socket.tell_close_listeners().is_err() {
@@ -223,7 +224,7 @@ impl Socket {
         });
     }
 
-    /// The connect and every write hear their outcome before the close.
+    /// Tells the connect listeners and each write's callback of their outcome, as is due before the close.
     fn settle_callbacks(&self) -> Flow {
         let error = self.0.peek_extras(|extras| extras.error.as_ref().map(copy_of));
         self.tell_connect_listeners(Err(&error.flatten().unwrap_or_else(cancelled)))?;
@@ -231,31 +232,48 @@ impl Socket {
     }
 
     fn tell_close_listeners(&self) -> Flow {
+        self.0.stage.replace(Stage::Closed);
+        self.with_error(|error| self.emit(Event::Close(error)))?;
+        self.0.listeners.clear();
+        Ok(())
+    }
+
+    /// For a close listener that has come too late to be in the list.
+    pub(super) fn queue_late_close_listener(
+        &self,
+        listener: impl FnOnce(Option<&io::Error>) + 'static,
+    ) {
+        let socket = self.clone();
+        let call = move || socket.with_error(listener);
+        self.0.scheduler().queue_close("Socket::on_close", self.0.origin.site, call);
+    }
+
+    /// Lends the error that closed the socket. It is taken out meanwhile, since `use_it` calls a
+    /// listener, which may use the extras.
+    fn with_error<R>(&self, use_it: impl FnOnce(Option<&io::Error>) -> R) -> R {
         let error = self.0.peek_extras(|extras| extras.error.take()).flatten();
-        let flow = self.emit(Event::Close(error.as_ref()));
-        if flow.is_ok() {
-            self.0.stage.replace(Stage::Closed);
-            self.0.listeners.clear();
-        }
+        let result = use_it(error.as_ref());
         self.0.peek_extras(|extras| extras.error = error);
-        flow
+        result
     }
 }
 
 impl Drop for Socket {
     #[inline]
     fn drop(&mut self) {
-        if self.0.core.is_gone() {
-            // One that was connecting or closing is in no table, so only its handles can free it.
+        self.0.handles.set(self.0.handles.get() - 1);
+        if self.0.scheduler().is_gone() {
+            // The reactor abandons open sockets when the runtime is dropped. One that was connecting
+            // or closing is not in the reactor, so its handles must do that.
             self.0.abandon();
-        } else if self.0.reading.get() == Reading::NotStarted {
-            // The peer has left, and with this handle goes the last chance that anyone will start
-            // to read. Unless we do, we never reach the end, and never close.
-            const OURS_AND_THE_LOOPS: usize = 2;
-            let is_last = Rc::strong_count(&self.0) == OURS_AND_THE_LOOPS;
-            if is_last && self.has_hung_up() && self.queued_bytes() == 0 {
-                self.start_reading();
-            }
+        } else if self.0.handles.get() == 0
+            && self.0.reading.get() == Reading::NotStarted
+            && self.has_hung_up()
+            && self.queued_bytes() == 0
+        {
+            // The peer has left, and now nobody can ever start to read. Unless we read for them,
+            // the socket never reaches the peer's end, and never closes.
+            self.start_reading();
         }
     }
 }

@@ -1,5 +1,21 @@
-//! Node's `net.Socket`. This file is its public face; its life, its reading and its writing each
-//! have their own.
+//! Node's `net.Socket`. This file is its public face.
+//!
+//! A socket passes through four stages: connecting, open, closing and closed (`life.rs`). While it
+//! is open, its two directions go their own ways:
+//!
+//! - **Reading** (`reading.rs`) starts with the first listener for data, and stops at the peer's
+//!   end. While it is paused, bytes wait in the kernel, which in time makes the peer wait.
+//! - **Writing** (`writing.rs`) goes straight to the kernel. What the kernel has no room for waits
+//!   in the outbox, and all later writes wait behind it.
+//!
+//! Each dispatch from the reactor sends what it can, reads what there is, and then closes the socket
+//! if both directions have ended.
+//!
+//! What always holds:
+//! - No listener or callback runs inside a method of the socket. Only the loop calls them.
+//! - Each write's callback runs exactly once, in order, and before the close listeners.
+//! - The close listeners run once, in the close phase. Then all listeners are dropped, which frees a
+//!   socket that its own listeners hold.
 
 mod life;
 mod outbox;
@@ -9,37 +25,13 @@ mod state;
 mod writing;
 
 use super::{Options, ToAddress, connect, internet, not_open, options};
-use crate::error::opaque_debug;
-pub(super) use state::Origin;
-use state::{Connection, Event, Reading, Writing};
+pub use state::Socket;
+use state::{Event, Reading, Stage, Writing};
 use std::io;
 use std::net::SocketAddr;
 use std::panic::Location;
 use std::path::Path;
-use std::rc::Rc;
 use std::time::Duration;
-
-/// A TCP or Unix connection, driven by callbacks. Clones are the same socket.
-///
-/// It keeps the loop alive until it closes or is unreferenced; dropping the handle does neither.
-/// Listeners add, they do not replace. They are dropped after the close, so one may hold its socket.
-///
-/// ```no_run
-/// use phaseloop::net::Socket;
-///
-/// phaseloop::run(|| {
-///     let socket = Socket::connect("localhost:7000");
-///     socket.write(b"ping");
-///     socket.end();
-///     socket.on_data(|_, bytes| println!("{}", String::from_utf8_lossy(bytes)));
-///     socket.on_close(|error| println!("closed: {error:?}"));
-/// })?;
-/// # Ok::<(), phaseloop::Error>(())
-/// ```
-#[derive(Clone)]
-pub struct Socket(Rc<Connection>);
-
-opaque_debug!(Socket);
 
 /// Connecting.
 impl Socket {
@@ -95,25 +87,6 @@ impl Socket {
     /// writable until [`end`](Socket::end); without such a listener, it ends when its peer does.
     pub fn on_end(&self, listener: impl FnOnce(&Socket) + 'static) {
         self.0.half_open.set(true);
-        self.listen_for_end(listener);
-    }
-
-    /// Stops reading at once, even from inside a data listener.
-    pub fn pause(&self) {
-        // A reader that pauses for a refused write waits for a drain, which no event will bring.
-        if !self.0.paused.replace(true) && self.0.writing.get() != Writing::Open {
-            self.revisit();
-        }
-    }
-
-    /// Undoes [`pause`](Socket::pause).
-    pub fn resume(&self) {
-        if self.0.paused.replace(false) {
-            self.revisit();
-        }
-    }
-
-    fn listen_for_end(&self, listener: impl FnOnce(&Socket) + 'static) {
         let mut listener = Some(listener);
         self.listen(move |socket, event| {
             if let Event::End = event
@@ -125,10 +98,26 @@ impl Socket {
         self.start_reading();
     }
 
+    /// Stops reading at once, even from inside a data listener.
+    pub fn pause(&self) {
+        // If the socket can no longer write, the caller may be pausing for a drain that no event
+        // will bring. A dispatch sees to that.
+        if !self.0.paused.replace(true) && self.0.writing.get() != Writing::Open {
+            self.request_dispatch();
+        }
+    }
+
+    /// Undoes [`pause`](Socket::pause).
+    pub fn resume(&self) {
+        if self.0.paused.replace(false) {
+            self.request_dispatch();
+        }
+    }
+
     fn start_reading(&self) {
         if self.0.reading.get() == Reading::NotStarted {
             self.0.reading.set(Reading::Started);
-            self.revisit();
+            self.request_dispatch();
         }
     }
 }
@@ -180,7 +169,7 @@ impl Socket {
             self.0.writing.set(Writing::Ending);
             self.advance();
             if self.0.reading.get() == Reading::NotStarted {
-                self.revisit();
+                self.request_dispatch();
             }
         }
     }
@@ -189,7 +178,11 @@ impl Socket {
 /// Closing.
 impl Socket {
     /// Adds a listener that runs once, in the close phase, with the error that closed the socket.
+    /// If the socket has closed already, it runs in the next close phase.
     pub fn on_close(&self, listener: impl FnOnce(Option<&io::Error>) + 'static) {
+        if matches!(*self.0.stage.borrow(), Stage::Closed) {
+            return self.queue_late_close_listener(listener);
+        }
         let mut listener = Some(listener);
         self.listen(move |_, event| {
             if let Event::Close(error) = event
@@ -258,5 +251,10 @@ impl Socket {
     pub fn set_ref(&self, referenced: bool) {
         self.0.extras().referenced = referenced;
         self.update_ref();
+    }
+
+    /// Whether it is referenced, and has not closed.
+    pub fn has_ref(&self) -> bool {
+        !self.0.is_closing_or_closed() && self.0.peek_extras(|it| it.referenced).unwrap_or(true)
     }
 }

@@ -1,11 +1,14 @@
 //! The bytes that the kernel has not taken, and the callbacks that wait for them to go.
 
-use crate::net::{cancelled, copy_of};
+use crate::containers::Trim;
+use crate::net::copy_of;
+use crate::sys::net::{broken_pipe, cancelled};
 use std::collections::VecDeque;
 use std::io::{self, IoSlice};
 
 pub(super) type OnWritten = Box<dyn FnOnce(io::Result<()>)>;
 
+/// A write's callback, which waits for the outcome.
 struct Receipt {
     /// What `sent` must reach for the write to be done, or `None` if it was refused.
     sent_by: Option<u64>,
@@ -51,7 +54,7 @@ impl Outbox {
         (self.bytes, self.dead) = (VecDeque::new(), true);
     }
 
-    /// For the write that was just pushed, or else refused.
+    /// Adds the callback of the latest write. `accepted` is false if that was refused.
     pub fn add_receipt(&mut self, accepted: bool, callback: OnWritten) {
         let sent_by = accepted.then_some(self.sent + self.bytes.len() as u64);
         self.receipts.push_back(Receipt { sent_by, callback });
@@ -74,11 +77,12 @@ impl Outbox {
     ) -> Option<(OnWritten, io::Result<()>)> {
         let Receipt { sent_by, callback } =
             self.has_settled_receipt().then(|| self.receipts.pop_front())??;
+        self.receipts.trim();
         let outcome = match (sent_by, failure) {
             (Some(sent_by), _) if sent_by <= self.sent => Ok(()),
             (_, Some(error)) => Err(copy_of(error)),
             (Some(_), None) => Err(cancelled()),
-            (None, None) => Err(io::Error::from_raw_os_error(libc::EPIPE)),
+            (None, None) => Err(broken_pipe()),
         };
         Some((callback, outcome))
     }

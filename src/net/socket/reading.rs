@@ -1,27 +1,29 @@
 //! Receiving, and the end of the peer's data.
 
-use super::Socket;
-use super::state::{Event, Reading, Writing};
-use crate::phase::poll::Direction;
+use super::state::{Event, Reading, Socket, Writing};
+use crate::runtime::Direction;
 use crate::runtime::Flow;
 use std::io::{self, Read};
 use std::mem::MaybeUninit;
 use std::task::Poll;
 
 impl Socket {
-    /// The reading half of a visit.
+    /// The reading half of a dispatch.
     #[inline]
     pub(super) fn receive(&self) -> Flow {
         match self.0.reading.get() {
-            Reading::Started => self.0.core.with_read_buffer(|buffer| self.read_all(buffer)),
-            // The peer's end waits for a listener, as its bytes do, unless we have ended too.
+            Reading::Started => {
+                self.0.origin.core.reactor.with_read_buffer(|buffer| self.read_all(buffer))
+            }
+            // Nobody reads yet, so the peer's end waits for a listener, as its bytes do. But if we
+            // have ended too, or the peer has failed, there is nothing left to wait for.
             Reading::NotStarted if self.has_hung_up() => match self.peek() {
                 Some(Ok(0)) if self.0.writing.get() == Writing::Ended => self.reach_end(),
                 Some(Err(error)) if error.kind() != io::ErrorKind::WouldBlock => self.fail(error),
                 _ => Ok(()),
             },
             Reading::NotStarted => Ok(()),
-            // No read is left to report a reset.
+            // Reading is over, so a reset can only be learned from the socket's pending error.
             Reading::Ended => {
                 let error = self.0.with_raw(|raw, _| raw.take_error().ok()?).flatten();
                 error.map_or(Ok(()), |error| self.fail(error))
@@ -31,14 +33,13 @@ impl Socket {
 
     #[inline]
     fn read_all(&self, buffer: &mut [u8]) -> Flow {
-        let core = &self.0.core;
-        while !self.0.paused.get() && self.0.holds.get() == 0 {
-            let attempt = self.0.with_raw(|mut raw, key| {
-                let attempt = core.attempt(key, Direction::Read, || raw.read(buffer));
-                if self.0.is_tcp
+        while !self.0.paused.get() && !self.is_held() {
+            let attempt = self.0.with_raw(|mut raw, registration| {
+                let attempt = registration.attempt(Direction::Read, || raw.read(buffer));
+                if self.0.origin.is_tcp
                     && matches!(attempt, Poll::Ready(Ok(count)) if count < buffer.len())
                 {
-                    core.note_short_read(key);
+                    registration.note_short_read();
                 }
                 attempt
             });
@@ -55,7 +56,7 @@ impl Socket {
     }
 
     fn reach_end(&self) -> Flow {
-        // A failed write has used up the reset, which must not now pass for a clean end.
+        // The system reports a reset once. If a write got that report, this is no clean end.
         if self.0.writing.get() == Writing::Failed {
             return Ok(());
         }
@@ -82,8 +83,7 @@ impl Socket {
     }
 
     pub(super) fn has_hung_up(&self) -> bool {
-        let hung_up = self.0.with_raw(|_, key| self.0.core.with_source(key, |it| it.has_hung_up()));
-        hung_up.flatten().unwrap_or(false)
+        self.0.with_raw(|_, registration| registration.has_hung_up()).unwrap_or(false)
     }
 
     fn peek(&self) -> Option<io::Result<usize>> {

@@ -1,19 +1,54 @@
 //! What a socket knows. An idle connection needs little, so the rest is boxed on first use.
 
-use super::Socket;
 use super::outbox::Outbox;
+use crate::containers::Key;
+use crate::error::opaque_debug;
 use crate::net::Raw;
 use crate::net::callbacks::Callbacks;
-use crate::net::family::Family;
-use crate::phase::table::Key;
-use crate::runtime::Core;
-use crate::runtime::observer::Place;
+use crate::net::origin::Origin;
+use crate::runtime::{Registration, Scheduler};
 use crate::task::JoinHandle;
 use std::cell::{Cell, RefCell, RefMut};
 use std::io;
 use std::rc::Rc;
 
 const DEFAULT_HIGH_WATER_MARK: usize = 64 << 10;
+
+/// A TCP or Unix connection, driven by callbacks. Clones are the same socket.
+///
+/// It keeps the loop alive until it closes or is unreferenced; dropping the handle does neither.
+/// Listeners add, they do not replace. They are dropped after the close, so one may hold its socket.
+///
+/// ```no_run
+/// use phaseloop::net::Socket;
+///
+/// phaseloop::run(|| {
+///     let socket = Socket::connect("localhost:7000");
+///     socket.write(b"ping");
+///     socket.end();
+///     socket.on_data(|_, bytes| println!("{}", String::from_utf8_lossy(bytes)));
+///     socket.on_close(|error| println!("closed: {error:?}"));
+/// })?;
+/// # Ok::<(), phaseloop::Error>(())
+/// ```
+pub struct Socket(pub(super) Rc<Connection>);
+
+opaque_debug!(Socket);
+
+impl Socket {
+    #[inline]
+    pub(super) fn new_handle(connection: Rc<Connection>) -> Self {
+        connection.handles.set(connection.handles.get() + 1);
+        Socket(connection)
+    }
+}
+
+impl Clone for Socket {
+    #[inline]
+    fn clone(&self) -> Self {
+        Socket::new_handle(self.0.clone())
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Event<'a> {
@@ -25,12 +60,25 @@ pub(super) enum Event<'a> {
     Close(Option<&'a io::Error>),
 }
 
-/// Hears every event, and picks out its own. That way it is two words, with no tag.
-pub(super) type Listener = Box<dyn FnMut(&Socket, Event<'_>)>;
+/// Hears every event, and picks out its own. So one list serves for all events.
+pub(super) trait Listener {
+    fn hear(&mut self, socket: &Socket, event: Event<'_>);
+
+    /// Whether it has nothing more to do, and may be dropped before the close.
+    fn is_spent(&self) -> bool {
+        false
+    }
+}
+
+impl<F: FnMut(&Socket, Event<'_>)> Listener for F {
+    fn hear(&mut self, socket: &Socket, event: Event<'_>) {
+        self(socket, event);
+    }
+}
 
 pub(super) enum Stage {
     Connecting,
-    Open(Raw, Key),
+    Open(Raw, Registration),
     /// The descriptor is closed, and the close phase has yet to say so.
     Closing,
     Closed,
@@ -53,26 +101,16 @@ pub(super) enum Writing {
     Failed,
 }
 
-/// Where a socket came from.
-pub(in crate::net) struct Origin {
-    pub place: Place,
-    pub is_tcp: bool,
-    pub family: Option<Rc<Family>>,
-}
-
 pub(super) struct Connection {
-    pub core: Rc<Core>,
+    pub origin: Rc<Origin>,
     pub stage: RefCell<Stage>,
-    pub listeners: Callbacks<Listener>,
+    pub listeners: Callbacks<Box<dyn Listener>>,
     pub extras: RefCell<Option<Box<Extras>>>,
-    pub family: Cell<Option<Rc<Family>>>,
-    pub place: Place,
-    pub is_tcp: bool,
+    /// How many `Socket`s there are of it.
+    pub handles: Cell<u32>,
     pub reading: Cell<Reading>,
     pub writing: Cell<Writing>,
     pub paused: Cell<bool>,
-    /// How many pipes have stopped our reading until their destinations drain.
-    pub holds: Cell<u16>,
     /// Someone else will call `end`, so the peer's end must not.
     pub half_open: Cell<bool>,
     /// A write has returned false, and the writer waits to hear more.
@@ -89,6 +127,10 @@ pub(super) struct Extras {
     pub referenced: bool,
     /// The sockets that are piped here, and held until the queue drains.
     pub held_sources: Vec<Socket>,
+    /// How many pipes have stopped our reading until their destinations drain.
+    pub holds: usize,
+    /// How many of the listeners are spent.
+    pub spent_listeners: usize,
     pub idle_timer: Option<Key>,
     pub has_timeout_listener: bool,
     /// Present until the connect listeners have been told.
@@ -99,29 +141,32 @@ pub(super) struct Extras {
 }
 
 impl Connection {
-    pub fn new(core: Rc<Core>, origin: Origin) -> Self {
+    pub fn new(origin: Rc<Origin>) -> Self {
+        origin.note_opened();
         Connection {
-            core,
+            origin,
             stage: RefCell::new(Stage::Connecting),
             listeners: Callbacks::default(),
             extras: RefCell::default(),
-            family: Cell::new(origin.family),
-            place: origin.place,
-            is_tcp: origin.is_tcp,
+            handles: Cell::new(0),
             reading: Cell::new(Reading::NotStarted),
             writing: Cell::new(Writing::Open),
             paused: Cell::new(false),
-            holds: Cell::new(0),
             half_open: Cell::new(false),
             owes_drain: Cell::new(false),
         }
     }
 
+    #[inline]
+    pub fn scheduler(&self) -> &Rc<Scheduler> {
+        &self.origin.core.scheduler
+    }
+
     /// Uses the descriptor, if it is open.
     #[inline]
-    pub fn with_raw<R>(&self, use_it: impl FnOnce(&Raw, Key) -> R) -> Option<R> {
+    pub fn with_raw<R>(&self, use_it: impl FnOnce(&Raw, &Registration) -> R) -> Option<R> {
         match &*self.stage.borrow() {
-            Stage::Open(raw, key) => Some(use_it(raw, *key)),
+            Stage::Open(raw, registration) => Some(use_it(raw, registration)),
             _ => None,
         }
     }
@@ -138,6 +183,8 @@ impl Connection {
                 closes_when_sent: false,
                 referenced: true,
                 held_sources: Vec::new(),
+                holds: 0,
+                spent_listeners: 0,
                 idle_timer: None,
                 has_timeout_listener: false,
                 connector: None,

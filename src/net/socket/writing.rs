@@ -1,12 +1,11 @@
 //! Sending: at once if the kernel has room, and else from the queue when it has.
 
-use super::Socket;
 use super::outbox::OnWritten;
-use super::state::{Event, Writing};
-use crate::net::NO_SIGPIPE;
-use crate::phase::poll::Direction;
+use super::state::{Event, Socket, Writing};
+use crate::runtime::CallSite;
+use crate::runtime::Direction;
 use crate::runtime::Flow;
-use crate::runtime::observer::Place;
+use crate::sys::net::NO_SIGPIPE;
 use std::io;
 use std::task::Poll;
 
@@ -18,12 +17,12 @@ impl Socket {
         has_room
     }
 
-    pub(super) fn send_with_receipt(&self, bytes: &[u8], done: OnWritten, place: Place) -> bool {
+    pub(super) fn send_with_receipt(&self, bytes: &[u8], done: OnWritten, site: CallSite) -> bool {
         let has_room = self.send(bytes);
-        if !self.0.core.is_gone() {
+        if !self.0.scheduler().is_gone() {
             let accepted = self.is_writable();
             self.0.extras().outbox.add_receipt(accepted, done);
-            self.queue_receipts(place);
+            self.queue_receipts(site);
         }
         has_room
     }
@@ -39,10 +38,9 @@ impl Socket {
             return false;
         }
         while !bytes.is_empty() && self.queued_bytes() == 0 {
-            let attempt = self.0.with_raw(|raw, key| {
-                self.0
-                    .core
-                    .attempt_now(key, Direction::Write, || raw.send_with_flags(bytes, NO_SIGPIPE))
+            let attempt = self.0.with_raw(|raw, registration| {
+                registration
+                    .attempt_now(Direction::Write, || raw.send_with_flags(bytes, NO_SIGPIPE))
             });
             match attempt.unwrap_or(Poll::Pending) {
                 Poll::Ready(Ok(count)) => {
@@ -63,7 +61,7 @@ impl Socket {
         true
     }
 
-    /// The writing half of a visit.
+    /// The writing half of a dispatch.
     #[inline]
     pub(super) fn flush(&self) -> Flow {
         if self.0.extras.borrow().is_none() && !self.0.owes_drain.get() {
@@ -83,10 +81,10 @@ impl Socket {
 
     fn send_queue(&self) {
         while self.queued_bytes() > 0 {
-            let attempt = self.0.with_raw(|raw, key| {
+            let attempt = self.0.with_raw(|raw, registration| {
                 let send =
                     || raw.send_vectored_with_flags(&self.0.extras().outbox.slices(), NO_SIGPIPE);
-                self.0.core.attempt(key, Direction::Write, send)
+                registration.attempt(Direction::Write, send)
             });
             match attempt.unwrap_or(Poll::Pending) {
                 Poll::Ready(Ok(count)) => {
@@ -99,30 +97,28 @@ impl Socket {
         }
     }
 
-    /// The socket does not close yet, because the peer's last words may still be there to read.
+    /// The socket does not close yet, because what the peer sent last may still be there to read.
     fn fail_writing(&self, error: io::Error) {
         self.0.writing.set(Writing::Failed);
         self.0.extras().error.get_or_insert(error);
         self.0.extras().outbox.give_up();
         self.release_held_sources();
-        self.0.with_raw(|_, key| {
-            self.0.core.with_source(key, |it| it.set_ready(Direction::Read, true))
-        });
-        self.revisit();
+        self.0.with_raw(|_, registration| registration.set_ready(Direction::Read, true));
+        self.request_dispatch();
     }
 
     /// Has the pending phase call the write callbacks whose outcome is known.
-    pub(super) fn queue_receipts(&self, place: Place) {
+    pub(super) fn queue_receipts(&self, site: CallSite) {
         let needed = self.0.peek_extras(|extras| {
             let outbox = &mut extras.outbox;
             outbox.has_settled_receipt() && !std::mem::replace(&mut outbox.delivery_queued, true)
         });
         if needed == Some(true) {
             let socket = self.clone();
-            self.0.core.queue_pending("write callback", place, move || {
+            self.0.scheduler().queue_pending("write callback", site, move || {
                 socket.0.peek_extras(|extras| extras.outbox.delivery_queued = false);
                 if socket.deliver_receipts().is_err() {
-                    socket.queue_receipts(place);
+                    socket.queue_receipts(site);
                 }
             });
         }
@@ -132,12 +128,12 @@ impl Socket {
         self.0.peek_extras(|extras| extras.outbox.receipt_count()).unwrap_or(0)
     }
 
-    /// Only those that are here now, so that callbacks which each write again starve nothing.
+    /// Calls only the callbacks that are here now, so that ones which each write again starve nothing.
     pub(super) fn deliver_receipts(&self) -> Flow {
         for _ in 0..self.receipt_count() {
             let next = self.0.peek_extras(|it| it.outbox.take_receipt(it.error.as_ref())).flatten();
             let Some((callback, outcome)) = next else { break };
-            self.0.core.call(|| callback(outcome))?;
+            self.0.scheduler().call(|| callback(outcome))?;
         }
         Ok(())
     }

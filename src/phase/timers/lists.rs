@@ -1,112 +1,85 @@
-//! The timer lists, findable two ways: by the delay that their timers share, and by expiry.
+//! The timer lists, which can be found in two ways: by the delay that their timers share, and in
+//! order of expiry.
 
-use super::line::{Line, Ticket};
-use super::{NIL, Nanos};
-use slab::Slab;
+use crate::containers::{Banded, KeyedSlab, NIL, RadixHeap, Trim};
+use crate::phase::time::Nanos;
 use std::ops::{Index, IndexMut};
 
 /// The ends of a chain of timers, oldest first. The links are in the timers.
 pub(super) struct List {
     pub head: u32,
     pub tail: u32,
-    /// The first of the timers that were set back to back most recently, and its own deadline.
+    /// The first timer of the latest burst, which is a run of timers set within a millisecond.
     pub burst_leader: u32,
+    /// The deadline that the burst's leader had at first.
     pub burst_due: Nanos,
-    key: u64,
-    /// Breaks ties between equal expiries, and tells a list's live [`Ticket`] from its stale ones.
+    /// The rank of the list's current [`Expiry`]. Its earlier ones are stale.
     rank: u64,
-    next_in_bucket: u32,
 }
 
-pub(super) struct Lists {
-    lists: Slab<List>,
-    /// A hash table by key, chained through the lists: at four bytes a bucket it stays in the cache
-    /// where a `HashMap` of a million distinct delays does not. Its length is a power of two.
-    buckets: Vec<u32>,
-    /// Deleting a list leaves its ticket here, to be dropped when it surfaces or at the next sweep.
-    tickets: Line,
-    next_rank: u64,
+/// A list's entry in the expiry queue.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Expiry {
+    pub(super) time: Nanos,
+    /// Rises with each entry, so that of two with the same time, the older comes first.
+    pub(super) rank: u64,
+    pub(super) list: u32,
 }
 
-const MIN_BUCKETS: usize = 64;
-
-impl Default for Lists {
-    fn default() -> Self {
-        let buckets = vec![NIL; MIN_BUCKETS];
-        Lists { lists: Slab::new(), buckets, tickets: Line::default(), next_rank: 0 }
+impl Banded for Expiry {
+    /// The time, in units of about a quarter of a second.
+    #[inline]
+    fn period(&self) -> u64 {
+        self.time >> 28
     }
 }
 
-/// Near keys get near buckets, which spares the cache; the higher bits then part round numbers.
-#[inline]
-fn bucket_of(key: u64, buckets: usize) -> usize {
-    let high = (key >> buckets.ilog2()).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-    key.wrapping_add(high) as usize & (buckets - 1)
+#[derive(Default)]
+pub(super) struct Lists {
+    lists: KeyedSlab<List>,
+    /// Deleting or requeueing a list leaves its old entry here, stale, to be dropped later.
+    expiry_queue: RadixHeap<Expiry>,
+    next_rank: u64,
 }
 
 impl Lists {
     #[inline]
     pub fn find(&self, key: u64) -> Option<u32> {
-        let mut list = self.buckets[bucket_of(key, self.buckets.len())];
-        while list != NIL && self[list].key != key {
-            list = self[list].next_in_bucket;
-        }
-        (list != NIL).then_some(list)
+        self.lists.find(key)
     }
 
     pub fn create(&mut self, key: u64, expiry: Nanos) -> u32 {
-        if self.lists.len() * 2 >= self.buckets.len() {
-            self.grow_buckets();
-        }
-        let bucket = bucket_of(key, self.buckets.len());
-        let list = self.lists.insert(List {
-            head: NIL,
-            tail: NIL,
-            burst_leader: NIL,
-            burst_due: 0,
-            key,
-            rank: 0,
-            next_in_bucket: self.buckets[bucket],
-        }) as u32;
-        self.buckets[bucket] = list;
+        let empty = List { head: NIL, tail: NIL, burst_leader: NIL, burst_due: 0, rank: 0 };
+        let list = self.lists.insert(key, empty);
         self.requeue(list, expiry);
         list
     }
 
     pub fn delete(&mut self, list: u32) {
-        let List { key, next_in_bucket, .. } = self.lists.remove(list as usize);
-        let bucket = bucket_of(key, self.buckets.len());
-        let mut link = &mut self.buckets[bucket];
-        while *link != list {
-            let before = *link as usize;
-            link = &mut self.lists[before].next_in_bucket;
-        }
-        *link = next_in_bucket;
+        self.lists.remove(list);
         if self.lists.is_empty() {
-            self.tickets.clear();
+            self.expiry_queue.clear();
         }
     }
 
-    /// Gives `list` a new expiry, behind all others of that expiry.
-    pub fn requeue(&mut self, list: u32, expiry: Nanos) {
+    /// Gives `list` a new expiry, behind all others that expire at the same time.
+    pub fn requeue(&mut self, list: u32, time: Nanos) {
         let rank = self.next_rank;
         self.next_rank += 1;
         self[list].rank = rank;
-        self.tickets.push(Ticket { expiry, rank, list });
-        if self.tickets.len() > 2 * self.lists.len() + MIN_BUCKETS {
-            self.tickets.retain(|ticket| is_live(&self.lists, ticket));
-        }
+        self.expiry_queue.push(Expiry { time, rank, list });
+        self.drop_stale_entries();
     }
 
-    /// The list with the least expiry and rank.
-    pub fn first(&mut self) -> Option<Ticket> {
-        self.tickets.first(|ticket| is_live(&self.lists, ticket))
+    /// The list that expires first.
+    pub fn first(&mut self) -> Option<Expiry> {
+        self.expiry_queue.first(|expiry| is_live(&self.lists, expiry))
     }
 
     /// False once the list has been deleted or requeued.
     #[inline]
-    pub fn is_live(&self, ticket: &Ticket) -> bool {
-        is_live(&self.lists, ticket)
+    pub fn is_live(&self, expiry: &Expiry) -> bool {
+        is_live(&self.lists, expiry)
     }
 
     pub fn next_rank(&self) -> u64 {
@@ -118,20 +91,24 @@ impl Lists {
         self.lists.is_empty()
     }
 
-    #[cold]
-    fn grow_buckets(&mut self) {
-        let count = self.buckets.len() * 4;
-        self.buckets = vec![NIL; count];
-        for (index, list) in &mut self.lists {
-            let bucket = &mut self.buckets[bucket_of(list.key, count)];
-            list.next_in_bucket = std::mem::replace(bucket, index as u32);
+    pub fn trim(&mut self) {
+        self.drop_stale_entries();
+        self.expiry_queue.trim();
+        self.lists.trim();
+    }
+
+    /// Only when most entries are stale, so that the search is paid for by what it finds.
+    #[inline]
+    fn drop_stale_entries(&mut self) {
+        if self.expiry_queue.len() > 2 * self.lists.len() + 64 {
+            self.expiry_queue.retain(|expiry| is_live(&self.lists, expiry));
         }
     }
 }
 
 #[inline]
-fn is_live(lists: &Slab<List>, ticket: &Ticket) -> bool {
-    lists.get(ticket.list as usize).is_some_and(|list| list.rank == ticket.rank)
+fn is_live(lists: &KeyedSlab<List>, expiry: &Expiry) -> bool {
+    lists.get(expiry.list).is_some_and(|list| list.rank == expiry.rank)
 }
 
 impl Index<u32> for Lists {
@@ -139,13 +116,13 @@ impl Index<u32> for Lists {
 
     #[inline]
     fn index(&self, list: u32) -> &List {
-        &self.lists[list as usize]
+        &self.lists[list]
     }
 }
 
 impl IndexMut<u32> for Lists {
     #[inline]
     fn index_mut(&mut self, list: u32) -> &mut List {
-        &mut self.lists[list as usize]
+        &mut self.lists[list]
     }
 }

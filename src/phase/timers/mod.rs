@@ -1,26 +1,29 @@
-//! Timers, kept as Node keeps them: one list per delay, and the lists in order of expiry.
+//! Timers, kept as Node keeps them: one list for each delay, and the lists in order of expiry.
 //!
-//! The lists show in the order of callbacks (`docs/ordering.md`), so they are more than an index.
-//! Under HTML's rules each timer has a list to itself, which gives plain deadline order.
+//! Timers with the same delay fall due in the order in which they were set. So setting one only
+//! appends it to a linked list, and clearing one only unlinks it. Just the lists need sorting, and
+//! most programs have few. A timers phase takes the list that expires first, fires its timers from
+//! the head while they are due, and puts the list back under the deadline of its new head.
+//!
+//! Programs can see the lists in the order of their callbacks (`docs/ordering.md`), so they are
+//! more than an index. Under HTML's rules each timer has a list to itself, which gives plain
+//! deadline order.
+//!
+//! What always holds:
+//! - A timer is `waiting` exactly while it is linked into the list for its delay.
+//! - A list's expiry is never later than the deadline of its head. It can be earlier, because
+//!   clearing or refreshing a timer does not sort its list anew.
+//! - Likewise `next_deadline` can be early, and a phase then finds nothing to fire.
 
-mod line;
 mod lists;
 
-use super::callback::Callback;
-use super::table::Key;
-pub(crate) use line::Ticket;
+use super::time::{MILLISECOND, NEVER, Nanos};
+use crate::containers::{Callback, Key, NIL, PagedSlab, Trim};
+pub(crate) use lists::Expiry;
 use lists::Lists;
-use slab::Slab;
 use std::rc::Rc;
 
-/// Time on the loop's clock. All arithmetic on it saturates.
-pub(crate) type Nanos = u64;
-pub(crate) const NEVER: Nanos = Nanos::MAX;
-pub(crate) const MILLISECOND: Nanos = 1_000_000;
-
-const NIL: u32 = u32::MAX;
-
-/// HTML makes a timer wait at least this long from that nesting level on.
+/// HTML makes a timer wait at least 4 ms once it is nested this deeply in other timers.
 const CLAMPED_DELAY_MS: u64 = 4;
 const CLAMPED_LEVEL: u8 = 7;
 
@@ -33,7 +36,8 @@ pub(crate) enum Rules {
 /// A callback that can run again, and is told its timer's key.
 pub(crate) type TimerFn = Rc<dyn Fn(Key)>;
 
-/// Two variants, not three, so that it is no larger than a `Callback`, and an entry is 64 bytes.
+/// What a timer does when it fires. With only two variants it is no larger than a `Callback`, and
+/// an `Entry` fills one cache line.
 pub(crate) enum Action {
     Once(Callback),
     Again(TimerFn, Revival),
@@ -43,7 +47,7 @@ pub(crate) enum Action {
 #[derive(Clone, Copy)]
 pub(crate) enum Revival {
     Interval,
-    /// A refresh by one of so many handles. With the last of them, it is spent.
+    /// A refresh through one of its handles, which are counted here. With none left, it is spent.
     ByHandle(u32),
 }
 
@@ -51,7 +55,7 @@ struct Entry {
     action: Action,
     delay_ms: u64,
     due: Nanos,
-    /// Stale in the head of a list.
+    /// The neighbours in its list. `previous` is not kept up to date in the list's head.
     previous: u32,
     next: u32,
     generation: u32,
@@ -62,13 +66,13 @@ struct Entry {
     level: u8,
 }
 
-pub(crate) struct Timers {
+pub(crate) struct TimerQueue {
     rules: Rules,
-    entries: Slab<Entry>,
-    generations: u32,
+    entries: PagedSlab<Entry>,
+    last_generation: u32,
     lists: Lists,
-    /// When the timers phase next has work. Clearing leaves it, so it may ring for nothing.
-    alarm: Nanos,
+    /// When the timers phase should next run.
+    next_deadline: Nanos,
     /// How many are waiting and referenced.
     referenced: usize,
     /// The timer whose callback is running, and its level.
@@ -82,24 +86,31 @@ pub(crate) struct Pass {
     first_new_rank: u64,
 }
 
-impl Timers {
+impl TimerQueue {
     pub fn new(rules: Rules) -> Self {
-        let (entries, lists) = (Slab::new(), Lists::default());
-        Timers { rules, entries, generations: 0, lists, alarm: NEVER, referenced: 0, running: None }
+        TimerQueue {
+            rules,
+            entries: PagedSlab::default(),
+            last_generation: 0,
+            lists: Lists::default(),
+            next_deadline: NEVER,
+            referenced: 0,
+            running: None,
+        }
     }
 
     #[inline]
-    pub fn alarm(&self) -> Nanos {
-        self.alarm
+    pub fn next_deadline(&self) -> Nanos {
+        self.next_deadline
     }
 
-    /// Unlike `!is_empty`, this does not count a list that cleared timers have left behind.
-    pub fn has_any(&self) -> bool {
+    /// Whether a timer exists. Lists alone do not count, since cleared timers can leave one behind.
+    pub fn has_timers(&self) -> bool {
         !self.lists.is_empty() && !self.entries.is_empty()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.lists.is_empty()
+    pub fn has_lists(&self) -> bool {
+        !self.lists.is_empty()
     }
 
     #[inline]
@@ -110,19 +121,20 @@ impl Timers {
     /// Returns the new timer's key and deadline.
     #[inline]
     pub fn set(&mut self, action: Action, delay_ms: u64, now: Nanos) -> (Key, Nanos) {
-        let key = Key::issue(self.entries.vacant_key(), &mut self.generations);
-        self.entries.insert(Entry {
+        self.last_generation = self.last_generation.wrapping_add(1);
+        let generation = self.last_generation;
+        let slot = self.entries.insert(Entry {
             action,
             delay_ms: delay_ms.max(self.least_delay_ms()),
             due: NEVER,
             previous: NIL,
             next: NIL,
-            generation: key.generation,
+            generation,
             waiting: false,
             referenced: true,
             level: self.running.map_or(0, |(_, level)| level),
         });
-        (key, self.arm(key.slot, now))
+        (Key { slot, generation }, self.arm(slot, now))
     }
 
     /// Starts the wait anew, and returns the deadline. A spent or cleared timer stays so.
@@ -144,12 +156,12 @@ impl Timers {
         let is_running = self.running.is_some_and(|(running, _)| running == key);
         if let Some(list) = self.list_of(key.slot).filter(|_| waiting || is_running) {
             self.unlink(key.slot, list);
-            // Node leaves the list of an unreferenced timer in line, even when it is empty.
+            // Node leaves the list of an unreferenced timer in the expiry queue, even when it is empty.
             if self.lists[list].head == NIL && (referenced || self.rules == Rules::Html) {
                 self.lists.delete(list);
             }
         }
-        Some(self.entries.remove(key.slot as usize).action)
+        Some(self.entries.remove(key.slot).action)
     }
 
     /// The action of a timer that has yet to fire.
@@ -187,40 +199,45 @@ impl Timers {
         let entry = self.get(key).filter(|entry| !entry.waiting)?;
         let spent =
             matches!(entry.action, Action::Once(_) | Action::Again(_, Revival::ByHandle(0)));
-        spent.then(|| self.entries.remove(key.slot as usize).action)
+        spent.then(|| self.entries.remove(key.slot).action)
+    }
+
+    pub fn trim(&mut self) {
+        self.entries.trim();
+        self.lists.trim();
     }
 
     pub fn take_all(&mut self) -> Vec<Action> {
-        let emptied = Timers { generations: self.generations, ..Timers::new(self.rules) };
+        let emptied = TimerQueue { last_generation: self.last_generation, ..Self::new(self.rules) };
         let entries = std::mem::replace(self, emptied).entries;
-        entries.into_iter().map(|(_, entry)| entry.action).collect()
+        entries.into_values().map(|entry| entry.action).collect()
     }
 }
 
 /// The steps of a timers phase, in the order that it takes them.
-impl Timers {
+impl TimerQueue {
     pub fn begin_pass(&mut self, now: Nanos) -> Pass {
-        self.alarm = NEVER;
+        self.next_deadline = NEVER;
         Pass { now, first_new_rank: self.lists.next_rank() }
     }
 
-    pub fn due_list(&mut self, pass: Pass) -> Option<Ticket> {
-        self.lists.first().filter(|list| list.expiry <= pass.now && list.rank < pass.first_new_rank)
+    pub fn due_list(&mut self, pass: Pass) -> Option<Expiry> {
+        self.lists.first().filter(|list| list.time <= pass.now && list.rank < pass.first_new_rank)
     }
 
     /// The list's head, if it is due. If not, the list is requeued, or deleted when it is empty.
     #[inline]
-    pub fn due_timer(&mut self, ticket: Ticket, pass: Pass) -> Option<Key> {
-        if !self.lists.is_live(&ticket) {
+    pub fn due_timer(&mut self, expiry: Expiry, pass: Pass) -> Option<Key> {
+        if !self.lists.is_live(&expiry) {
             return None;
         }
-        let slot = self.lists[ticket.list].head;
-        match self.entries.get(slot as usize) {
+        let slot = self.lists[expiry.list].head;
+        match self.entries.get(slot) {
             Some(head) if head.due <= pass.now => {
                 return Some(Key { slot, generation: head.generation });
             }
-            Some(head) => self.lists.requeue(ticket.list, head.due),
-            None => self.lists.delete(ticket.list),
+            Some(head) => self.lists.requeue(expiry.list, head.due),
+            None => self.lists.delete(expiry.list),
         }
         None
     }
@@ -230,7 +247,7 @@ impl Timers {
     pub fn begin_callback(&mut self, key: Key) -> Option<Action> {
         self.running = Some((key, self.get(key)?.level));
         self.unlink(key.slot, self.list_of(key.slot)?);
-        Some(match &mut self.entries[key.slot as usize].action {
+        Some(match &mut self.entries[key.slot].action {
             Action::Once(callback) => Action::Once(std::mem::replace(callback, Callback::noop())),
             Action::Again(callback, revival) => Action::Again(callback.clone(), *revival),
         })
@@ -241,24 +258,26 @@ impl Timers {
         self.running = None;
     }
 
-    /// `seen` is the clock's last reading. Node's timers wait a millisecond past it.
+    /// `seen` is the clock's last reading. Node runs its next pass a millisecond after that at the
+    /// earliest.
     pub fn end_pass(&mut self, seen: Nanos) {
         if let Some(first) = self.lists.first() {
-            self.alarm = first.expiry.max(seen.saturating_add(self.least_delay_ms() * MILLISECOND));
+            self.next_deadline =
+                first.time.max(seen.saturating_add(self.least_delay_ms() * MILLISECOND));
         }
     }
 }
 
 /// The links.
-impl Timers {
+impl TimerQueue {
     #[inline]
     fn get(&self, key: Key) -> Option<&Entry> {
-        self.entries.get(key.slot as usize).filter(|entry| entry.generation == key.generation)
+        self.entries.get(key.slot).filter(|entry| entry.generation == key.generation)
     }
 
     #[inline]
     fn get_mut(&mut self, key: Key) -> Option<&mut Entry> {
-        self.entries.get_mut(key.slot as usize).filter(|entry| entry.generation == key.generation)
+        self.entries.get_mut(key.slot).filter(|entry| entry.generation == key.generation)
     }
 
     #[inline]
@@ -269,7 +288,7 @@ impl Timers {
     #[inline]
     fn list_key(&self, slot: u32) -> u64 {
         match self.rules {
-            Rules::Node => self.entries[slot as usize].delay_ms,
+            Rules::Node => self.entries[slot].delay_ms,
             Rules::Html => slot.into(),
         }
     }
@@ -280,46 +299,47 @@ impl Timers {
     }
 
     /// Moves a timer to the tail of its list, to wait from `start`. Returns its deadline.
-    #[inline(always)]
+    #[inline]
     fn arm(&mut self, slot: u32, start: Nanos) -> Nanos {
         let mut list = self.list_of(slot);
         if let Some(list) = list {
             self.unlink(slot, list);
         }
-        let entry = &mut self.entries[slot as usize];
+        let entry = &mut self.entries[slot];
         let mut delay_ms = entry.delay_ms;
         if self.rules == Rules::Html {
             entry.level = entry.level.saturating_add(1);
             if entry.level >= CLAMPED_LEVEL {
                 delay_ms = delay_ms.max(CLAMPED_DELAY_MS);
             }
-            // Each wait takes a new place in line.
+            // Each wait gets a new list, and so comes after all earlier waits with that deadline.
             list.take().into_iter().for_each(|old| self.lists.delete(old));
         }
         let due = start.saturating_add(delay_ms.saturating_mul(MILLISECOND));
         let list = list.unwrap_or_else(|| {
-            self.alarm = self.alarm.min(due);
+            self.next_deadline = self.next_deadline.min(due);
             self.lists.create(self.list_key(slot), due)
         });
         self.append(slot, list, due);
         due
     }
 
-    #[inline(always)]
+    #[inline]
     fn append(&mut self, slot: u32, list: u32, due: Nanos) {
         let list = &mut self.lists[list];
-        let entry = &mut self.entries[slot as usize];
+        let entry = &mut self.entries[slot];
         (entry.due, entry.previous, entry.next, entry.waiting) = (due, list.tail, NIL, true);
         self.referenced += usize::from(entry.referenced);
-        match self.entries.get_mut(list.tail as usize) {
+        match self.entries.get_mut(list.tail) {
             Some(tail) => tail.next = slot,
             None => list.head = slot,
         }
         list.tail = slot;
 
-        // Timers set back to back should fire in one phase, and none may be early. So the first
-        // waits for the last, by under a millisecond, and those in between queue behind it.
-        match self.entries.get_mut(list.burst_leader as usize) {
+        // Timers that are set back to back should fire in one phase, as in Node, and none may be
+        // early. So the first of a burst takes the deadline of the last, which is under a
+        // millisecond later. Those in between are behind it in the list, and so wait too.
+        match self.entries.get_mut(list.burst_leader) {
             Some(leader) if due.saturating_sub(list.burst_due) < MILLISECOND => {
                 leader.due = leader.due.max(due);
             }
@@ -327,20 +347,20 @@ impl Timers {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn unlink(&mut self, slot: u32, list: u32) {
-        let entry = &mut self.entries[slot as usize];
+        let entry = &mut self.entries[slot];
         if !std::mem::take(&mut entry.waiting) {
             return;
         }
         self.referenced -= usize::from(entry.referenced);
         let (previous, next, list) = (entry.previous, entry.next, &mut self.lists[list]);
         if list.head == slot {
-            // The usual case. The new head is left alone, which spares a cache miss.
+            // The usual case. The new head's `previous` is left stale, which spares a cache miss.
             (list.head, list.tail) = (next, if next == NIL { NIL } else { list.tail });
         } else {
-            self.entries[previous as usize].next = next;
-            match self.entries.get_mut(next as usize) {
+            self.entries[previous].next = next;
+            match self.entries.get_mut(next) {
                 Some(after) => after.previous = previous,
                 None => list.tail = previous,
             }

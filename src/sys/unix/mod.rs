@@ -5,6 +5,8 @@ pub(crate) mod clock;
 pub(crate) mod fd;
 #[cfg(target_os = "linux")]
 pub(crate) mod inotify;
+pub(crate) mod net;
+pub(crate) mod poll;
 pub(crate) mod signal;
 
 use std::io;

@@ -36,12 +36,3 @@ impl Choice {
         }
     }
 }
-
-pub(super) type Chooser = Box<dyn Fn(Choice) -> usize>;
-
-impl super::Core {
-    pub(super) fn choose(&self, choice: Choice) -> usize {
-        let last = choice.options().saturating_sub(1);
-        self.chooser.as_ref().filter(|_| last > 0).map_or(0, |choose| choose(choice).min(last))
-    }
-}

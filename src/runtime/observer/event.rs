@@ -1,14 +1,14 @@
-//! How a loop reports what it does. With no observer, each report costs one branch.
+//! What an observer is told.
 
-use super::clock::LoopClock;
-use super::{Core, Phase, current};
-use crate::phase::callback::Callback;
+use crate::phase::Phase;
+use crate::runtime::clock::LoopClock;
+use crate::runtime::profile::Profile;
 use std::fmt;
 use std::panic::Location;
 use std::time::Duration;
 
 /// The line of a user's program that asked for some work.
-pub(crate) type Place = &'static Location<'static>;
+pub(crate) type CallSite = &'static Location<'static>;
 
 /// Hears every step of a loop. Add one with [`Builder::observer`](crate::Builder::observer).
 ///
@@ -38,23 +38,26 @@ pub trait Observer: 'static {
 
 /// The loop's clock, which is read only if the observer asks.
 #[derive(Clone, Copy)]
-pub struct Now<'a>(&'a LoopClock, super::Profile);
+pub struct Now<'a> {
+    pub(super) clock: &'a LoopClock,
+    pub(super) profile: Profile,
+}
 
 impl Now<'_> {
     /// The same as [`time::elapsed`](crate::time::elapsed), which needs the loop to be running.
     pub fn elapsed(self) -> Duration {
-        self.0.peek()
+        self.clock.peek()
     }
 
     /// What [`time::elapsed`](crate::time::elapsed) last told the program, or zero. On the virtual
     /// clock, [`time::now`](crate::time::now) counts too.
     pub fn last_read(self) -> Duration {
-        self.0.told()
+        self.clock.last_told()
     }
 
     /// The ordering rules that the loop follows.
-    pub fn profile(self) -> super::Profile {
-        self.1
+    pub fn profile(self) -> Profile {
+        self.profile
     }
 }
 
@@ -131,7 +134,7 @@ pub struct Work {
 }
 
 impl Work {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn new(kind: Kind, number: u64) -> Self {
         Work { kind, number }
     }
@@ -162,7 +165,7 @@ pub enum Kind {
     Idle,
     /// A prepare hook.
     Prepare,
-    /// A socket or other descriptor, visited in the poll phase when it is ready.
+    /// A socket or other descriptor, served in the poll phase when it is ready.
     Descriptor,
     /// A pool job, whose callback runs in the poll phase.
     Job,
@@ -180,77 +183,4 @@ pub enum Kind {
     Close,
     /// An animation frame callback, which waits for the next rendering step.
     Frame,
-}
-
-/// Reports the end of a callback, also when it panics.
-struct Running<'a>(&'a Core, Work);
-
-impl Drop for Running<'_> {
-    fn drop(&mut self) {
-        self.0.report(|| Event::CallbackEnded(self.1));
-    }
-}
-
-/// Reports the release of work, also when its callback panics.
-struct Releasing<'a>(&'a Core, Work);
-
-impl Drop for Releasing<'_> {
-    fn drop(&mut self) {
-        self.0.report(|| Event::Released(self.1));
-    }
-}
-
-impl Core {
-    #[inline(always)]
-    pub fn is_observed(&self) -> bool {
-        !self.observers.is_empty()
-    }
-
-    #[inline(always)]
-    pub fn report(&self, event: impl FnOnce() -> Event) {
-        if self.is_observed() {
-            self.tell_observers(event());
-        }
-    }
-
-    #[inline(always)]
-    pub fn report_created(&self, work: Work, name: &'static str, location: Place) {
-        self.report(|| Event::Created { work, name, location });
-    }
-
-    /// Runs `callback` as the callback of `work`.
-    #[inline(always)]
-    pub fn on_behalf_of<R>(&self, work: Work, callback: impl FnOnce() -> R) -> R {
-        self.report(|| Event::CallbackBegan(work));
-        let _running = Running(self, work);
-        callback()
-    }
-
-    /// Runs `callback` as the one and only callback of `work`.
-    #[inline(always)]
-    pub fn finishing<R>(&self, work: Work, callback: impl FnOnce() -> R) -> R {
-        let _releasing = Releasing(self, work);
-        self.on_behalf_of(work, callback)
-    }
-
-    /// Announces work that has no key of its own.
-    pub fn new_work(&self, kind: Kind, name: &'static str, location: Place) -> Work {
-        let work = Work::new(kind, self.works.replace(self.works.get() + 1));
-        self.report_created(work, name, location);
-        work
-    }
-
-    /// Makes a callback carry its own identity, so that the queues need no room for one.
-    #[cold]
-    pub(super) fn traced(&self, work: Work, callback: Callback) -> Callback {
-        Callback::new(move || current::get().finishing(work, || callback.call()))
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn tell_observers(&self, event: Event) {
-        for observer in &self.observers {
-            observer.observe(event, Now(&self.clock, self.profile));
-        }
-    }
 }

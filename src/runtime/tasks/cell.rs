@@ -1,5 +1,6 @@
 //! Where a task's future lives: in one allocation with its result, or on `block_on`'s stack.
 //!
+//! The loop and the task's handle share that allocation, and see it through different traits.
 //! `docs/performance.md` has what this `unsafe` gains.
 #![allow(unsafe_code)]
 

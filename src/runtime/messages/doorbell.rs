@@ -26,19 +26,19 @@ impl Doorbell {
         sent
     }
 
-    /// The loop: calls `wait`, telling it whether it may sleep. A ring must end that sleep, even
-    /// one that comes just before it.
+    /// The loop: has the next message ring, and returns whether it may sleep. A ring must end that
+    /// sleep, even one that comes just before it.
     #[inline]
-    pub fn await_message<R>(
-        &self,
-        inbox_is_empty: impl FnOnce() -> bool,
-        wait: impl FnOnce(bool) -> R,
-    ) -> R {
-        // Swaps, not stores: loom cannot order a plain store against a sender's swap.
+    pub fn arm(&self, inbox_is_empty: impl FnOnce() -> bool) -> bool {
+        // A store would do, but loom cannot order a plain store against a sender's swap.
         self.asleep.swap(true, Ordering::Relaxed);
         fence(Ordering::SeqCst);
-        let woken = wait(inbox_is_empty());
+        inbox_is_empty()
+    }
+
+    /// The loop: says that it is awake again.
+    #[inline]
+    pub fn disarm(&self) {
         self.asleep.swap(false, Ordering::Relaxed);
-        woken
     }
 }

@@ -1,6 +1,7 @@
 //! A `Box<dyn FnOnce()>` that needs no allocation for a closure of up to three words.
 //!
-//! `docs/performance.md` has what this `unsafe` gains.
+//! A `Callback` is the closure's bytes, beside a function that knows the closure's type. A larger
+//! closure is boxed first, and the box is stored. `docs/performance.md` has what this `unsafe` gains.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -17,7 +18,8 @@ enum Fate {
 
 pub(crate) struct Callback {
     /// Moves the closure out of `storage`. Made for the closure's type, and called exactly once.
-    /// The words travel in registers: a queue's wide copy of narrow, fresh stores stalls the CPU.
+    /// It takes the words by value, in registers. Passing a pointer makes the CPU read back, in
+    /// one wide load, words that it has only just stored one by one, and that stalls it.
     consume: unsafe fn(Word, Word, Word, Fate),
     storage: Storage,
     not_send: PhantomData<*mut ()>,
@@ -39,17 +41,17 @@ unsafe fn consume<F: FnOnce()>(a: Word, b: Word, c: Word, fate: Fate) {
 }
 
 impl Callback {
-    #[inline(always)]
+    #[inline]
     pub fn new<F: FnOnce() + 'static>(closure: F) -> Self {
         if const { fits::<F>() } { Self::inline(closure) } else { Self::inline(Box::new(closure)) }
     }
 
-    /// Holds a place, and does nothing.
+    /// A callback that does nothing, to leave where one has been taken out.
     pub fn noop() -> Self {
         Self::new(|| ())
     }
 
-    #[inline(always)]
+    #[inline]
     fn inline<F: FnOnce() + 'static>(closure: F) -> Self {
         assert!(fits::<F>());
         let mut storage = [Word::uninit(); 3];
@@ -58,7 +60,7 @@ impl Callback {
         Callback { consume: consume::<F>, storage, not_send: PhantomData }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn call(self) {
         let this = ManuallyDrop::new(self);
         let [a, b, c] = this.storage;

@@ -1,0 +1,85 @@
+//! A slab whose keys go stale, so that an old handle or event never reaches a later entry that
+//! has been given the same slot.
+
+use super::paged_slab::PagedSlab;
+use super::trim::Trim;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Key {
+    pub slot: u32,
+    /// Tells apart the entries that have had this slot.
+    pub generation: u32,
+}
+
+impl Key {
+    #[inline]
+    pub fn to_bits(self) -> u64 {
+        u64::from(self.generation) << 32 | u64::from(self.slot)
+    }
+
+    #[inline]
+    pub fn from_bits(bits: u64) -> Self {
+        Key { slot: bits as u32, generation: (bits >> 32) as u32 }
+    }
+}
+
+pub(crate) struct Table<T> {
+    /// Each value, after its generation.
+    slots: PagedSlab<(u32, T)>,
+    last_generation: u32,
+}
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Table { slots: PagedSlab::default(), last_generation: 0 }
+    }
+}
+
+impl<T> Table<T> {
+    #[inline]
+    pub fn insert(&mut self, value: T) -> Key {
+        self.last_generation = self.last_generation.wrapping_add(1);
+        let generation = self.last_generation;
+        Key { slot: self.slots.insert((generation, value)), generation }
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, key: Key) -> Option<&mut T> {
+        let (generation, value) = self.slots.get_mut(key.slot)?;
+        (*generation == key.generation).then_some(value)
+    }
+
+    /// The entry that has `slot` now, whatever its generation.
+    #[inline]
+    pub fn at_slot(&mut self, slot: u32) -> Option<(Key, &mut T)> {
+        let (generation, value) = self.slots.get_mut(slot)?;
+        Some((Key { slot, generation: *generation }, value))
+    }
+
+    #[inline]
+    pub fn remove(&mut self, key: Key) -> Option<T> {
+        self.get_mut(key)?;
+        Some(self.slots.remove(key.slot).1)
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    pub fn take_all(&mut self) -> Vec<T> {
+        std::mem::take(&mut self.slots).into_values().map(|(_, value)| value).collect()
+    }
+}
+
+impl<T> Trim for Table<T> {
+    #[inline]
+    fn trim(&mut self) {
+        self.slots.trim();
+    }
+}

@@ -1,0 +1,65 @@
+//! One wait for a descriptor's readiness.
+
+use crate::containers::{Key, WaitId};
+use crate::runtime::reactor::Condition;
+use crate::runtime::{LoopId, Registration, current, waker};
+use std::task::Waker;
+
+/// A place among those who wait on a descriptor.
+pub(crate) enum Wait {
+    /// The wait of a `poll_` method, whose caller may give up without telling us.
+    Anonymous,
+    /// The wait of a future, which takes its waker back when it is dropped.
+    Owned(Option<Queued>),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Queued {
+    loop_id: LoopId,
+    key: Key,
+    condition: Condition,
+    id: WaitId,
+}
+
+impl Wait {
+    /// One for a future to keep.
+    pub fn owned() -> Self {
+        Wait::Owned(None)
+    }
+
+    /// Has `waker` woken when `condition` holds for the descriptor.
+    #[inline]
+    pub(super) fn enqueue(
+        &mut self,
+        loop_id: LoopId,
+        registration: &Registration,
+        condition: Condition,
+        waker: &Waker,
+    ) {
+        let (key, waker) = (registration.key(), waker::keep(waker));
+        match self {
+            Wait::Owned(queued) => {
+                let earlier = queued.filter(|it| (it.loop_id, it.key) == (loop_id, key));
+                let id = registration.wait(condition, earlier.map(|it| it.id), waker);
+                *queued = Some(Queued { loop_id, key, condition, id });
+            }
+            Wait::Anonymous => {
+                // On the budget, because those who come back may evict others in turn.
+                for evicted in registration.wait_anonymously(condition, waker) {
+                    waker::keep_on_budget(&evicted).wake();
+                }
+            }
+        }
+    }
+}
+
+impl Drop for Wait {
+    #[inline]
+    fn drop(&mut self) {
+        if let Wait::Owned(Some(Queued { loop_id, key, condition, id })) = *self {
+            current::run_on(loop_id, move |core| {
+                Registration::from_key(&core.reactor, key).cancel_wait(condition, id);
+            });
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Where a callback-style socket came from, and how a server learns that its last one has closed.
+
+use crate::runtime::{CallSite, Core};
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+/// A server shares one with all its connections. A socket that connects has one to itself.
+pub(super) struct Origin {
+    pub core: Rc<Core>,
+    /// The line that called `listen` or `connect`.
+    pub site: CallSite,
+    pub is_tcp: bool,
+    /// How many of those who share it are open, the server included.
+    open: Cell<usize>,
+    on_all_closed: RefCell<Vec<Box<dyn FnOnce()>>>,
+}
+
+impl Origin {
+    pub fn new(core: Rc<Core>, site: CallSite, is_tcp: bool) -> Rc<Self> {
+        Rc::new(Origin {
+            core,
+            site,
+            is_tcp,
+            open: Cell::new(0),
+            on_all_closed: RefCell::default(),
+        })
+    }
+
+    pub fn note_opened(&self) {
+        self.open.set(self.open.get() + 1);
+    }
+
+    pub fn note_closed(&self) {
+        self.open.set(self.open.get() - 1);
+        if self.open.get() == 0 {
+            for listener in self.on_all_closed.take() {
+                self.core.scheduler.queue_close("Server::on_close", self.site, listener);
+            }
+        }
+    }
+
+    pub fn on_all_closed(&self, site: CallSite, listener: impl FnOnce() + 'static) {
+        if self.open.get() == 0 {
+            self.core.scheduler.queue_close("Server::on_close", site, listener);
+        } else {
+            self.on_all_closed.borrow_mut().push(Box::new(listener));
+        }
+    }
+}

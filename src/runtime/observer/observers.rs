@@ -1,0 +1,88 @@
+//! The part of a loop that tells its observers of each step.
+
+use super::event::{CallSite, Event, Kind, Now, Observer, Work};
+use crate::runtime::clock::LoopClock;
+use crate::runtime::profile::Profile;
+use std::cell::Cell;
+use std::rc::Rc;
+
+pub(crate) struct Observers {
+    observers: Vec<Box<dyn Observer>>,
+    clock: Rc<LoopClock>,
+    profile: Profile,
+    /// Numbers the work that has no key of its own.
+    next_number: Cell<u64>,
+}
+
+impl Observers {
+    pub fn new(observers: Vec<Box<dyn Observer>>, clock: Rc<LoopClock>, profile: Profile) -> Self {
+        Observers { observers, clock, profile, next_number: Cell::new(0) }
+    }
+
+    #[inline]
+    pub fn any(&self) -> bool {
+        !self.observers.is_empty()
+    }
+
+    #[inline]
+    pub fn report(&self, event: impl FnOnce() -> Event) {
+        if self.any() {
+            self.tell_all(event());
+        }
+    }
+
+    #[inline]
+    pub fn report_created(&self, work: Work, name: &'static str, location: CallSite) {
+        self.report(|| Event::Created { work, name, location });
+    }
+
+    /// Announces work that has no key of its own.
+    pub fn new_work(&self, kind: Kind, name: &'static str, site: CallSite) -> Work {
+        let work = Work::new(kind, self.next_number.replace(self.next_number.get() + 1));
+        self.report_created(work, name, site);
+        work
+    }
+
+    /// Runs `callback` as a callback of `work`.
+    #[inline]
+    pub fn run<R>(&self, work: Work, callback: impl FnOnce() -> R) -> R {
+        self.report(|| Event::CallbackBegan(work));
+        let _at_end = ReportOnDrop(self, || Event::CallbackEnded(work));
+        callback()
+    }
+
+    /// Runs `callback` as the last callback of `work`, which is then released.
+    #[inline]
+    pub fn run_last<R>(&self, work: Work, callback: impl FnOnce() -> R) -> R {
+        let _at_end = ReportOnDrop(self, || Event::Released(work));
+        self.run(work, callback)
+    }
+
+    /// Runs code that was never queued, under its own name.
+    pub fn run_script<R>(
+        &self,
+        name: &'static str,
+        site: CallSite,
+        script: impl FnOnce() -> R,
+    ) -> R {
+        self.run_last(self.new_work(Kind::Script, name, site), script)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn tell_all(&self, event: Event) {
+        for observer in &self.observers {
+            observer.observe(event, Now { clock: &self.clock, profile: self.profile });
+        }
+    }
+}
+
+/// Reports an event when a callback ends, also if it ends by a panic.
+struct ReportOnDrop<'a, F: Fn() -> Event>(&'a Observers, F);
+
+impl<F: Fn() -> Event> Drop for ReportOnDrop<'_, F> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.report(&self.1);
+    }
+}

@@ -1,0 +1,222 @@
+//! Asking the system for events, and dispatching them.
+
+use super::source::{Condition, FAIR_SHARE, Owner, Source};
+use crate::containers::{Callback, Key, Table, Trim, WaitId};
+use crate::error::Error;
+use crate::runtime::borrow::briefly;
+use crate::runtime::observer::{CallSite, Event, Kind, Work};
+use crate::runtime::scheduler::Scheduler;
+use crate::runtime::sweep::Sweep;
+use crate::sys::poll::Descriptor;
+use mio::{Events, Token};
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
+
+/// The token of the event by which other threads end a sleep. It is the key of no descriptor.
+const BELL: Token = Token(usize::MAX);
+
+const EVENTS_PER_POLL: usize = 1024;
+const READ_BUFFER: usize = 64 << 10;
+
+pub(crate) struct Reactor {
+    pub(super) scheduler: Rc<Scheduler>,
+    /// `None` once the runtime has been dropped.
+    poll: RefCell<Option<(mio::Poll, Events)>>,
+    sources: RefCell<Table<Source>>,
+    /// How many of the sources keep the loop alive.
+    referenced: Cell<usize>,
+    /// Counts the polls. A descriptor's fair share is renewed with each.
+    round: Cell<u32>,
+    last_wait_id: Cell<WaitId>,
+    /// Lent to each read in turn, so that an idle connection holds no buffer.
+    read_buffer: Cell<Option<Box<[u8]>>>,
+}
+
+#[inline]
+pub(super) fn work(key: Key) -> Work {
+    Work::new(Kind::Descriptor, key.to_bits())
+}
+
+/// What the loop calls.
+impl Reactor {
+    /// Also gives what other threads need: a way to end its sleep, and its registry.
+    pub(in crate::runtime) fn new(
+        scheduler: Rc<Scheduler>,
+    ) -> io::Result<(Rc<Self>, mio::Waker, mio::Registry)> {
+        let poll = mio::Poll::new()?;
+        let (bell, registry) =
+            (mio::Waker::new(poll.registry(), BELL)?, poll.registry().try_clone()?);
+        let reactor = Reactor {
+            scheduler,
+            poll: RefCell::new(Some((poll, Events::with_capacity(EVENTS_PER_POLL)))),
+            sources: RefCell::default(),
+            referenced: Cell::new(0),
+            round: Cell::new(0),
+            last_wait_id: Cell::new(0),
+            read_buffer: Cell::default(),
+        };
+        Ok((Rc::new(reactor), bell, registry))
+    }
+
+    /// Takes the events that there are now. With no descriptor, that needs no system call.
+    #[inline]
+    pub(in crate::runtime) fn poll_now(self: &Rc<Self>) -> io::Result<()> {
+        if self.sources.borrow().is_empty() { Ok(()) } else { self.poll(Some(Duration::ZERO)) }
+    }
+
+    /// Waits for events, records them, and queues their dispatches.
+    pub(in crate::runtime) fn poll(self: &Rc<Self>, timeout: Option<Duration>) -> io::Result<()> {
+        let Some((poll, events)) = &mut *self.poll.borrow_mut() else { return Ok(()) };
+        self.round.set(self.round.get().wrapping_add(1));
+        match poll.poll(events, timeout) {
+            // A signal ends the sleep early, and the next turn works out a new timeout.
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => return Ok(()),
+            result => result?,
+        }
+        let mut sources = self.sources.borrow_mut();
+        for event in &*events {
+            let key = Key::from_bits(event.token().0 as u64);
+            if let Some(source) = sources.get_mut(key) {
+                source.record(event);
+                if source.needs_dispatch() {
+                    self.queue_dispatch(key, source);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(in crate::runtime) fn keeps_alive(&self) -> bool {
+        self.referenced.get() > 0
+    }
+
+    pub(in crate::runtime) fn trim(&self) {
+        self.sources.borrow_mut().trim();
+    }
+
+    pub(in crate::runtime) fn sweep(&self, sweep: &mut Sweep) {
+        self.referenced.set(0);
+        sweep.each(briefly(&self.sources, Table::take_all), |source| {
+            if let Owner::Handler(handler) = source.owner {
+                handler.abandon();
+            }
+        });
+    }
+
+    pub(in crate::runtime) fn close(&self) {
+        self.poll.take();
+    }
+
+    #[inline]
+    pub fn with_read_buffer<R>(&self, use_it: impl FnOnce(&mut [u8]) -> R) -> R {
+        // It is taken out, so that a use inside a use gets a buffer of its own.
+        let mut buffer = self.read_buffer.take().unwrap_or_else(|| vec![0; READ_BUFFER].into());
+        let result = use_it(&mut buffer);
+        self.read_buffer.set(Some(buffer));
+        result
+    }
+}
+
+/// What a registration calls.
+impl Reactor {
+    pub(super) fn insert(
+        &self,
+        name: &'static str,
+        site: CallSite,
+        descriptor: Descriptor,
+    ) -> io::Result<Key> {
+        let key = self.sources.borrow_mut().insert(Source::new(descriptor));
+        let registered = match &*self.poll.borrow() {
+            Some((poll, _)) => descriptor.register(poll.registry(), Token(key.to_bits() as usize)),
+            None => Err(io::Error::other(Error::LoopGone)),
+        };
+        registered.inspect_err(|_| drop(self.sources.borrow_mut().remove(key)))?;
+        self.count_reference(true);
+        self.scheduler.observers.report_created(work(key), name, site);
+        Ok(key)
+    }
+
+    pub(super) fn remove(&self, key: Key) -> Option<Source> {
+        let source = briefly(&self.sources, |sources| sources.remove(key))?;
+        if source.referenced {
+            self.count_reference(false);
+        }
+        self.scheduler.observers.report(|| Event::Released(work(key)));
+        Some(source)
+    }
+
+    pub(super) fn deregister(&self, descriptor: Descriptor) {
+        if let Some((poll, _)) = &*self.poll.borrow() {
+            descriptor.deregister(poll.registry());
+        }
+    }
+
+    pub(super) fn count_reference(&self, gained: bool) {
+        self.referenced.set(if gained {
+            self.referenced.get() + 1
+        } else {
+            self.referenced.get() - 1
+        });
+    }
+
+    /// `None` if the key is stale, because the descriptor has been closed.
+    #[inline]
+    pub(super) fn with_source<R>(&self, key: Key, f: impl FnOnce(&mut Source) -> R) -> Option<R> {
+        self.sources.borrow_mut().get_mut(key).map(f)
+    }
+
+    #[inline]
+    pub(super) fn round(&self) -> u32 {
+        self.round.get()
+    }
+
+    #[inline]
+    pub(super) fn next_wait_id(&self) -> WaitId {
+        self.last_wait_id.set(self.last_wait_id.get() + 1);
+        self.last_wait_id.get()
+    }
+
+    #[inline]
+    pub(super) fn queue_dispatch(self: &Rc<Self>, key: Key, source: &mut Source) {
+        if !std::mem::replace(&mut source.is_queued, true) {
+            let reactor = self.clone();
+            self.scheduler.queue_dispatch(Callback::new(move || reactor.dispatch(key)));
+        }
+    }
+
+    fn dispatch(self: &Rc<Self>, key: Key) {
+        let found = self.with_source(key, |source| {
+            source.is_queued = false;
+            match &source.owner {
+                Owner::Handler(handler) => Some(handler.clone()),
+                Owner::Tasks(_) => None,
+            }
+        });
+        // An earlier callback of this phase may have closed the descriptor.
+        let Some(handler) = found else { return };
+        self.scheduler.observers.run(work(key), || match handler {
+            Some(handler) => handler.on_ready(),
+            None => self.wake_waiting_tasks(key),
+        });
+    }
+
+    /// Wakes no more tasks than the descriptor can serve in one turn. To wake them all, only for
+    /// most to wait again, would cost the square of their number.
+    fn wake_waiting_tasks(self: &Rc<Self>, key: Key) {
+        for condition in Condition::ALL {
+            let oldest = |source: &mut Source| {
+                if source.holds(condition) { source.waiting_for(condition)?.pop() } else { None }
+            };
+            let wakers = (0..FAIR_SHARE).map_while(|_| self.with_source(key, oldest).flatten());
+            wakers.for_each(|waker| waker.wake());
+        }
+        self.with_source(key, |source| {
+            if source.needs_dispatch() {
+                self.queue_dispatch(key, source);
+            }
+        });
+    }
+}

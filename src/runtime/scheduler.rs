@@ -1,0 +1,321 @@
+//! Queueing a user's callback, calling it, and the drain that follows.
+//!
+//! Every other part of the loop shares the scheduler, and runs users' code only through it.
+
+use super::clock::LoopClock;
+use super::failures::{Failures, Flow};
+use super::observer::{CallSite, Event, Kind, Observer, Observers};
+use super::profile::Profile;
+use super::sweep::Sweep;
+use crate::containers::Callback;
+use crate::error::Reason;
+use crate::phase::Phase;
+use crate::phase::queue::Queue;
+use std::cell::Cell;
+use std::rc::Rc;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Lifecycle {
+    Open,
+    /// The runtime is being dropped. Nothing more will run, but the queues are still being emptied.
+    ShuttingDown,
+    /// Shutdown has emptied the queues, so a callback queued now must be dropped at once.
+    ShutDown,
+}
+
+pub(crate) struct Scheduler {
+    pub profile: Profile,
+    pub clock: Rc<LoopClock>,
+    pub observers: Observers,
+    pub failures: Failures,
+
+    ticks: Queue,
+    microtasks: Queue,
+    /// The running callback has asked that no drain come between it and the next.
+    skips_drain: Cell<bool>,
+
+    pending: Queue,
+    /// What the poll phase runs: the handlers of ready descriptors, and messages from this thread.
+    ready: Queue,
+    /// How many of `ready` are messages, which keep the loop alive.
+    ready_messages: Cell<usize>,
+    closing: Queue,
+
+    lifecycle: Cell<Lifecycle>,
+}
+
+impl Scheduler {
+    pub(super) fn new(
+        profile: Profile,
+        clock: Rc<LoopClock>,
+        observers: Vec<Box<dyn Observer>>,
+    ) -> Rc<Self> {
+        Rc::new(Scheduler {
+            profile,
+            observers: Observers::new(observers, clock.clone(), profile),
+            clock,
+            failures: Failures::default(),
+            ticks: Queue::default(),
+            microtasks: Queue::default(),
+            skips_drain: Cell::new(false),
+            pending: Queue::default(),
+            ready: Queue::default(),
+            ready_messages: Cell::new(0),
+            closing: Queue::default(),
+            lifecycle: Cell::new(Lifecycle::Open),
+        })
+    }
+
+    /// Whether the runtime has been dropped, or is being dropped.
+    #[inline]
+    pub fn is_gone(&self) -> bool {
+        self.lifecycle.get() != Lifecycle::Open
+    }
+
+    /// Whether the pending or the close phase has work, so that the poll phase must not sleep.
+    #[inline]
+    pub(super) fn has_deferred_work(&self) -> bool {
+        !self.pending.is_empty() || !self.closing.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn has_ready_work(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn keeps_alive(&self) -> bool {
+        self.has_deferred_work() || self.ready_messages.get() > 0
+    }
+
+    pub(super) fn set_lifecycle(&self, lifecycle: Lifecycle) {
+        self.lifecycle.set(lifecycle);
+    }
+
+    pub(super) fn trim(&self) {
+        self.queues().into_iter().for_each(Queue::trim);
+    }
+
+    pub(super) fn sweep(&self, sweep: &mut Sweep) {
+        self.queues().into_iter().for_each(|queue| sweep.each(queue.take_all(), drop));
+        self.failures.sweep(sweep);
+    }
+
+    fn queues(&self) -> [&Queue; 5] {
+        [&self.ticks, &self.microtasks, &self.pending, &self.ready, &self.closing]
+    }
+}
+
+/// Queueing. `name` and `site` say which call made the work, for observers.
+impl Scheduler {
+    #[inline]
+    pub fn queue_tick(
+        self: &Rc<Self>,
+        name: &'static str,
+        site: CallSite,
+        f: impl FnOnce() + 'static,
+    ) {
+        self.enqueue(&self.ticks, Kind::Tick, name, site, Callback::new(f));
+    }
+
+    #[inline]
+    pub fn queue_microtask(
+        self: &Rc<Self>,
+        name: &'static str,
+        site: CallSite,
+        f: impl FnOnce() + 'static,
+    ) {
+        self.enqueue(&self.microtasks, Kind::Microtask, name, site, Callback::new(f));
+    }
+
+    pub fn queue_pending(
+        self: &Rc<Self>,
+        name: &'static str,
+        site: CallSite,
+        f: impl FnOnce() + 'static,
+    ) {
+        self.enqueue(&self.pending, Kind::Pending, name, site, Callback::new(f));
+    }
+
+    pub fn queue_close(
+        self: &Rc<Self>,
+        name: &'static str,
+        site: CallSite,
+        f: impl FnOnce() + 'static,
+    ) {
+        self.enqueue(&self.closing, Kind::Close, name, site, Callback::new(f));
+    }
+
+    /// Queues `f` for the poll phase, and keeps the loop alive until then.
+    pub fn queue_message(
+        self: &Rc<Self>,
+        name: &'static str,
+        site: CallSite,
+        f: impl FnOnce() + 'static,
+    ) {
+        self.ready_messages.set(self.ready_messages.get() + 1);
+        let scheduler = self.clone();
+        let callback = Callback::new(move || {
+            scheduler.ready_messages.set(scheduler.ready_messages.get() - 1);
+            f();
+        });
+        self.enqueue(&self.ready, Kind::Message, name, site, callback);
+    }
+
+    /// Queues the poll of a task, which tells the observers of itself.
+    #[inline]
+    pub(super) fn queue_task_poll(&self, poll: Callback) {
+        self.microtasks.push(poll);
+    }
+
+    /// Queues the dispatch of a descriptor's events, which tells the observers of itself.
+    #[inline]
+    pub(super) fn queue_dispatch(&self, dispatch: Callback) {
+        self.ready.push(dispatch);
+    }
+
+    /// Notes a promise that was rejected with no handler, to be looked at when the drain ends.
+    pub fn queue_rejection(&self, unhandled: impl FnOnce() -> Option<Reason> + 'static) {
+        if !self.is_gone() {
+            self.failures.add_rejection(Box::new(unhandled));
+        }
+    }
+
+    /// Tells the panic hooks, if there are any, of a panic that has nobody else to go to.
+    pub fn report_orphaned_panic(self: &Rc<Self>, reason: Reason) {
+        // It is queued, because we may be inside one of those hooks now.
+        let this = self.clone();
+        let report = move || this.failures.call_panic_hooks(&this.observers, reason);
+        if !self.is_gone() {
+            self.ticks.push(Callback::new(report));
+        }
+    }
+
+    #[inline]
+    fn enqueue(
+        self: &Rc<Self>,
+        queue: &Queue,
+        kind: Kind,
+        name: &'static str,
+        site: CallSite,
+        callback: Callback,
+    ) {
+        if self.lifecycle.get() == Lifecycle::ShutDown {
+            drop(callback);
+        } else if self.observers.any() {
+            queue.push(self.observed(kind, name, site, callback));
+        } else {
+            queue.push(callback);
+        }
+    }
+
+    /// Makes a callback carry its own identity, so that the queues need no room for one.
+    #[cold]
+    fn observed(
+        self: &Rc<Self>,
+        kind: Kind,
+        name: &'static str,
+        site: CallSite,
+        callback: Callback,
+    ) -> Callback {
+        let (scheduler, work) = (self.clone(), self.observers.new_work(kind, name, site));
+        Callback::new(move || scheduler.observers.run_last(work, || callback.call()))
+    }
+}
+
+/// Calling.
+impl Scheduler {
+    /// Runs a user's code. Its panic goes to the hooks, or else halts the run.
+    #[inline]
+    pub fn guard(&self, callback: impl FnOnce()) -> Flow {
+        self.failures.guard(&self.observers, callback)
+    }
+
+    /// Runs a callback of a phase, then the drain if the profile has one there.
+    #[inline]
+    pub fn call(&self, callback: impl FnOnce()) -> Flow {
+        self.guard(callback)?;
+        self.drain_between_callbacks()
+    }
+
+    #[inline]
+    pub(super) fn run_pending(&self) -> Flow {
+        self.run_queue(&self.pending)
+    }
+
+    #[inline]
+    pub(super) fn run_ready(&self) -> Flow {
+        self.run_queue(&self.ready)
+    }
+
+    #[inline]
+    pub(super) fn run_closing(&self) -> Flow {
+        self.run_queue(&self.closing)
+    }
+
+    /// Runs what is queued now. What that queues waits for the next turn, so it starves nothing.
+    #[inline]
+    fn run_queue(&self, queue: &Queue) -> Flow {
+        if queue.is_empty() { Ok(()) } else { self.run_first(queue.len(), queue) }
+    }
+
+    fn run_first(&self, count: usize, queue: &Queue) -> Flow {
+        let mut callbacks = (0..count).map_while(|_| queue.pop());
+        callbacks.try_for_each(|callback| self.call(|| callback.call()))
+    }
+}
+
+/// The drain.
+impl Scheduler {
+    /// All ticks, then all microtasks, again until both queues are empty; then the rejections.
+    #[inline]
+    pub fn drain(&self) -> Flow {
+        if self.needs_drain() { self.drain_queues() } else { Ok(()) }
+    }
+
+    #[inline]
+    pub fn drain_between_callbacks(&self) -> Flow {
+        if self.drains_now() { self.drain() } else { Ok(()) }
+    }
+
+    /// Whether a drain comes between the callback that has just run and the next. Ask only once.
+    #[inline]
+    pub(super) fn drains_now(&self) -> bool {
+        self.profile.drains_after_each_callback() && !self.skips_drain.replace(false)
+    }
+
+    pub fn skip_drain(&self) {
+        self.skips_drain.set(true);
+    }
+
+    #[inline]
+    pub(super) fn begin_phase(&self, phase: Phase) {
+        self.skips_drain.set(false);
+        self.observers.report(|| Event::PhaseBegan(phase));
+    }
+
+    #[inline]
+    pub(super) fn needs_drain(&self) -> bool {
+        !self.ticks.is_empty() || !self.microtasks.is_empty() || self.failures.has_rejections()
+    }
+
+    fn drain_queues(&self) -> Flow {
+        while self.needs_drain() {
+            self.exhaust(&self.ticks)?;
+            self.exhaust(&self.microtasks)?;
+            if self.ticks.is_empty() && self.failures.has_rejections() {
+                self.failures.report_rejections(&self.observers)?;
+            }
+        }
+        self.skips_drain.set(false);
+        Ok(())
+    }
+
+    #[inline]
+    fn exhaust(&self, queue: &Queue) -> Flow {
+        while let Some(callback) = queue.pop() {
+            self.guard(|| callback.call())?;
+        }
+        Ok(())
+    }
+}

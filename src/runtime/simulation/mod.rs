@@ -1,0 +1,122 @@
+//! What stands in for threads and for time on the virtual clock. The real loop uses none of this.
+//!
+//! A run on the virtual clock must repeat exactly, so it has no pool threads. Jobs are held here,
+//! and the poll phase runs them itself. A sleep only moves the clock.
+//!
+//! Wherever real timing would decide by chance, the simulation makes a [`Choice`]. Unasked, it takes
+//! option 0: no time passes, and every job finishes at once. The explorer tries the others.
+
+mod choice;
+
+use super::observer::{Event, Kind, Work};
+use super::scheduler::Scheduler;
+use super::sweep::Sweep;
+use crate::containers::Trim;
+use crate::phase::time::{MILLISECOND, Nanos};
+use crate::pool::{Lane, Order};
+pub use choice::Choice;
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(super) type Chooser = Box<dyn Fn(Choice) -> usize>;
+
+pub(super) struct Simulation {
+    scheduler: Rc<Scheduler>,
+    chooser: Option<Chooser>,
+    /// How many jobs a real pool would run at a time.
+    pool_threads: usize,
+    jobs: RefCell<VecDeque<HeldJob>>,
+}
+
+struct HeldJob {
+    order: Order,
+    lane: Option<Arc<Lane>>,
+    since: Duration,
+}
+
+/// The clock.
+impl Simulation {
+    pub fn new(
+        scheduler: Rc<Scheduler>,
+        chooser: Option<Chooser>,
+        pool_threads: usize,
+    ) -> Rc<Self> {
+        Rc::new(Simulation { scheduler, chooser, pool_threads, jobs: RefCell::default() })
+    }
+
+    /// On a real clock, a millisecond may have passed by now.
+    #[cold]
+    pub fn before_clock_read(&self) {
+        if self.choose(Choice::Millisecond) == 1 {
+            self.scheduler.clock.spend(MILLISECOND);
+        }
+    }
+
+    /// Moves the clock to `deadline`, or to the moment before it at which a job finishes.
+    pub fn sleep_until(&self, deadline: Nanos, run: impl Fn(Order)) {
+        let span = deadline.saturating_sub(self.scheduler.clock.now());
+        let millis = usize::try_from(span / MILLISECOND).unwrap_or(usize::MAX);
+        let has_jobs = !self.jobs.borrow().is_empty();
+        let early = if has_jobs { self.choose(Choice::Sleep { millis }) } else { 0 };
+        self.scheduler.clock.spend(span - early as Nanos * MILLISECOND);
+        if early > 0 {
+            self.next_job(|| false).into_iter().for_each(&run);
+            self.run_jobs(|| true, run);
+        }
+    }
+
+    fn choose(&self, choice: Choice) -> usize {
+        let last = choice.options().saturating_sub(1);
+        self.chooser.as_ref().filter(|_| last > 0).map_or(0, |choose| choose(choice).min(last))
+    }
+}
+
+/// The pool.
+impl Simulation {
+    pub fn hold(&self, order: Order, lane: Option<&Arc<Lane>>) {
+        let since = self.scheduler.clock.peek();
+        self.jobs.borrow_mut().push_back(HeldJob { order, lane: lane.cloned(), since });
+    }
+
+    /// Runs the jobs that finish in this poll phase. `may_wait` says whether some may be left.
+    pub fn run_jobs(&self, may_wait: impl Fn() -> bool, run: impl Fn(Order)) {
+        while let Some(order) = self.next_job(&may_wait) {
+            run(order);
+        }
+    }
+
+    pub fn trim(&self) {
+        self.jobs.borrow_mut().trim();
+    }
+
+    pub fn sweep(&self, sweep: &mut Sweep) {
+        sweep.each(self.jobs.take(), |job| job.order.abandon());
+    }
+
+    fn next_job(&self, may_wait: impl Fn() -> bool) -> Option<Order> {
+        let mut position = 0;
+        if self.chooser.is_some() && !self.jobs.borrow().is_empty() {
+            let running = self.running_jobs();
+            let choice = Choice::Job { jobs: running.len(), may_wait: may_wait() };
+            position = *running.get(self.choose(choice))?;
+        }
+        let HeldJob { order, since, .. } = self.jobs.borrow_mut().remove(position)?;
+        let (work, waited) = (Work::new(Kind::Job, order.id), self.scheduler.clock.peek() - since);
+        self.scheduler.observers.report(|| Event::JobBegan { work, waited });
+        Some(order)
+    }
+
+    /// The positions of the held jobs that a real pool would be running now.
+    fn running_jobs(&self) -> Vec<usize> {
+        let jobs = self.jobs.borrow();
+        let has_room = |position: usize, lane: &Arc<Lane>| {
+            let ahead = jobs.range(..position).filter_map(|job| job.lane.as_ref());
+            ahead.filter(|other| Arc::ptr_eq(other, lane)).count() < lane.width()
+        };
+        let may_run = |&at: &usize| jobs[at].lane.as_ref().is_none_or(|lane| has_room(at, lane));
+        (0..jobs.len()).filter(may_run).take(self.pool_threads).collect()
+    }
+}

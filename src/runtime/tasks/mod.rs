@@ -1,0 +1,230 @@
+//! The task table, and how a wake becomes a poll.
+//!
+//! A task is a future in a slot of the table. A wake marks it as woken and queues a microtask that
+//! polls it, so a second wake before that poll adds nothing.
+//!
+//! Tasks that wake each other could keep the microtask queue full for ever. So spawns, and wakes by
+//! code outside the crate, spend a *budget*. Once it is spent, the polls are queued as immediates,
+//! and the loop turns before they run.
+//!
+//! The table also counts the clones of each task's waker that other code holds. While there is one,
+//! the task may yet be woken, and `block_on` must wait. A waker names its task by the slot alone, so
+//! a finished task keeps its slot until the last clone is gone: the count is then never another's.
+
+pub(crate) mod cell;
+
+use super::borrow::briefly;
+use super::immediates::Immediates;
+use super::messages::{Inbox, LoopId, Wake, WakerUse};
+use super::observer::{CallSite, Event, Kind, Work};
+use super::scheduler::Scheduler;
+use super::sweep::Sweep;
+use crate::containers::{Callback, Key, Table, Trim};
+use cell::Runnable;
+use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
+use std::panic::Location;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Waker};
+
+/// How many polls the budget allows between two check phases.
+const BUDGET: u32 = 256;
+
+/// Makes the waker for the task in a slot. Wakers lead back to this table, so it is handed in.
+pub(super) type LendWaker = fn(LoopId, u32) -> ManuallyDrop<Waker>;
+
+pub(crate) struct Tasks {
+    scheduler: Rc<Scheduler>,
+    immediates: Rc<Immediates>,
+    inbox: Rc<Inbox>,
+    lend_waker: LendWaker,
+    table: RefCell<Table<Slot>>,
+    budget: Cell<u32>,
+    /// How many unfinished tasks have a waker in other hands.
+    wakeable: Cell<usize>,
+}
+
+struct Slot {
+    /// `None` once it has finished.
+    task: Option<Pin<Rc<dyn Runnable>>>,
+    /// The clones of its waker that other code holds. Other threads' changes arrive late.
+    wakers: i32,
+    /// A poll is queued, so a further wake has nothing to add.
+    woken: bool,
+    aborted: bool,
+}
+
+impl Slot {
+    #[inline]
+    fn is_wakeable(&self) -> bool {
+        self.task.is_some() && self.wakers > 0
+    }
+}
+
+#[inline]
+fn work(key: Key) -> Work {
+    Work::new(Kind::Task, key.to_bits())
+}
+
+impl Tasks {
+    pub(super) fn new(
+        scheduler: Rc<Scheduler>,
+        immediates: Rc<Immediates>,
+        inbox: Rc<Inbox>,
+        lend_waker: LendWaker,
+    ) -> Rc<Self> {
+        let (table, budget, wakeable) = (RefCell::default(), Cell::new(BUDGET), Cell::new(0));
+        Rc::new(Tasks { scheduler, immediates, inbox, lend_waker, table, budget, wakeable })
+    }
+
+    /// Adds a task, which then needs `start` or `poll`.
+    #[inline]
+    pub fn add(&self, name: &'static str, site: CallSite, task: Pin<Rc<dyn Runnable>>) -> Key {
+        let slot = Slot { task: Some(task), wakers: 0, woken: false, aborted: false };
+        let key = self.table.borrow_mut().insert(slot);
+        self.scheduler.observers.report_created(work(key), name, site);
+        key
+    }
+
+    #[inline]
+    pub fn start(self: &Rc<Self>, key: Key) {
+        self.wake(key.slot, Wake::OnBudget);
+    }
+
+    /// The future is dropped in place of its next poll, so a task may abort itself.
+    pub fn abort(self: &Rc<Self>, key: Key) {
+        if self.update(key, |slot| slot.aborted = true).is_some() {
+            self.wake(key.slot, Wake::Free);
+        }
+    }
+
+    /// Polls a task at once. No other poll of it may be under way.
+    pub fn poll(&self, key: Key) {
+        self.poll_as(key, false);
+    }
+
+    pub(super) fn poll_slot(&self, slot: u32) {
+        if let Some(key) = self.key_at(slot) {
+            self.poll(key);
+        }
+    }
+
+    /// Takes the effect of calls on the wakers of the task in `slot`.
+    #[inline]
+    pub(super) fn use_waker(self: &Rc<Self>, slot: u32, used: WakerUse) {
+        if used.clones != 0
+            && let Some(key) = self.key_at(slot)
+            && self.update(key, |slot| (slot.wakers += used.clones, slot.task.is_none()).1)
+                == Some(true)
+        {
+            self.free_if_unused(key);
+        }
+        if used.wake != Wake::No {
+            self.wake(slot, used.wake);
+        }
+    }
+
+    /// Drops the task. Its slot goes when the last of its wakers has.
+    #[inline]
+    pub(super) fn finish(&self, key: Key) {
+        if let Some(_task) = self.update(key, |slot| slot.task.take()).flatten() {
+            self.free_if_unused(key);
+            self.scheduler.observers.report(|| Event::Released(work(key)));
+        }
+    }
+
+    #[inline]
+    pub(super) fn renew_budget(&self) {
+        self.budget.set(BUDGET);
+    }
+
+    /// Whether code that the loop knows nothing of could still wake a task.
+    #[inline]
+    pub(super) fn any_wakeable(&self) -> bool {
+        self.wakeable.get() > 0
+    }
+
+    pub(super) fn trim(&self) {
+        self.table.borrow_mut().trim();
+    }
+
+    pub(super) fn sweep(&self, sweep: &mut Sweep) {
+        self.wakeable.set(0);
+        let slots = briefly(&self.table, Table::take_all);
+        sweep.each(slots.into_iter().filter_map(|slot| slot.task), |task| task.as_ref().cancel());
+    }
+
+    #[inline]
+    fn wake(self: &Rc<Self>, slot: u32, wake: Wake) {
+        let Some(key) = self.mark_woken(slot) else { return };
+        let tasks = self.clone();
+        let poll = move || tasks.poll_as(key, true);
+        if wake == Wake::Free || self.spend_budget() {
+            self.scheduler.queue_task_poll(Callback::new(poll));
+            self.scheduler.observers.report(|| Event::Woken(work(key)));
+        } else {
+            self.immediates.set("task past its budget", Location::caller(), poll);
+        }
+    }
+
+    /// The task's key, unless it has finished or is woken already.
+    #[inline]
+    fn mark_woken(&self, slot: u32) -> Option<Key> {
+        let mut table = self.table.borrow_mut();
+        let (key, slot) = table.at_slot(slot)?;
+        (slot.task.is_some() && !std::mem::replace(&mut slot.woken, true)).then_some(key)
+    }
+
+    #[inline]
+    fn spend_budget(&self) -> bool {
+        self.budget.get().checked_sub(1).map(|left| self.budget.set(left)).is_some()
+    }
+
+    /// `was_queued` says that this is the poll that a wake asked for.
+    fn poll_as(&self, key: Key, was_queued: bool) {
+        let found = briefly(&self.table, |table| {
+            let slot = table.get_mut(key)?;
+            slot.woken &= !was_queued;
+            Some((slot.task.clone()?, slot.aborted))
+        });
+        let Some((task, aborted)) = found else { return };
+        let waker = (self.lend_waker)(self.inbox.id(), key.slot);
+        let has_ended = self.scheduler.observers.run(work(key), || {
+            if aborted {
+                task.as_ref().cancel();
+            }
+            task.as_ref().poll(&mut Context::from_waker(&waker))
+        });
+        if has_ended {
+            self.finish(key);
+        }
+    }
+
+    /// Frees the slot of a finished task, unless some thread still has a waker of it.
+    #[inline]
+    fn free_if_unused(&self, key: Key) {
+        let mut table = self.table.borrow_mut();
+        let Some(slot) = table.get_mut(key) else { return };
+        slot.wakers += self.inbox.take_waker_clones(key.slot);
+        if slot.wakers == 0 {
+            table.remove(key);
+        }
+    }
+
+    /// Changes a slot, and keeps the counts over all slots right.
+    #[inline]
+    fn update<R>(&self, key: Key, change: impl FnOnce(&mut Slot) -> R) -> Option<R> {
+        let mut table = self.table.borrow_mut();
+        let slot = table.get_mut(key)?;
+        let others = self.wakeable.get() - usize::from(slot.is_wakeable());
+        let result = change(slot);
+        self.wakeable.set(others + usize::from(slot.is_wakeable()));
+        Some(result)
+    }
+
+    #[inline]
+    fn key_at(&self, slot: u32) -> Option<Key> {
+        self.table.borrow_mut().at_slot(slot).map(|(key, _)| key)
+    }
+}

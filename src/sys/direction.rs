@@ -1,0 +1,7 @@
+//! The two ways in which a descriptor can be ready.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Read,
+    Write,
+}

@@ -1,12 +1,13 @@
-//! `MessageChannel`.
+//! `MessageChannel`: two ports, each of which posts to the other.
 
+use super::weak_list::WeakList;
 use crate::error::opaque_debug;
 use crate::runtime::CallSite;
 use crate::runtime::{Core, current};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::panic::Location;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
 /// Two ports, each of which delivers to the other. Each message is a task, in the poll phase.
 ///
@@ -23,10 +24,16 @@ use std::rc::{Rc, Weak};
 /// If no loop is running on this thread.
 #[track_caller]
 pub fn message_channel<T: 'static>() -> (MessagePort<T>, MessagePort<T>) {
-    let end = || Rc::new(End { waiting: RefCell::default(), handler: RefCell::default() });
+    let end = || {
+        Rc::new(End {
+            waiting: RefCell::default(),
+            handler: RefCell::default(),
+            ports: Cell::new(1),
+        })
+    };
     let (core, near, far) = (current::get(), end(), end());
     for end in [&near, &far] {
-        core.local(Ends::default).add(Rc::<End<T>>::downgrade(end));
+        core.local(Ends::default).0.push(Rc::<End<T>>::downgrade(end));
     }
     let port = MessagePort { own: near.clone(), other: far.clone(), core: core.clone() };
     (port, MessagePort { own: far, other: near, core })
@@ -45,6 +52,8 @@ struct End<T> {
     /// Messages that came before there was a handler, with the lines that posted them.
     waiting: RefCell<VecDeque<(T, CallSite)>>,
     handler: RefCell<Option<Handler<T>>>,
+    /// How many clones of this end's port there are. With none, no handler can be set any more.
+    ports: Cell<usize>,
 }
 
 trait Close {
@@ -57,25 +66,14 @@ impl<T> Close for End<T> {
     }
 }
 
-/// A loop's ports, so that their handlers go with it, also one that holds its own port.
+/// All the ends of a loop's channels. A handler often holds its own port, and nothing would free such
+/// a cycle, so the loop drops every handler when it is dropped itself.
 #[derive(Default)]
-struct Ends(RefCell<Vec<Weak<dyn Close>>>);
-
-impl Ends {
-    fn add(&self, end: Weak<dyn Close>) {
-        let mut ends = self.0.borrow_mut();
-        if ends.len() == ends.capacity() {
-            ends.retain(|end| end.strong_count() > 0);
-            let open = ends.len();
-            ends.reserve(open);
-        }
-        ends.push(end);
-    }
-}
+struct Ends(WeakList<dyn Close>);
 
 impl Drop for Ends {
     fn drop(&mut self) {
-        self.0.take().iter().filter_map(Weak::upgrade).for_each(|end| end.close());
+        self.0.take_all().for_each(|end| end.close());
     }
 }
 
@@ -83,17 +81,28 @@ opaque_debug!(MessagePort<T>);
 
 impl<T> Clone for MessagePort<T> {
     fn clone(&self) -> Self {
+        self.own.ports.set(self.own.ports.get() + 1);
         MessagePort { own: self.own.clone(), other: self.other.clone(), core: self.core.clone() }
     }
 }
 
+impl<T> Drop for MessagePort<T> {
+    fn drop(&mut self) {
+        self.own.ports.set(self.own.ports.get() - 1);
+        if self.own.ports.get() == 0 {
+            drop(self.own.waiting.take());
+        }
+    }
+}
+
 impl<T: 'static> MessagePort<T> {
-    /// Sends `message` to the other port, where it waits until there is a handler.
+    /// Sends `message` to the other port, where it waits until there is a handler. If that port has
+    /// been dropped without one, the message is dropped too.
     #[track_caller]
     pub fn post(&self, message: T) {
         if self.other.handler.borrow().is_some() {
             self.deliver(self.other.clone(), message, Location::caller());
-        } else {
+        } else if self.other.ports.get() > 0 {
             self.other.waiting.borrow_mut().push_back((message, Location::caller()));
         }
     }
@@ -102,13 +111,13 @@ impl<T: 'static> MessagePort<T> {
     /// because a message has only one owner.
     pub fn on_message(&self, handler: impl FnMut(T) + 'static) {
         let _earlier = self.own.handler.replace(Some(Rc::new(RefCell::new(handler))));
-        for (message, place) in self.own.waiting.take() {
-            self.deliver(self.own.clone(), message, place);
+        for (message, site) in self.own.waiting.take() {
+            self.deliver(self.own.clone(), message, site);
         }
     }
 
-    fn deliver(&self, to: Rc<End<T>>, message: T, place: CallSite) {
-        self.core.scheduler.queue_message("MessagePort::post", place, move || {
+    fn deliver(&self, to: Rc<End<T>>, message: T, site: CallSite) {
+        self.core.scheduler.queue_message("MessagePort::post", site, move || {
             let handler = to.handler.borrow().clone();
             if let Some(handler) = handler {
                 handler.borrow_mut()(message);

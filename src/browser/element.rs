@@ -1,23 +1,34 @@
 //! Nested elements, and the events that bubble through them.
 
-use super::mutation::{MutationObserver, MutationRecord};
+use super::task::call_listener;
 use crate::error::opaque_debug;
-use crate::runtime::LoopId;
-use crate::runtime::{Core, current};
+use crate::runtime::{CallSite, Core, LoopId, current};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::iter::successors;
 use std::panic::Location;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
 type Listener = Rc<dyn Fn(&Event)>;
 type Listeners = RefCell<BTreeMap<String, Vec<Listener>>>;
+
+/// A write of an attribute, as an element tells it to its observers.
+pub(super) struct AttributeWrite<'a> {
+    pub element: &'a Element,
+    pub name: &'a str,
+    pub old_value: Option<&'a str>,
+    pub site: CallSite,
+}
+
+type Observer = Box<dyn Fn(&Core, &AttributeWrite<'_>)>;
+
+/// An element's observers, by their ids.
+pub(super) type Observers = RefCell<BTreeMap<u64, Observer>>;
 
 /// A node of the page. Clones are the same node, and compare equal.
 #[derive(Clone)]
 pub struct Element(Rc<Node>);
 
-#[derive(Default)]
 struct Node {
     /// The loop that was running when the page was made.
     home: Option<LoopId>,
@@ -25,7 +36,31 @@ struct Node {
     capturing: Listeners,
     bubbling: Listeners,
     attributes: RefCell<BTreeMap<String, String>>,
-    observers: RefCell<Vec<MutationObserver>>,
+    /// Shared, so that an observer can take itself out.
+    observers: Rc<Observers>,
+}
+
+impl Node {
+    fn new(home: Option<LoopId>, parent: Option<Element>) -> Self {
+        Node {
+            home,
+            parent,
+            capturing: RefCell::default(),
+            bubbling: RefCell::default(),
+            attributes: RefCell::default(),
+            observers: Rc::default(),
+        }
+    }
+}
+
+/// Frees the ancestors in a loop, because recursion would overflow the stack on a deep page.
+impl Drop for Node {
+    fn drop(&mut self) {
+        let mut parent = self.parent.take();
+        while let Some(mut node) = parent.and_then(|element| Rc::into_inner(element.0)) {
+            parent = node.parent.take();
+        }
+    }
 }
 
 opaque_debug!(Element);
@@ -40,7 +75,7 @@ impl Eq for Element {}
 
 impl Default for Element {
     fn default() -> Self {
-        Element(Rc::new(Node { home: current::try_get().map(|core| core.id), ..Node::default() }))
+        Element(Rc::new(Node::new(current::try_get().map(|core| core.id), None)))
     }
 }
 
@@ -52,7 +87,7 @@ impl Element {
 
     /// A new element inside this one.
     pub fn add_child(&self) -> Element {
-        Element(Rc::new(Node { home: self.0.home, parent: Some(self.clone()), ..Node::default() }))
+        Element(Rc::new(Node::new(self.0.home, Some(self.clone()))))
     }
 
     /// Adds a listener for events of this name, here or bubbling up from a child.
@@ -79,16 +114,11 @@ impl Element {
     /// If the page was made outside a loop, and none is running now.
     #[track_caller]
     pub fn dispatch_from_user(&self, name: &str) {
-        let (target, name, place) = (self.clone(), name.to_owned(), Location::caller());
+        let (target, name, site) = (self.clone(), name.to_owned(), Location::caller());
         let Some(core) = self.own_loop() else { return };
-        core.scheduler.queue_message("user event", place, move || {
+        core.scheduler.queue_message("user event", site, move || {
             let core = current::get();
-            target.propagate(&name, |listener| {
-                let flow = core
-                    .scheduler
-                    .guard(|| core.scheduler.observers.run_script("listener", place, listener));
-                flow.and_then(|()| core.scheduler.drain()).is_ok()
-            });
+            target.propagate(&name, |listener| call_listener(&core, site, listener));
         });
     }
 
@@ -104,38 +134,25 @@ impl Element {
     #[track_caller]
     pub fn set_attribute(&self, name: &str, value: &str) {
         let old_value = self.0.attributes.borrow_mut().insert(name.into(), value.into());
-        for observer in self.0.observers.borrow().iter() {
+        let (old_value, site) = (old_value.as_deref(), Location::caller());
+        for observer in self.0.observers.borrow().values() {
             let Some(core) = self.own_loop() else { return };
-            let (target, old_value) = (self.clone(), old_value.clone());
-            observer.note(&core, MutationRecord { target, name: name.into(), old_value });
+            observer(&core, &AttributeWrite { element: self, name, old_value, site });
         }
     }
 
-    /// Has a new [`MutationObserver`] observe this element: one call, in a microtask, for all the
-    /// writes since the last.
-    pub fn observe_attributes(&self, observer: impl FnMut(&[MutationRecord]) + 'static) {
-        MutationObserver::new(observer).observe(self);
+    pub(super) fn observers(&self) -> &Rc<Observers> {
+        &self.0.observers
     }
 
-    /// Returns whether `observer` is new here.
-    pub(super) fn add_observer(&self, observer: &MutationObserver) -> bool {
-        let mut observers = self.0.observers.borrow_mut();
-        let is_new = !observers.iter().any(|other| other.is(observer));
-        observers.extend(is_new.then(|| observer.clone()));
-        is_new
-    }
-
-    /// `None` once it is gone. A page that was made outside a loop uses whichever is running.
+    /// The page's loop, or `None` once that has been dropped. A page that was made outside a loop
+    /// uses whichever is running.
     #[track_caller]
     fn own_loop(&self) -> Option<Rc<Core>> {
         match self.0.home {
             Some(home) => current::find(home),
             None => Some(current::get()),
         }
-    }
-
-    pub(super) fn downgrade(&self) -> WeakElement {
-        WeakElement(Rc::downgrade(&self.0))
     }
 
     /// Takes an event down to this element and up again. `call` runs each listener, and says
@@ -158,17 +175,7 @@ impl Element {
     }
 }
 
-/// An observer's link to an element, which must not keep the element and so itself.
-pub(super) struct WeakElement(Weak<Node>);
-
-impl WeakElement {
-    pub fn remove_observer(&self, observer: &MutationObserver) {
-        if let Some(node) = self.0.upgrade() {
-            node.observers.borrow_mut().retain(|other| !other.is(observer));
-        }
-    }
-}
-
+/// How far a listener has stopped an event. A later variant overrides an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Stop {
     No,

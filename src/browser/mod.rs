@@ -1,4 +1,4 @@
-//! Enough of a web page to show how tasks and microtasks interleave there. It is not a DOM.
+//! Enough of a web page to show how tasks, microtasks and frames interleave there. It is not a DOM.
 //!
 //! ```
 //! use phaseloop::browser::Element;
@@ -21,8 +21,13 @@
 
 mod channel;
 mod element;
+mod frame;
 mod mutation;
+mod task;
+mod weak_list;
 
 pub use channel::{MessagePort, message_channel};
 pub use element::{Element, Event};
+pub use frame::{AnimationFrame, request_animation_frame};
 pub use mutation::{MutationObserver, MutationRecord};
+pub use task::queue_task;

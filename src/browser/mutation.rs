@@ -1,20 +1,24 @@
-//! `MutationObserver`: one microtask tells all the observers of a page.
+//! `MutationObserver`.
+//!
+//! A write adds a record to each observer of its element, and marks that observer. The first mark
+//! queues one microtask, which calls all the marked observers of the loop.
 
-use super::element::{Element, WeakElement};
+use super::element::{AttributeWrite, Element, Observers};
+use super::weak_list::WeakList;
 use crate::error::opaque_debug;
 use crate::runtime::{Core, current};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::panic::Location;
+use std::collections::btree_map::Entry;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// One write of an attribute.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MutationRecord {
-    pub(super) target: Element,
-    pub(super) name: String,
-    pub(super) old_value: Option<String>,
+    target: Element,
+    name: String,
+    old_value: Option<String>,
 }
 
 impl MutationRecord {
@@ -55,9 +59,10 @@ type ObserverFn = Box<dyn FnMut(&[MutationRecord])>;
 pub struct MutationObserver(Rc<State>);
 
 struct State {
-    /// Observers are called in order of creation.
-    birth: u64,
-    elements: RefCell<Vec<WeakElement>>,
+    /// Ids rise in order of creation, which is the order in which observers are called.
+    id: u64,
+    /// The observer lists of its elements. They hold the observer, so it must not hold them.
+    lists: WeakList<Observers>,
     records: RefCell<Vec<MutationRecord>>,
     callback: RefCell<ObserverFn>,
 }
@@ -67,10 +72,10 @@ opaque_debug!(MutationObserver);
 impl MutationObserver {
     /// An observer of nothing yet. It gets one call, in a microtask, for all the writes since the last.
     pub fn new(callback: impl FnMut(&[MutationRecord]) + 'static) -> Self {
-        static BIRTHS: AtomicU64 = AtomicU64::new(0);
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         MutationObserver(Rc::new(State {
-            birth: BIRTHS.fetch_add(1, Ordering::Relaxed),
-            elements: RefCell::default(),
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            lists: WeakList::default(),
             records: RefCell::default(),
             callback: RefCell::new(Box::new(callback)),
         }))
@@ -78,8 +83,10 @@ impl MutationObserver {
 
     /// Starts to observe `element`, unless it does already.
     pub fn observe(&self, element: &Element) {
-        if element.add_observer(self) {
-            self.0.elements.borrow_mut().push(element.downgrade());
+        if let Entry::Vacant(entry) = element.observers().borrow_mut().entry(self.0.id) {
+            let observer = self.clone();
+            entry.insert(Box::new(move |core, write| observer.record(core, write)));
+            self.0.lists.push(Rc::downgrade(element.observers()));
         }
     }
 
@@ -90,30 +97,37 @@ impl MutationObserver {
 
     /// Stops observing every element, and drops the writes that wait.
     pub fn disconnect(&self) {
-        for element in self.0.elements.take() {
-            element.remove_observer(self);
+        for list in self.0.lists.take_all() {
+            list.borrow_mut().remove(&self.0.id);
         }
         self.take_records();
     }
 
-    pub(super) fn is(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.0, &other.0)
-    }
-
-    #[track_caller]
-    pub(super) fn note(&self, core: &Core, record: MutationRecord) {
+    fn record(&self, core: &Core, write: &AttributeWrite<'_>) {
+        self.0.records.borrow_mut().push(MutationRecord {
+            target: write.element.clone(),
+            name: write.name.into(),
+            old_value: write.old_value.map(String::from),
+        });
         let marked = core.local(Marked::default);
-        self.0.records.borrow_mut().push(record);
         let is_first = marked.0.borrow().is_empty();
-        marked.0.borrow_mut().insert(self.0.birth, self.clone());
+        marked.0.borrow_mut().insert(self.0.id, self.clone());
         if is_first {
             core.scheduler
-                .queue_microtask("mutation observers", Location::caller(), move || marked.notify());
+                .queue_microtask("mutation observers", write.site, move || marked.notify());
         }
     }
 }
 
-/// The observers that the loop's next notify microtask will call. It is queued while there are any.
+impl Element {
+    /// Has a new [`MutationObserver`] observe this element: one call, in a microtask, for all the
+    /// writes since the last.
+    pub fn observe_attributes(&self, observer: impl FnMut(&[MutationRecord]) + 'static) {
+        MutationObserver::new(observer).observe(self);
+    }
+}
+
+/// The observers that have records, by id. While there are any, the microtask that calls them is queued.
 #[derive(Default)]
 struct Marked(RefCell<BTreeMap<u64, MutationObserver>>);
 
@@ -121,7 +135,7 @@ impl Marked {
     fn notify(&self) {
         let core = current::get();
         for observer in self.0.take().into_values() {
-            // Empty if they were taken, or if an earlier observer marked it again before its last call.
+            // There may be none: `take_records` or the observer's previous call has had them already.
             let records = observer.take_records();
             if !records.is_empty() && core.scheduler.failures.flow().is_ok() {
                 let _ = core.scheduler.guard(|| observer.0.callback.borrow_mut()(&records));
@@ -130,7 +144,8 @@ impl Marked {
     }
 }
 
-/// A record holds its element, which holds the observer: left unread, they would keep each other.
+/// A record holds its element, which holds the observer, which holds the record. When the loop is
+/// dropped, nothing will read the records, so this breaks that cycle.
 impl Drop for Marked {
     fn drop(&mut self) {
         for observer in self.0.take().into_values() {

@@ -1,7 +1,8 @@
 //! What the ordering corpus cannot show of the `browser` module.
 
 use super::*;
-use phaseloop::browser::{Element, Event, MutationObserver, message_channel};
+use phaseloop::browser::{AnimationFrame, Element, Event, MutationObserver};
+use phaseloop::browser::{message_channel, queue_task, request_animation_frame};
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -135,4 +136,120 @@ fn an_element_acts_on_its_own_loop_and_does_nothing_once_that_is_gone() {
     element.dispatch_from_user("click");
     element.set_attribute("a", "1");
     assert_eq!(log.take(), ["click"]);
+}
+
+#[test]
+fn a_task_has_a_checkpoint_after_each_callback_and_asks_for_the_next_only_then() {
+    for profile in [Profile::Browser, Profile::PhaseBoundary] {
+        let log = Log::default();
+        let callbacks = (1..=2).map(with!(log => move |number| {
+            log.push(format!("asked {number}"));
+            with!(log => move || queue_microtask(log.says("microtask")))
+        }));
+        virtual_runtime(profile).run(|| queue_task(callbacks)).unwrap();
+        assert_eq!(log.take(), ["asked 1", "microtask", "asked 2", "microtask"]);
+    }
+}
+
+fn on_page(main: impl FnOnce(&Log)) -> Vec<String> {
+    let log = Log::default();
+    virtual_runtime(Profile::Browser).run(|| main(&log)).unwrap();
+    log.take()
+}
+
+fn frame(log: &Log, name: &'static str) -> AnimationFrame {
+    request_animation_frame(with!(log => move |time| log.push(format!("{name} {time:?}"))))
+}
+
+#[test]
+fn a_frame_runs_its_callbacks_as_a_batch_and_a_nested_one_waits() {
+    let lines = on_page(|log| {
+        request_animation_frame(with!(log => move |_| {
+            frame(&log, "nested");
+            set_timeout(ms(0), log.says("timeout of the frame"));
+            queue_microtask(log.says("microtask"));
+            time::busy(ms(5));
+        }));
+        set_timeout(ms(16), log.says("timeout at 16"));
+        set_timeout(ms(5), with!(log => move || drop(frame(&log, "second"))));
+    });
+    assert_eq!(
+        lines,
+        ["timeout at 16", "microtask", "second 16ms", "timeout of the frame", "nested 32ms"]
+    );
+}
+
+#[test]
+fn a_cleared_frame_callback_neither_runs_nor_keeps_the_loop_alive() {
+    let lines = on_page(|log| {
+        let later = Rc::new(RefCell::new(None::<AnimationFrame>));
+        request_animation_frame(with!(later, log => move |_| {
+            later.take().unwrap().clear();
+            (0..100_000).for_each(|_| frame(&log, "WRONG").clear());
+        }));
+        later.replace(Some(frame(log, "WRONG")));
+        phaseloop::on_before_exit(with!(log => move || log.push(now_ms())));
+    });
+    assert_eq!(lines, ["16"]);
+}
+
+#[test]
+fn frames_keep_their_pace_and_do_not_nest_their_timers() {
+    fn animate(left: u32, log: Log) {
+        request_animation_frame(move |_| match left {
+            0 => drop(set_timeout(ms(0), move || log.push(now_ms()))),
+            _ => animate(left - 1, log),
+        });
+    }
+    assert_eq!(on_page(|log| animate(9, log.clone())), ["160"]);
+}
+
+#[test]
+fn a_panic_in_a_frame_leaves_the_rest_for_the_next_run() {
+    let (log, mut runtime) = (Log::default(), virtual_runtime(Profile::Browser));
+    let main = || {
+        request_animation_frame(|_| panic!("boom"));
+        frame(&log, "rest");
+    };
+    assert!(catch_unwind(AssertUnwindSafe(|| runtime.run(main))).is_err());
+    runtime.run(|| ()).unwrap();
+    assert_eq!(log.take(), ["rest 32ms"]);
+}
+
+#[test]
+fn a_dropped_runtime_drops_its_frame_callbacks() {
+    let (held, mut runtime) = (Rc::new(()), virtual_runtime(Profile::Browser));
+    let request = || request_animation_frame(with!(held => move |_| drop(held)));
+    let handle = runtime.enter(request).unwrap();
+    drop(runtime);
+    assert_eq!(Rc::strong_count(&held), 1);
+    handle.clear();
+}
+
+#[test]
+fn messages_for_a_port_that_can_get_no_handler_are_not_kept() {
+    logged(|_| {
+        let ((near, far), message) = (message_channel(), Rc::new(()));
+        near.post(message.clone());
+        drop(far.clone());
+        assert_eq!(Rc::strong_count(&message), 2);
+        drop(far);
+        near.post(message.clone());
+        assert_eq!(Rc::strong_count(&message), 1);
+    });
+}
+
+#[test]
+fn a_page_may_be_very_deep_and_have_very_many_observers() {
+    let lines = logged(|log| {
+        let root = Element::new();
+        root.on("click", with!(log => move |_| log.push("bubbled")));
+        (0..100_000).fold(root.clone(), |parent, _| parent.add_child()).dispatch("click");
+
+        let observers = (0..100_000).map(|_| MutationObserver::new(|_| unreachable!()));
+        let observers = Vec::from_iter(observers.inspect(|observer| observer.observe(&root)));
+        observers.iter().for_each(MutationObserver::disconnect);
+        root.set_attribute("unheard", "");
+    });
+    assert_eq!(lines, ["bubbled"]);
 }

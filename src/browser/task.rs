@@ -1,0 +1,45 @@
+//! HTML's tasks, and the microtask checkpoint after each callback that a task makes.
+
+use crate::runtime::{CallSite, Core, current};
+use std::panic::Location;
+
+/// Queues a task that calls each of `callbacks` in turn, with a microtask checkpoint after each.
+///
+/// This is how a page calls the listeners of an event that no script has dispatched. The task runs
+/// in the poll phase, and keeps the loop alive until then. The iterator is asked for a callback only
+/// after the checkpoint of the one before, so it may depend on what that one did.
+///
+/// ```
+/// use phaseloop::{browser, queue_microtask};
+///
+/// phaseloop::run(|| {
+///     browser::queue_task([1, 3].map(|n| {
+///         move || {
+///             queue_microtask(move || println!("{}: microtask", n + 1));
+///             println!("{n}: callback");
+///         }
+///     }));
+/// })?;
+/// # Ok::<(), phaseloop::Error>(())
+/// ```
+///
+/// # Panics
+/// If no loop is running on this thread.
+#[track_caller]
+pub fn queue_task(callbacks: impl IntoIterator<Item: FnOnce()> + 'static) {
+    let site = Location::caller();
+    current::get().scheduler.queue_message("queue_task", site, move || {
+        let core = current::get();
+        callbacks.into_iter().all(|callback| call_listener(&core, site, callback));
+    });
+}
+
+/// Calls `callback`, and then runs the microtasks. Returns false if a failure has ended the run.
+pub(super) fn call_with_checkpoint(core: &Core, callback: impl FnOnce()) -> bool {
+    core.scheduler.guard(callback).and_then(|()| core.scheduler.drain()).is_ok()
+}
+
+/// The same, for a callback that was never queued, and so is new to the observers.
+pub(super) fn call_listener(core: &Core, site: CallSite, listener: impl FnOnce()) -> bool {
+    call_with_checkpoint(core, || core.scheduler.observers.run_script("listener", site, listener))
+}

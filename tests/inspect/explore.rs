@@ -222,3 +222,83 @@ fn a_bad_schedule_says_what_a_good_one_is() {
         assert!(error.contains(&format!("{bad:?}")) && error.contains("0:1,4:2"), "{error}");
     }
 }
+
+fn late_timeout_and_immediate(log: Log) {
+    set_timeout(ms(5), log.says("timer"));
+    set_immediate(log.says("check"));
+}
+
+#[test]
+fn a_stall_lets_a_longer_timeout_win_and_the_summary_says_what_was_tried() {
+    for (stall, orders) in [(0, 1), (4, 1), (5, 2), (10, 2)] {
+        let found = Explorer::new().stall(ms(stall)).explore(program(late_timeout_and_immediate));
+        assert_eq!(found.outcomes().len(), orders);
+        let ending = format!("assuming no stall over {} ms; the search was complete", stall.max(1));
+        assert!(found.to_string().ends_with(&ending), "{found}");
+    }
+}
+
+#[test]
+fn a_search_that_leaves_out_further_stalls_says_so() {
+    let found = Explorer::new().stall(ms(10)).budget(5000).explore(program(|log| {
+        for delay in [100, 200, 300] {
+            set_timeout(
+                ms(delay),
+                with!(log => move || drop(set_timeout(ms(1000), log.says("x")))),
+            );
+        }
+    }));
+    let ending = "assuming at most 1 stall of 2 to 10 ms in a run; the search was complete";
+    assert!(found.to_string().ends_with(ending), "{found}");
+}
+
+#[test]
+fn a_stall_of_any_length_ends_by_the_budget() {
+    let explorer = Explorer::new().stall(std::time::Duration::MAX).budget(50);
+    let found = explorer.explore(program(late_timeout_and_immediate));
+    assert_eq!(Vec::from_iter(found.gaps()), [Gap::Budget]);
+}
+
+/// These are as version 0.1.0 printed them.
+#[test]
+fn stored_schedules_replay_as_they_did() {
+    let program = program(|log| {
+        set_timeout(ms(0), log.says("t0"));
+        set_timeout(ms(3), log.says("t3"));
+        set_immediate(log.says("check"));
+        job(with!(log => move || drop(set_timeout(ms(1), log.says("after-job")))));
+        job(log.says("job"));
+    });
+    let stored = [
+        ("2:2", "check job t0 after-job t3"),
+        ("3:1,5:1", "check t0 after-job job t3"),
+        ("2:2,3:1", "check t0 job after-job t3"),
+        ("2:2,3:1,4:2,8:1,9:1", "check t0 t3 after-job job"),
+        ("default", "job check t0 after-job t3"),
+        ("0:1,3:1,5:1", "t0 check after-job job t3"),
+        ("0:1,2:2", "t0 check job after-job t3"),
+        ("1:1,3:1,4:1,5:1", "t0 check t3 after-job job"),
+        ("0:1", "t0 job check after-job t3"),
+    ];
+    for (schedule, order) in stored {
+        for explorer in [Explorer::new(), Explorer::new().stall(ms(10))] {
+            assert_eq!(explorer.replay(&schedule.parse().unwrap(), &program), order, "{schedule}");
+        }
+    }
+}
+
+#[test]
+fn an_animation_frame_makes_the_search_incomplete() {
+    let found = explore(|_| drop(phaseloop::browser::request_animation_frame(|_| ())));
+    assert_eq!(Vec::from_iter(found.gaps()), [Gap::Frames]);
+}
+
+#[test]
+fn a_hundred_thousand_timers_are_too_many_to_vary() {
+    let found = Explorer::new().budget(1).explore(program(|log| {
+        (0..100_000).for_each(|delay| drop(set_timeout(ms(delay % 50), || ())));
+        set_timeout(ms(100), log.says("last"));
+    }));
+    assert_eq!(Vec::from_iter(found.outcomes().keys()), ["last"]);
+    assert_eq!(Vec::from_iter(found.gaps()), [Gap::Budget, Gap::TooLarge]);
+}

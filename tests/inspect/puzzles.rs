@@ -104,20 +104,32 @@ impl Observer for Allowance {
     }
 }
 
-/// Counts through every sequence of answers, or gives up after `limit` runs.
-fn every_order(puzzle: &Puzzle, profile: Profile, limit: usize) -> Option<BTreeSet<String>> {
+/// Counts through every sequence of answers, with at most one stall of over a millisecond and up to
+/// `stall`. It gives up after `limit` runs.
+fn every_order(
+    puzzle: &Puzzle,
+    profile: Profile,
+    stall: usize,
+    limit: usize,
+) -> Option<BTreeSet<String>> {
     let path = Rc::new(RefCell::new(Vec::<(usize, usize)>::new()));
     let mut orders = BTreeSet::new();
     for _ in 0..limit {
         let (answers, place, may_tick) = (path.clone(), Cell::new(0), Rc::new(Cell::new(true)));
+        let longest = Cell::new(stall);
         let builder = Runtime::builder().profile(profile).clock(Clock::Virtual);
         let builder = builder.observer(Allowance(may_tick.clone())).chooser(move |choice| {
             let (mut answers, is_tick) = (answers.borrow_mut(), choice == Choice::Millisecond);
             if place.get() == answers.len() {
-                answers.push((0, if is_tick && !may_tick.get() { 1 } else { choice.options() }));
+                let ticks = if may_tick.get() { longest.get() + 1 } else { 1 };
+                answers.push((0, if is_tick { ticks } else { choice.options() }));
             }
             let (answer, _) = answers[place.replace(place.get() + 1)];
-            may_tick.set(may_tick.get() && !(is_tick && answer == 1));
+            may_tick.set(may_tick.get() && !(is_tick && answer > 0));
+            if is_tick && answer > 1 {
+                longest.set(1);
+                time::busy(ms(answer as u64 - 1));
+            }
             answer
         });
         orders.insert(run(puzzle, builder));
@@ -141,7 +153,7 @@ fn skipping_loses_no_order() {
     for seed in HARD_SEEDS.into_iter().chain(0..puzzles) {
         let profiles = [Profile::Node, Profile::PhaseBoundary, Profile::Browser];
         let (puzzle, profile) = (puzzle(seed), profiles[seed as usize % 3]);
-        let Some(expected) = every_order(&puzzle, profile, 1000) else { continue };
+        let Some(expected) = every_order(&puzzle, profile, 1, 1000) else { continue };
         let found = Explorer::new().profile(profile).explore(|builder| run(&puzzle, builder));
         assert!(found.is_complete(), "{found}: {puzzle:?}");
         let orders = BTreeSet::from_iter(found.outcomes().keys().cloned());
@@ -150,4 +162,28 @@ fn skipping_loses_no_order() {
     }
     println!("{compared} puzzles compared, {races} of them races");
     assert!(compared > puzzles / 2 && races > puzzles / 4);
+}
+
+#[test]
+fn skipping_loses_no_order_that_a_long_stall_gives() {
+    const STALL: usize = 5;
+    let puzzles = std::env::var("PUZZLES").map_or(60, |count| count.parse().unwrap());
+    let mut gained = 0;
+    for seed in 0..puzzles {
+        let profiles = [Profile::Node, Profile::PhaseBoundary, Profile::Browser];
+        let (puzzle, profile) = (puzzle(seed), profiles[seed as usize % 3]);
+        let Some(expected) = every_order(&puzzle, profile, STALL, 1000) else { continue };
+        let (plain, program) = (Explorer::new().profile(profile), |builder| run(&puzzle, builder));
+        let found = plain.stall(ms(STALL as u64)).budget(2000).explore(program);
+        assert!(found.is_complete(), "{found}: {puzzle:?}");
+        // It may have found more, with a second stall.
+        for order in &expected {
+            assert!(found.outcomes().contains_key(order), "seed {seed} lacks {order}: {puzzle:?}");
+        }
+        for (order, schedule) in found.outcomes() {
+            assert_eq!(&plain.replay(schedule, program), order, "seed {seed}");
+        }
+        gained += u64::from(expected.len() > plain.explore(program).outcomes().len());
+    }
+    assert!(gained > puzzles / 20, "{gained}");
 }

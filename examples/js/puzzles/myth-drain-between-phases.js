@@ -1,4 +1,4 @@
-// "Node drains microtasks only between phases." That was so up to Node 10.
+// "Node drains microtasks only between phases." That was nearly so up to Node 10.
 // Since Node 11 a drain follows every callback, as in a browser. Try --compare.
 setTimeout(() => {
   console.log('setTimeout1');

@@ -1,27 +1,57 @@
 //! Running a program under every timing.
+//!
+//! On the virtual clock, all that real timing leaves to chance is a numbered
+//! [`Choice`](crate::observe::Choice): whether time passes here, and which job finishes next. So the
+//! runs of a program form a tree, and a [`Schedule`] is one path through it. A program cannot be
+//! copied at a fork, so the explorer runs it from the start for each path: it follows the schedule,
+//! answers every later choice with 0, and notes the other answers as paths still to try.
+//!
+//! The tree is huge, but most of its branches meet again. Two things keep the search small:
+//!
+//! - `state.rs` gives each point a fingerprint, and a point that has been seen is not searched twice.
+//! - `crossings.rs` picks the few moments of a long sleep at which a job's end can change the order.
+//!
+//! `run.rs` steers one run, and `search.rs` decides which comes next. The invariants:
+//!
+//! - **A program repeats.** After the same callbacks it is in the same state. Each run checks that it
+//!   has reached the point at which its schedule branched off, and reports a [`Gap`] if not.
+//! - **Skipping loses no outcome.** Points with one fingerprint have one future. Whatever else the
+//!   search leaves out is a `Gap`, or an assumption that the summary states.
+//! - **A schedule stands alone.** Users store them, so how choices are counted and what an answer
+//!   means never change, and a replay needs none of the search's settings but the profile.
+//! - **The budget bounds memory.** No more paths are kept than could still be run.
 
-mod habits;
+mod crossings;
+mod exploration;
 mod run;
 mod schedule;
-mod situation;
+mod search;
+mod state;
 
 use crate::{Builder, Profile, Runtime};
-use habits::Habits;
+use crossings::Findings;
+pub use exploration::{Exploration, Gap};
 use run::Run;
 pub use schedule::{ParseScheduleError, Schedule};
-use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
-use std::fmt;
+use search::Search;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
 
 const DEFAULT_BUDGET: usize = 100_000;
 
 /// A long run is charged to the budget once more for each this many events.
 const EVENTS_PER_RUN: usize = 1000;
 
+/// Runs with a second long stall, a third and so on are tried while the search has used less than
+/// this fraction of its budget. Their number grows fast, and they seldom have a new outcome.
+const BUDGET_DIVISOR_FOR_MORE_STALLS: usize = 20;
+
 /// Finds every outcome that timing can give a program.
 ///
 /// It varies where a millisecond passes (at most one in each callback, and one before each timers
-/// phase), and when and in which order pool jobs finish. It does not vary sockets or other threads.
+/// phase) or a longer [stall](Explorer::stall), and when and in which order pool jobs finish. It
+/// does not vary sockets, other threads or animation frames.
 ///
 /// ```
 /// use phaseloop::inspect::Explorer;
@@ -51,16 +81,17 @@ const EVENTS_PER_RUN: usize = 1000;
 pub struct Explorer {
     profile: Profile,
     budget: usize,
+    stall_millis: usize,
 }
 
 impl Default for Explorer {
     fn default() -> Self {
-        Explorer { profile: Profile::default(), budget: DEFAULT_BUDGET }
+        Explorer { profile: Profile::default(), budget: DEFAULT_BUDGET, stall_millis: 1 }
     }
 }
 
 impl Explorer {
-    /// The default profile, and a budget of 100,000 runs.
+    /// The default profile, a budget of 100,000 runs, and stalls of 1 ms.
     pub fn new() -> Self {
         Self::default()
     }
@@ -76,6 +107,37 @@ impl Explorer {
         Explorer { budget: runs, ..self }
     }
 
+    /// The longest that a callback may take, or the loop be held up before a timers phase. It counts
+    /// in whole milliseconds, and is at least one.
+    ///
+    /// A complete search has tried a stall of every length at every point. It goes on to two in a
+    /// run, three and so on while it has used under a twentieth of its budget, and its summary says
+    /// how far it got.
+    ///
+    /// ```
+    /// use phaseloop::inspect::Explorer;
+    /// use phaseloop::{Builder, set_immediate, set_timeout};
+    /// use std::{cell::Cell, rc::Rc, time::Duration};
+    ///
+    /// fn timeout_is_last(builder: Builder) -> bool {
+    ///     let is_last = Rc::new(Cell::new(false));
+    ///     let (a, b) = (is_last.clone(), is_last.clone());
+    ///     let main = || {
+    ///         set_timeout(Duration::from_millis(5), move || a.set(true));
+    ///         set_immediate(move || b.set(false));
+    ///     };
+    ///     builder.build().unwrap().run(main).unwrap();
+    ///     is_last.get()
+    /// }
+    ///
+    /// assert_eq!(Explorer::new().explore(timeout_is_last).outcomes().len(), 1);
+    /// let patient = Explorer::new().stall(Duration::from_millis(10));
+    /// assert_eq!(patient.explore(timeout_is_last).outcomes().len(), 2);
+    /// ```
+    pub fn stall(self, longest: Duration) -> Self {
+        Explorer { stall_millis: state::whole_millis(longest).max(1), ..self }
+    }
+
     /// Calls `program` once for each timing that could make a difference, the plainest first.
     ///
     /// The program builds its runtime from the builder that it is given, leaving the clock and the
@@ -86,19 +148,32 @@ impl Explorer {
     /// If the program does. The message has the schedule that made it.
     #[track_caller]
     pub fn explore<T: Ord>(&self, mut program: impl FnMut(Builder) -> T) -> Exploration<T> {
-        let mut found = Exploration { outcomes: BTreeMap::new(), runs: 0, gaps: BTreeSet::new() };
-        let (mut search, mut budget) = (Search::new(Habits::default()), self.budget);
-        while let Some((schedule, branched_at)) = search.queue.pop_front() {
+        let mut found = Exploration {
+            outcomes: BTreeMap::new(),
+            runs: 0,
+            gaps: BTreeSet::new(),
+            stall_millis: self.stall_millis,
+            most_stalls: None,
+        };
+        let mut search = Search::new(Findings::default(), self.stall_millis);
+        let mut budget = self.budget;
+        while let Some(path) = search.next_path() {
+            let spent = self.budget - budget;
+            if search.stalls() > 1 && spent >= self.budget / BUDGET_DIVISOR_FOR_MORE_STALLS {
+                found.most_stalls = Some(search.stalls() - 1);
+                break;
+            }
             if budget == 0 {
                 found.gaps.insert(Gap::Budget);
                 break;
             }
-            let (run, builder) = Run::new(schedule.clone(), search.habits.clone(), self.builder());
+            let schedule = path.schedule.clone();
+            let (run, builder) = search.begin_run(path, budget).steer(self.builder());
             let outcome = catch_unwind(AssertUnwindSafe(|| program(builder)));
             let run = run.take();
             found.runs += 1;
             budget = budget.saturating_sub(1 + run.events / EVENTS_PER_RUN);
-            found.gaps.extend(gaps_of(&run, branched_at));
+            found.gaps.extend(run.gaps());
             if run.was_stopped() {
                 continue;
             }
@@ -111,7 +186,14 @@ impl Explorer {
                     panic!("the program fails under the schedule \"{schedule}\": {said}");
                 }
             }
-            search.extend(&schedule, &run, budget);
+            search.extend(&schedule, run, budget);
+        }
+        match search.first_cut_round() {
+            Some(0 | 1) => drop(found.gaps.insert(Gap::Budget)),
+            Some(round) => {
+                found.most_stalls = Some(found.most_stalls.unwrap_or(usize::MAX).min(round - 1));
+            }
+            None => {}
         }
         found
     }
@@ -119,118 +201,10 @@ impl Explorer {
     /// Calls `program` once, under a schedule that [`explore`](Explorer::explore) gave for the same
     /// program and profile.
     pub fn replay<T>(&self, schedule: &Schedule, program: impl FnOnce(Builder) -> T) -> T {
-        program(Run::new(schedule.clone(), Habits::default(), self.builder()).1)
+        program(Run::replay(schedule.clone()).steer(self.builder()).1)
     }
 
     fn builder(&self) -> Builder {
         Runtime::builder().profile(self.profile)
-    }
-}
-
-/// A breadth-first search, so that each outcome is found by its shortest schedule.
-struct Search {
-    habits: Habits,
-    /// Schedules to try, each with the situation in which its last answer is due.
-    queue: VecDeque<(Schedule, Option<u64>)>,
-    seen: HashSet<u64>,
-}
-
-impl Search {
-    fn new(habits: Habits) -> Self {
-        Search { habits, queue: [(Schedule::default(), None)].into(), seen: HashSet::new() }
-    }
-
-    /// Queues the ways in which `run` could have gone on, as far as `budget` could reach.
-    fn extend(&mut self, schedule: &Schedule, run: &Run, budget: usize) {
-        if run.habits.outgrow(&self.habits) {
-            // The search so far has taken for alike what this program can tell apart.
-            *self = Search::new(run.habits.clone());
-            return;
-        }
-        self.habits = run.habits.clone();
-        for fork in run.forks.iter().take_while(|fork| self.seen.insert(fork.fingerprint)) {
-            // One more than can be run, so that the search ends by its budget and says so.
-            let room = budget.saturating_add(1).saturating_sub(self.queue.len());
-            let answers = fork.alternatives().take(room);
-            let branch = |answer| (schedule.then(fork.place, answer), Some(fork.fingerprint));
-            self.queue.extend(answers.map(branch));
-        }
-    }
-}
-
-fn gaps_of(run: &Run, branched_at: Option<u64>) -> impl Iterator<Item = Gap> {
-    let gaps = [
-        (Gap::Endless, run.spun || run.was_stopped()),
-        (Gap::Unrepeatable, run.branched_at != branched_at),
-        (Gap::Outside, run.used_outside),
-    ];
-    gaps.into_iter().filter_map(|(gap, applies)| applies.then_some(gap))
-}
-
-/// What [`Explorer::explore`] found. It prints as a one-line summary.
-#[derive(Clone, Debug)]
-pub struct Exploration<T> {
-    outcomes: BTreeMap<T, Schedule>,
-    runs: usize,
-    gaps: BTreeSet<Gap>,
-}
-
-impl<T> Exploration<T> {
-    /// The distinct outcomes, each with a schedule that replays it.
-    pub fn outcomes(&self) -> &BTreeMap<T, Schedule> {
-        &self.outcomes
-    }
-
-    /// How often the program was run.
-    pub fn runs(&self) -> usize {
-        self.runs
-    }
-
-    /// Whether every timing that the explorer varies was covered: there are no [gaps](Self::gaps).
-    pub fn is_complete(&self) -> bool {
-        self.gaps.is_empty()
-    }
-
-    /// The reasons why there may be more outcomes.
-    pub fn gaps(&self) -> impl Iterator<Item = Gap> {
-        self.gaps.iter().copied()
-    }
-}
-
-impl<T> fmt::Display for Exploration<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let count = |n: usize, noun| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
-        write!(f, "{} in {}; ", count(self.outcomes.len(), "outcome"), count(self.runs, "run"))?;
-        if self.is_complete() {
-            return f.write_str("the search was complete");
-        }
-        let gaps: Vec<_> = self.gaps().map(|gap| gap.to_string()).collect();
-        write!(f, "the search was incomplete: {}", gaps.join("; "))
-    }
-}
-
-/// Why a search may have missed an outcome.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Gap {
-    /// The budget ran out.
-    Budget,
-    /// A run made 1,000 turns at one instant, after which time was made to pass. Or it made 100,000
-    /// in all, and was stopped and given no outcome.
-    Endless,
-    /// The program did different things under one timing.
-    Unrepeatable,
-    /// The program used a socket, a child or a remote, whose timing is not varied.
-    Outside,
-}
-
-impl fmt::Display for Gap {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Gap::Budget => "the budget ran out",
-            Gap::Endless => "a run spun or did not end",
-            Gap::Unrepeatable => "the program did different things under one timing",
-            Gap::Outside => "the timing of sockets and other threads is not varied",
-        })
     }
 }

@@ -1,66 +1,70 @@
 //! Recognising a point that another run has reached already.
 //!
 //! A program that repeats is in the same state after the same callbacks. So two runs have the same
-//! future if they agree on those, on their place in the turn, and on how far off each deadline is.
+//! future if they agree on those, on their position in the turn, and on how far off each deadline is.
 //! Most timings differ in none of that, which is what keeps the search small.
+//!
+//! The explorer sees the loop only through its events and choices, so `LoopState` is a model of the
+//! loop's timers, kept in step with those. `docs/ordering.md` has the rules that it mirrors.
 
 use crate::Phase;
 use crate::observe::{Choice, Event, Kind, Work};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-const MILLISECOND: Duration = Duration::from_millis(1);
-
-#[derive(Default)]
-pub(super) struct Situation {
+#[derive(Clone, Default)]
+pub(super) struct LoopState {
     /// The program reads the clock, so the time of each callback is part of its state.
-    timed: bool,
-    /// Every callback so far, and what it scheduled.
+    reads_clock: bool,
+    /// A hash of every callback so far, and of what it scheduled.
     history: DefaultHasher,
     now: Duration,
-    place: Place,
+    position: Position,
     /// In the order set.
     deadlines: Vec<Deadline>,
     /// Jobs that have finished, and wait for their callbacks.
     finished: Vec<Work>,
-    /// The time by which this timers phase judges what is due.
+    /// The clock's reading at the start of this timers phase. Only what was due by then runs in it.
     pass: Option<Duration>,
     /// When the timer that is running began: an interval counts from there.
     timer_began: Option<Duration>,
     /// The last timer to run, and its delay.
     last_fired: Option<(Work, Duration)>,
-    /// The last clock reading of a phase that ran timers. The next waits a millisecond past it.
+    /// The last clock reading in a phase that ran timers. No timer runs until 1 ms after it.
     last_reading: Option<Duration>,
-    /// The same, but for the drain after the last timer, whose readings may come too late to count.
+    /// The same, leaving out readings in a drain. The drain after the phase's last timer comes too
+    /// late to count, and events do not tell which timer is the last.
     last_sure_reading: Option<Duration>,
 }
 
-#[derive(Default, Hash)]
-struct Place {
+#[derive(Clone, Default, Hash)]
+struct Position {
     phase: Option<Phase>,
     /// The turn has polled, so its timers phase is the closing one.
     has_polled: bool,
     callbacks_in_phase: usize,
-    /// Since the last event.
+    /// How many choices have been made since the last event.
     choices: usize,
 }
 
+#[derive(Clone)]
 struct Deadline {
-    /// `None` once cleared or moved. The loop may still wake for it, and its list keeps its place.
+    /// `None` once the timer is cleared or refreshed. Such an abandoned deadline still matters: the
+    /// loop may wake for it, and the list of its delay keeps it as its expiry.
     timer: Option<Work>,
     due: Duration,
     delay: Duration,
 }
 
-impl Situation {
-    pub fn new(timed: bool) -> Self {
-        Situation { timed, ..Situation::default() }
+impl LoopState {
+    pub fn new(reads_clock: bool) -> Self {
+        LoopState { reads_clock, ..LoopState::default() }
     }
 
-    pub fn hear(&mut self, event: Event, now: Duration) {
-        (self.now, self.place.choices) = (now, 0);
+    pub fn observe(&mut self, event: Event, now: Duration) {
+        (self.now, self.position.choices) = (now, 0);
         match event {
-            Event::TurnBegan => self.place.has_polled = false,
+            Event::TurnBegan => self.position.has_polled = false,
             Event::PhaseBegan(phase) => self.begin_phase(phase),
             Event::Created { work, name, location } => self.note((work, name, location.line())),
             Event::Armed { work, due } => {
@@ -78,13 +82,13 @@ impl Situation {
         }
     }
 
-    /// Hears the answer to a choice, which may move the clock before any event tells of it.
+    /// Takes in the answer to a choice, which may move the clock before any event tells of it.
     pub fn answered(&mut self, choice: Choice, answer: usize) {
-        self.place.choices += 1;
+        self.position.choices += 1;
         match choice {
             Choice::Millisecond => {
-                self.now += MILLISECOND * answer as u32;
-                if self.place.phase == Some(Phase::Timers) && self.pass.is_none() {
+                self.now = self.now.saturating_add(Duration::from_millis(answer as u64));
+                if self.position.phase == Some(Phase::Timers) && self.pass.is_none() {
                     self.pass = Some(self.now);
                     self.pass_abandoned_deadlines(self.is_held_back());
                 } else if self.pass.is_some() {
@@ -99,10 +103,15 @@ impl Situation {
         }
     }
 
+    /// How many entries each event and each fingerprint has to go through.
+    pub fn size(&self) -> usize {
+        self.deadlines.len() + self.finished.len()
+    }
+
     /// Whether an event at `now` shows that a callback after the script has taken time.
     pub fn is_busy_time(&self, now: Duration) -> bool {
-        let place = &self.place;
-        now > self.now && place.callbacks_in_phase > 0 && place.phase != Some(Phase::Script)
+        let position = &self.position;
+        now > self.now && position.callbacks_in_phase > 0 && position.phase != Some(Phase::Script)
     }
 
     /// The delay of the timer that has just been armed, in milliseconds.
@@ -116,12 +125,19 @@ impl Situation {
         ahead.map(move |ahead| whole_millis(ahead).saturating_sub(sleep))
     }
 
-    /// Equal for two situations that have the same future.
+    /// The fingerprint that this state would have just after a stall of `millis`.
+    pub fn fingerprint_after_stall(&self, millis: usize) -> u64 {
+        let mut after = self.clone();
+        after.answered(Choice::Millisecond, millis);
+        after.fingerprint(Choice::Millisecond)
+    }
+
+    /// A hash of all that the future depends on, as `choice` is about to be made.
     pub fn fingerprint(&self, choice: Choice) -> u64 {
         let mut hasher = self.history.clone();
         let since = |time: Option<Duration>| time.map(|time| self.now - time);
-        (choice, &self.place, &self.finished, since(self.timer_began)).hash(&mut hasher);
-        (since(self.pass), self.timed.then_some(self.now)).hash(&mut hasher);
+        (choice, &self.position, &self.finished, since(self.timer_began)).hash(&mut hasher);
+        (since(self.pass), self.reads_clock.then_some(self.now)).hash(&mut hasher);
 
         let horizon = self.pass.unwrap_or(self.now);
         for deadline in self.deadlines.iter().filter(|deadline| deadline.due > horizon) {
@@ -132,13 +148,14 @@ impl Situation {
         hasher.finish()
     }
 
-    /// Whether timers that are due must wait for the clock to move: perhaps, and for certain.
+    /// Whether timers that are due must wait for the clock to move, by `last_reading` and by
+    /// `last_sure_reading`. States are alike only if they agree on both.
     fn is_held_back(&self) -> (bool, bool) {
         (self.last_reading == Some(self.now), self.last_sure_reading == Some(self.now))
     }
 
-    /// The overdue timers, ranked. How late one is makes no difference, only how it stands to those
-    /// of other delays, so a stretch of one delay shares a rank.
+    /// The overdue timers, ranked. How late one is makes no difference, only whether it is due
+    /// before a timer of another delay. So neighbours of one delay share a rank.
     fn overdue(&self, horizon: Duration) -> Vec<(Option<Work>, usize)> {
         let mut overdue = Vec::from_iter(self.deadlines.iter().filter(|it| it.due <= horizon));
         overdue.sort_by_key(|deadline| deadline.due);
@@ -153,10 +170,11 @@ impl Situation {
     }
 
     fn note(&mut self, fact: impl Hash) {
-        (fact, self.timed.then_some(self.now)).hash(&mut self.history);
+        (fact, self.reads_clock.then_some(self.now)).hash(&mut self.history);
     }
 
-    /// Passing an abandoned deadline reorders the loop's lists, and no event says so.
+    /// When the timers phase passes an abandoned deadline, it moves that list back in the expiry
+    /// queue. No event says so, so this adds it to the history.
     fn pass_abandoned_deadlines(&mut self, held_back: (bool, bool)) {
         let Some(pass) = self.pass else { return };
         let is_passed = |deadline: &Deadline| deadline.timer.is_none() && deadline.due <= pass;
@@ -168,13 +186,13 @@ impl Situation {
 
     fn begin_phase(&mut self, phase: Phase) {
         self.pass = None;
-        let has_polled = self.place.has_polled || phase == Phase::Poll;
-        self.place = Place { phase: Some(phase), has_polled, ..Place::default() };
+        let has_polled = self.position.has_polled || phase == Phase::Poll;
+        self.position = Position { phase: Some(phase), has_polled, ..Position::default() };
     }
 
     fn begin_callback(&mut self, work: Work) {
         self.note(work);
-        self.place.callbacks_in_phase += 1;
+        self.position.callbacks_in_phase += 1;
         self.finished.retain(|&job| job != work);
         if let Some(index) = self.deadlines.iter().position(|it| it.timer == Some(work)) {
             self.last_fired = Some((work, self.deadlines.remove(index).delay));
@@ -195,6 +213,6 @@ impl Situation {
     }
 }
 
-fn whole_millis(span: Duration) -> usize {
+pub(super) fn whole_millis(span: Duration) -> usize {
     usize::try_from(span.as_millis()).unwrap_or(usize::MAX)
 }

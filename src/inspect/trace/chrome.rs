@@ -2,6 +2,8 @@
 
 use super::{Callback, Moment, Trace, kind_name, millis};
 use serde_json::{Value, json};
+use std::io::{self, Write};
+use std::iter::once;
 
 impl Trace {
     /// Chrome trace JSON, which Perfetto opens: a span for each phase and each callback, and an
@@ -9,26 +11,38 @@ impl Trace {
     ///
     /// Events at one instant of the virtual clock are drawn a few microseconds apart, in order.
     pub fn to_json(&self) -> String {
-        let mut events = vec![json!({"ph": "M", "name": "thread_name", "args": {"name": "loop"}})];
-        for span in &self.phases {
-            let (name, args) = (span.phase.to_string(), json!({"turn": span.turn}));
-            events.push(self.slice(&name, "phase", span.began, span.ended, args));
-        }
-        for (index, callback) in self.callbacks.iter().enumerate() {
-            events.push(self.callback_slice(index, callback));
-            events.extend(self.arrow(index, callback).into_iter().flatten());
-        }
-        if self.dropped > 0 {
-            let end = self.phases.last().map_or(0.0, |span| self.micros(span.ended));
-            let name = format!("dropped {} later events", self.dropped);
-            events.push(json!({"ph": "i", "s": "g", "name": name, "ts": end}));
-        }
-        for event in &mut events {
+        let mut json = Vec::new();
+        self.write_json(&mut json).expect("a vector takes every write");
+        String::from_utf8(json).expect("JSON is UTF-8")
+    }
+
+    /// One event at a time: as a tree of values, a full trace would take hundreds of megabytes.
+    pub(super) fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        write!(out, r#"{{"otherData":{{"dropped":{}}},"traceEvents":["#, self.dropped)?;
+        for (index, mut event) in self.events().enumerate() {
             (event["pid"], event["tid"]) = (1.into(), 1.into());
+            write!(out, "{}{event}", if index == 0 { "" } else { "," })?;
         }
-        let mut file = json!({"otherData": {"dropped": self.dropped}});
-        file["traceEvents"] = events.into();
-        file.to_string()
+        write!(out, "]}}")
+    }
+
+    fn events(&self) -> impl Iterator<Item = Value> {
+        let title = json!({"ph": "M", "name": "thread_name", "args": {"name": "loop"}});
+        let phases = self.phases.iter().map(|span| {
+            let (name, args) = (span.phase.to_string(), json!({"turn": span.turn}));
+            self.slice(&name, "phase", span.began, span.ended, args)
+        });
+        let callbacks = self.callbacks.iter().enumerate().flat_map(|(index, callback)| {
+            let arrow = self.arrow(index, callback).into_iter().flatten();
+            once(self.callback_slice(index, callback)).chain(arrow)
+        });
+        let end = self.phases.last().map_or(0.0, |span| self.micros(span.ended));
+        let dropped = (self.dropped > 0).then(|| format!("dropped {} later events", self.dropped));
+        let failure = self.failure.as_ref().and_then(|(error, _)| error.text.clone());
+        let notices = dropped.into_iter().chain(failure);
+        let notices =
+            notices.map(move |name| json!({"ph": "i", "s": "g", "name": name, "ts": end}));
+        once(title).chain(phases).chain(callbacks).chain(notices)
     }
 
     fn callback_slice(&self, index: usize, callback: &Callback) -> Value {
@@ -37,7 +51,7 @@ impl Trace {
             "number": index + 1,
             "cause": callback.cause().map(|cause| cause + 1),
             "call": origin.name,
-            "source": origin.position(),
+            "source": self.position(origin).map(|(file, line)| format!("{file}:{line}")),
             "phase": callback.phase.to_string(),
             "turn": callback.turn,
             "at_ms": millis(began.at),
@@ -52,9 +66,9 @@ impl Trace {
         json!({"ph": "X", "name": name, "cat": category, "ts": start, "dur": length, "args": args})
     }
 
-    /// Each end of a flow binds to the innermost slice around its time.
+    /// The two ends of an arrow. Perfetto ties each to the innermost slice around its time.
     fn arrow(&self, index: usize, effect: &Callback) -> Option<[Value; 2]> {
-        // A callback that its cause called at once is drawn inside that.
+        // A callback that its cause called at once is drawn inside its cause, and needs no arrow.
         let cause = effect.cause.filter(|_| effect.depth == 0 || effect.wait.is_some())?;
         let ends = [("s", cause.moment), ("f", effect.began)];
         Some(ends.map(|(end, moment)| {
@@ -64,7 +78,7 @@ impl Trace {
     }
 
     fn nanos(&self, moment: Moment) -> u128 {
-        (moment.at + self.spacing * moment.tie).as_nanos()
+        (moment.at + self.spacing * moment.rank).as_nanos()
     }
 
     fn micros(&self, moment: Moment) -> f64 {

@@ -1,30 +1,44 @@
-//! A record of every callback, and the three ways to show it.
+//! A record of every callback, and the three ways to show it. `docs/viewer.md` is the manual.
+//!
+//! A trace is a list of *steps*. Each callback begins with a step, and a host for scripts adds one
+//! for each call that its reader should stop at. Everything else is dated by a step: a piece of
+//! output, and the start and end of each *wait*, which is one stay of some work in a queue. So the
+//! queues and the output at any step are a filter over those lists, and nothing is replayed.
 
 mod chrome;
 mod label;
 mod recorder;
+mod recording;
 mod text;
 mod viewer;
 
 use super::{kind_name, millis};
-use crate::Phase;
 use crate::observe::Kind;
+use crate::{Phase, Profile};
 pub use label::Label;
 use label::Origin;
 pub use recorder::Recorder;
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
-use std::{fs, io};
 
 /// What a [`Recorder`] has heard. It prints as a text timeline.
-#[derive(Clone, Debug)]
+///
+/// It is `Send`, so another thread can format it while the loop goes on.
+#[derive(Clone, Debug, Default)]
 pub struct Trace {
+    profile: Profile,
     callbacks: Vec<Callback>,
+    steps: Vec<Step>,
     waits: Vec<Wait>,
     phases: Vec<Span>,
-    /// Every line logged, with the number of callbacks begun by then.
+    /// Each piece of output, line ends included, with the number of its step.
     output: Vec<(usize, String)>,
+    /// Why the run ended early, and the number of the step that shows it, if there was room for one.
+    failure: Option<(Label, Option<usize>)>,
     sources: BTreeMap<String, String>,
     dropped: u64,
     /// How far apart the events of one instant can be drawn without reaching the next instant.
@@ -34,7 +48,7 @@ pub struct Trace {
 /// One call that the loop made.
 #[derive(Clone, Debug)]
 pub struct Callback {
-    origin: Origin,
+    origin: Arc<Origin>,
     phase: Phase,
     turn: u64,
     began: Moment,
@@ -42,34 +56,59 @@ pub struct Callback {
     /// How many callbacks enclose it.
     depth: usize,
     cause: Option<Cause>,
-    /// The stay in a queue that it ended, as an index into `Trace::waits`.
+    /// The wait that ended when it began, as an index into `Trace::waits`.
     wait: Option<usize>,
     logs: Vec<String>,
 }
 
-/// A time, and a place among the events of that time: the virtual clock has many.
+/// The start of a callback, or a call inside one. Steps are numbered from 1.
+#[derive(Clone, Debug)]
+struct Step {
+    /// An index into `Trace::callbacks`.
+    callback: usize,
+    at: Duration,
+    /// The call, then the functions that led to it. `None` at the start of a callback.
+    stack: Option<Arc<[Label]>>,
+}
+
+/// A point in the list of steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum When {
+    /// The step with this number did it.
+    During(usize),
+    /// It happened between this step and the next, as when an `await` queues a job.
+    After(usize),
+}
+
+/// A time, and a rank among the events of that time: the virtual clock has many at one instant.
 #[derive(Clone, Copy, Debug, Default)]
 struct Moment {
     at: Duration,
-    tie: u32,
+    rank: u32,
 }
 
 /// Which callback scheduled some work, and when.
 #[derive(Clone, Copy, Debug)]
 struct Cause {
     callback: usize,
+    when: When,
     moment: Moment,
 }
 
-/// One stay in a queue, measured in callbacks begun: it is there while that count is in the range.
+/// One stay of some work in a queue.
 #[derive(Clone, Debug)]
 struct Wait {
-    origin: Origin,
-    from: usize,
-    until: Option<usize>,
+    origin: Arc<Origin>,
+    from: When,
+    /// `None` if it was still waiting when the trace ended.
+    until: Option<When>,
+    /// Orders the waits by when they joined their queues. The jobs of one batch share a number.
+    order: u64,
+    /// A timer's deadline.
     due: Option<Duration>,
 }
 
+/// One phase of one turn.
 #[derive(Clone, Copy, Debug)]
 struct Span {
     phase: Phase,
@@ -96,10 +135,15 @@ impl Trace {
     pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
         let path = path.as_ref();
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let save_as = |format: fn(&Trace, &mut dyn Write) -> io::Result<()>| {
+            let mut file = BufWriter::new(File::create(path)?);
+            format(self, &mut file)?;
+            file.flush()
+        };
         let written = match extension.to_str() {
-            Some("txt") => fs::write(path, self.to_string()),
-            Some("json") => fs::write(path, self.to_json()),
-            Some("html") => fs::write(path, self.to_html()),
+            Some("txt") => save_as(|trace, file| write!(file, "{trace}")),
+            Some("json") => save_as(Trace::write_json),
+            Some("html") => save_as(|trace, file| file.write_all(trace.to_html().as_bytes())),
             _ => {
                 let advice = "a trace's name must end in .txt, .json or .html";
                 Err(io::Error::new(io::ErrorKind::InvalidInput, advice))
@@ -108,6 +152,17 @@ impl Trace {
         written.map_err(|error| {
             io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
         })
+    }
+
+    /// Whether it is the trace of a script, whose host gave the first callback a position.
+    fn is_of_script(&self) -> bool {
+        self.callbacks.first().is_some_and(|first| first.origin.is_placed)
+    }
+
+    /// The file and line to show for some work. The reader of a script has no use for the host's.
+    fn position<'a>(&self, origin: &'a Origin) -> Option<(&'a str, u32)> {
+        let is_shown = origin.is_placed || !(self.is_of_script() || origin.file.is_empty());
+        is_shown.then_some((&origin.file, origin.line))
     }
 }
 
@@ -162,7 +217,7 @@ impl Callback {
         self.cause.map(|cause| cause.callback)
     }
 
-    /// The lines that it gave to [`Recorder::log`].
+    /// The lines that it gave to [`Recorder::log`] and [`Recorder::write`].
     pub fn logs(&self) -> &[String] {
         &self.logs
     }

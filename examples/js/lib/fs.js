@@ -5,7 +5,7 @@ import { coded, expectFunction, placedAs, wrongType } from './errors.js';
 import { inspect } from './inspect.js';
 import { native } from './native.js';
 import { guarded } from './process.js';
-import { noteLine } from './trace.js';
+import { noteCall } from './trace.js';
 
 const CHUNK_BYTES = 64 * 1024;
 const FILE_TYPE_BITS = 0o170000;
@@ -101,7 +101,7 @@ function systemError([errno, code, words], syscall, path) {
 
 /** Makes the trips one after another, then calls back in Node's way. */
 function travel(name, trips, callback) {
-  const [line, start] = [noteLine(), new Error()];
+  const [line, start] = [noteCall(`fs.${name}`), new Error()];
   (function advance(method, input) {
     let step;
     try {

@@ -11,6 +11,7 @@ import { MutationObserver, buildPage, clickAsUser } from './page.js';
 import { exitCode, finish, guarded, process, unhandledRejection } from './process.js';
 import { AbortController } from './target.js';
 import { timerPromises, timers } from './timers.js';
+import { hideRunning } from './trace.js';
 
 const MODULES = { events: EventEmitter, fs, 'fs/promises': fs.promises, 'timers/promises': timerPromises };
 
@@ -37,6 +38,7 @@ function watchForIdle() {
   if (isWatching) return;
   isWatching = true;
   native.onBeforeExit(guarded('beforeExit', () => {
+    if (clicks.length > 0 || process.listenerCount('beforeExit') === 0) hideRunning();
     if (clicks.length > 0) clickAsUser(document.querySelector(clicks.shift()));
     else process.emit('beforeExit', exitCode());
   }));

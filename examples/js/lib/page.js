@@ -3,7 +3,7 @@ import { expectFunction } from './errors.js';
 import { native } from './native.js';
 import { guarded } from './process.js';
 import { ADDED, EventTarget, defineHandler } from './target.js';
-import { noteLine } from './trace.js';
+import { noteCall } from './trace.js';
 
 /** By the numbers that the host knows them by. */
 const elements = [];
@@ -37,8 +37,7 @@ class Element extends EventTarget {
   }
 
   setAttribute(name, value) {
-    // The host queues a microtask to keep those ahead of the observers' (src/jobs.rs).
-    native.labelNext('earlier promise jobs, if any', noteLine());
+    noteCall('setAttribute');
     native.setAttribute(idOf(this), String(name), String(value).toWellFormed());
   }
 

@@ -4,7 +4,7 @@ import { EventEmitter } from './events.js';
 import { inspect } from './inspect.js';
 import { native } from './native.js';
 import { handlerLines } from './promise.js';
-import { labelled, noteLine } from './trace.js';
+import { labelled, noteCall, noteError } from './trace.js';
 
 const EXIT_UNCAUGHT = 1;
 const EXIT_HANDLER_FAILED = 7;
@@ -50,6 +50,7 @@ function report(error, line) {
   // An unclosed bracket is noticed past the end, in the function that wraps the script.
   if (line > lines.length) [line, text] = [lines.length, 'SyntaxError: Unexpected end of input'];
   const place = line ? `${native.file}:${line}\n${lines[line - 1].trimEnd()}` : native.file;
+  noteError(text, line, true);
   native.print(2, `${place}\n\n${text}\n${advice(error, place)}`.toWellFormed());
 }
 
@@ -97,7 +98,7 @@ function halt(code) {
 
 export function printer(descriptor) {
   return (text) => {
-    noteLine();
+    noteCall();
     native.print(descriptor, String(text).toWellFormed());
   };
 }

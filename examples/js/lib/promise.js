@@ -1,20 +1,16 @@
 // Small additions to QuickJS's promises. None adds or moves a job.
 import { native } from './native.js';
-import { labelled } from './trace.js';
+import { tracedThen } from './trace.js';
 
 const builtIn = { then: Promise.prototype.then, any: Promise.any };
 
 /** The line of the handler that a promise follows: a place for a rejection that has no other. */
 export const handlerLines = new WeakMap();
 
-const label = (name, handler) => (typeof handler === 'function' ? labelled(name, handler) : handler);
-
 Promise.prototype.then = function then(onFulfilled, onRejected) {
-  const next = builtIn.then.call(this, label('then', onFulfilled), label('catch', onRejected));
+  const next = tracedThen(builtIn.then, this, onFulfilled, onRejected);
   const handler = onFulfilled ?? onRejected;
   handlerLines.set(next, handler?.fileName === native.file ? handler.lineNumber : handlerLines.get(this));
-  // So that a trace shows the job from now on, and not only once it is first in line.
-  if (native.isTracing && native.promiseState(this)[0] !== 'pending') native.jobQueued();
   return next;
 };
 

@@ -2,6 +2,7 @@
 import { abortError, expectFunction, wrongType } from './errors.js';
 import { native } from './native.js';
 import { guarded, process } from './process.js';
+import { noteCall } from './trace.js';
 
 const LONGEST_DELAY = 2 ** 31 - 1;
 
@@ -55,6 +56,7 @@ class Timeout {
 
   refresh() {
     if (this.#state === 'cleared') return this;
+    noteCall('refresh');
     // The loop keeps no spent timer, so that a script's handle to one can be collected.
     if (this.#state === 'spent') this.#start();
     else native.refreshTimer(this.#id);
@@ -63,6 +65,7 @@ class Timeout {
   }
 
   close() {
+    noteCall();
     return this.#end('cleared', native.clearTimer);
   }
 
@@ -93,6 +96,7 @@ class Immediate {
   }
 
   static clear(immediate) {
+    noteCall('clearImmediate');
     if (immediate instanceof Immediate) native.clearImmediate(immediate.#id);
   }
 

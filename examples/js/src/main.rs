@@ -3,6 +3,7 @@
 //! The Rust here hands the loop's calls to QuickJS, and `lib/` gives them the shapes that scripts
 //! know. Start with `host.rs`, then `jobs.rs`.
 
+mod call_lines;
 mod console;
 mod files;
 mod host;

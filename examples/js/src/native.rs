@@ -55,7 +55,9 @@ fn compile(ctx: Ctx<'_>) -> Result<Value<'_>> {
     let script = HOST.with(|host| host.setup.script.clone());
     let mut options = EvalOptions::default();
     (options.strict, options.filename) = (false, Some(script.file.clone()));
-    ctx.eval_with_options(script.as_function(), options)
+    let code = script.as_function();
+    HOST.with(|host| host.tracer.add_code(&script.file, &code));
+    ctx.eval_with_options(code, options)
 }
 
 fn print(descriptor: u8, text: String) {

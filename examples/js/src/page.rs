@@ -86,7 +86,7 @@ pub fn define(native: &Native) -> Result<()> {
 fn set_attribute(ctx: Ctx, index: usize, name: String, value: String) -> Result<()> {
     HOST.with(|host| {
         if !host.page.observers.borrow().is_empty() {
-            host.jobs.hold_place(&ctx)?;
+            host.jobs.end_batch(&ctx)?;
         }
         element(index).set_attribute(&name, &value);
         Ok(())

@@ -1,5 +1,7 @@
 //! What hyper asks of a runtime: I/O, timers and tasks.
 
+use super::transport::{Transport, poll_read_zeroed};
+use super::uninit;
 use crate::io::{AsyncRead, AsyncWrite};
 use crate::net::TcpStream;
 use crate::time;
@@ -7,12 +9,8 @@ use hyper::rt::{self, ReadBuf, ReadBufCursor};
 use std::any::Any;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
-
-/// hyper's buffer must be zeroed before an `AsyncRead` sees it, so no more is offered than the
-/// largest TLS record can fill.
-const MAX_ZEROED: usize = 16 * 1024;
 
 /// Gives a futures-io stream hyper's I/O traits, and a stream of hyper's the futures-io traits.
 #[derive(Debug)]
@@ -39,16 +37,13 @@ impl<T: AsyncRead + Unpin + 'static> rt::Read for Io<T> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
-        mut buf: ReadBufCursor<'_>,
+        buf: ReadBufCursor<'_>,
     ) -> Poll<io::Result<()>> {
-        // Our own socket lends the bytes that it has read, so nothing needs zeroing.
-        if let Some(socket) = (&self.0 as &dyn Any).downcast_ref::<TcpStream>() {
-            return socket.poll_read_chunk(cx, buf.remaining(), |bytes| buf.put_slice(bytes));
-        }
-        let scratch = &mut [0; MAX_ZEROED][..buf.remaining().min(MAX_ZEROED)];
-        let count = ready!(Pin::new(&mut self.0).poll_read(cx, scratch))?;
-        buf.put_slice(&scratch[..count]);
-        Poll::Ready(Ok(()))
+        uninit::fill(buf, |buf| match (&mut self.0 as &mut dyn Any).downcast_mut::<TcpStream>() {
+            // Our own socket can fill a buffer that has not been zeroed.
+            Some(socket) => Transport::poll_read(socket, cx, buf),
+            None => poll_read_zeroed(&mut self.0, cx, buf),
+        })
     }
 }
 

@@ -1,12 +1,19 @@
 //! A server's settings, and the ways to start one.
 
+use super::connection::Opened;
 use super::limits::Limits;
-use super::{Io, Request, Response, Server};
+use super::message::{Handler, Request, Response};
+use super::serve::Handshake;
+use super::server::Server;
+use super::socket::Listener;
+use super::transport::Layered;
 use crate::Reason;
 use crate::io::{AsyncRead, AsyncWrite};
-use crate::net::{TcpListener, TcpStream};
+use crate::net::{TcpListener, TcpStream, UnixListener};
+use hyper::http::Extensions;
 use std::io;
 use std::net::ToSocketAddrs;
+use std::rc::Rc;
 use std::time::Duration;
 
 impl Server {
@@ -66,6 +73,9 @@ impl Builder {
 
     /// The most that [`Incoming::bytes`](super::Incoming::bytes) and `text` collect: 2 MiB by
     /// default. A body that is streamed has no limit.
+    ///
+    /// axum collects bodies by itself, so this does not apply behind [`tower`](super::tower). There the
+    /// limit is axum's `DefaultBodyLimit`, which is also 2 MiB by default.
     pub fn max_body_size(mut self, bytes: usize) -> Self {
         self.limits.max_body_size = bytes;
         self
@@ -88,7 +98,7 @@ impl Builder {
     /// response: 75 seconds by default, which outlasts the 60 of common load balancers.
     ///
     /// Time spent waiting for a handler or a response's stream does not count, unless the client
-    /// has closed its side.
+    /// has closed its side. HTTP/2's pings are no progress.
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.limits.idle_timeout = timeout;
         self
@@ -98,6 +108,16 @@ impl Builder {
     /// is within the 30 that Kubernetes allows.
     pub fn close_timeout(mut self, timeout: Duration) -> Self {
         self.limits.close_timeout = timeout;
+        self
+    }
+
+    /// Whether an HTTP/1 client that ends its side of the connection is still answered: yes by default.
+    ///
+    /// Such a client looks just like one that has left. With `false` it is taken for one, and its
+    /// handler and response stream are dropped at once, which suits long polls and event streams.
+    /// [`disconnected`](super::disconnected) lets one handler make that choice for itself.
+    pub fn half_close(mut self, allowed: bool) -> Self {
+        self.limits.half_close = allowed;
         self
     }
 
@@ -114,12 +134,32 @@ impl Builder {
         listener: TcpListener,
         handler: impl AsyncFn(Request) -> Result<Response, Reason> + 'static,
     ) -> io::Result<Server> {
-        self.serve_with(listener, async |stream| Ok(stream), handler)
+        Server::start(Listener::Tcp(listener), self.limits, None, handler)
+    }
+
+    /// Like [`serve`](Builder::serve), on a Unix socket, as behind a proxy on the same machine.
+    ///
+    /// ```no_run
+    /// use phaseloop::http::{Response, Server};
+    /// use phaseloop::net::UnixListener;
+    ///
+    /// # phaseloop::try_run(|| {
+    /// let listener = UnixListener::bind("/run/app.sock")?;
+    /// Server::builder().serve_unix(listener, async |_| Ok(Response::new("Hello!".into())))?;
+    /// # Ok(()) }).unwrap();
+    /// ```
+    #[track_caller]
+    pub fn serve_unix(
+        self,
+        listener: UnixListener,
+        handler: impl AsyncFn(Request) -> Result<Response, Reason> + 'static,
+    ) -> io::Result<Server> {
+        Server::start(Listener::Unix(listener), self.limits, None, handler)
     }
 
     /// Like [`serve`](Builder::serve), over the stream that `handshake` makes of each connection,
     /// such as TLS. A handshake runs in its connection's task, so a slow one holds up no other. If
-    /// it fails, that connection is closed.
+    /// it fails, that connection is closed, and [`Server::on_error`] hears why.
     #[track_caller]
     pub fn serve_with<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
         self,
@@ -127,7 +167,66 @@ impl Builder {
         handshake: impl AsyncFn(TcpStream) -> io::Result<S> + 'static,
         handler: impl AsyncFn(Request) -> Result<Response, Reason> + 'static,
     ) -> io::Result<Server> {
-        let handshake = async move |stream| handshake(stream).await.map(Io::new);
-        Server::start(listener, self.limits, handshake, handler)
+        let open = async move |stream| {
+            Ok(Opened { stream: Box::new(Layered(handshake(stream).await?)), extensions: None })
+        };
+        self.serve_opened(listener, open, handler)
+    }
+
+    /// Like [`serve_with`](Builder::serve_with), for a handshake that also gives a value, such as the
+    /// client's certificate. Each request of that connection has a clone of it as an extension, which
+    /// axum's `Extension` extracts.
+    ///
+    /// ```no_run
+    /// use phaseloop::http::{Response, Server};
+    /// use phaseloop::net::{TcpListener, TcpStream};
+    ///
+    /// #[derive(Clone)]
+    /// struct LocalPort(u16);
+    ///
+    /// # phaseloop::try_run(|| {
+    /// let handshake = async |stream: TcpStream| {
+    ///     let port = LocalPort(stream.local_addr()?.port());
+    ///     Ok((stream, port))
+    /// };
+    /// let listener = TcpListener::bind("127.0.0.1:3000")?;
+    /// Server::builder().serve_with_extension(listener, handshake, async |request| {
+    ///     let port = request.extensions().get::<LocalPort>().map(|port| port.0);
+    ///     Ok(Response::new(format!("{port:?}").into()))
+    /// })?;
+    /// # Ok(()) }).unwrap();
+    /// ```
+    #[track_caller]
+    pub fn serve_with_extension<S, T>(
+        self,
+        listener: TcpListener,
+        handshake: impl AsyncFn(TcpStream) -> io::Result<(S, T)> + 'static,
+        handler: impl AsyncFn(Request) -> Result<Response, Reason> + 'static,
+    ) -> io::Result<Server>
+    where
+        S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        T: Clone + Send + Sync + 'static,
+    {
+        let open = async move |stream| {
+            let ((stream, value), mut extensions) = (handshake(stream).await?, Extensions::new());
+            extensions.insert(value);
+            Ok(Opened { stream: Box::new(Layered(stream)), extensions: Some(extensions) })
+        };
+        self.serve_opened(listener, open, handler)
+    }
+
+    #[track_caller]
+    fn serve_opened(
+        self,
+        listener: TcpListener,
+        open: impl AsyncFn(TcpStream) -> io::Result<Opened> + 'static,
+        handler: impl Handler,
+    ) -> io::Result<Server> {
+        let open = Rc::new(open);
+        let handshake: Handshake = Box::new(move |stream| {
+            let open = open.clone();
+            Box::pin(async move { open(stream).await })
+        });
+        Server::start(Listener::Tcp(listener), self.limits, Some(handshake), handler)
     }
 }

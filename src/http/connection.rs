@@ -1,169 +1,129 @@
-//! One connection, from its handshake to its close.
+//! One connection, as its task, its exchanges and its HTTP/2 streams all see it.
 
 use super::activity::Activity;
-use super::exchange::{Client, service};
-use super::roster::Seat;
-use super::wire::{Transport, Wire};
-use super::{Executor, Handler};
-use crate::time::timeout;
-use hyper::server::conn::{http1, http2};
+use super::connections::{Connections, Entry};
+use super::latch::Latch;
+use super::notices::ConnectionNotices;
+use super::socket::NO_ADDRESS;
+use super::transport::Transport;
+use super::wire::Wire;
+use crate::time::{Sleep, sleep};
+use hyper::http::Extensions;
+use std::cell::Cell;
 use std::future::poll_fn;
-use std::io;
 use std::net::SocketAddr;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
-use std::task::{Context, Poll};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
+use std::{fmt, io};
 
-/// How every HTTP/2 connection begins, with TLS or without.
-const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+/// How long a closing server waits for a request from a client that was active a moment ago. Such a
+/// client may have sent one already, and could not know whether a close had lost it.
+pub(super) const REQUEST_GRACE: Duration = Duration::from_millis(250);
 
-const HEAD_TIMED_OUT: &[u8] =
-    b"HTTP/1.1 408 Request Timeout\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
-
-/// A connection keeps its buffers at the size they have grown to, so it is far below hyper's default.
-const HYPER_BUFFER: usize = 64 * 1024;
-
-/// Closing a socket with unread bytes resets it, which can destroy the answer on its way. So a
-/// client that is refused while it still sends gets this long to notice.
-const LINGER: Duration = Duration::from_secs(2);
-
-/// A connection's task. Its I/O errors are the client's affair, so they only end it.
-pub(super) async fn serve<T: Transport>(
-    seat: Seat,
-    address: SocketAddr,
-    handshake: impl Future<Output = io::Result<T>>,
-    handler: Rc<impl Handler>,
-) {
-    let activity = seat.occupy(poll_fn(|cx| Poll::Ready(cx.waker().clone())).await);
-    let client = Rc::new(Client { address, activity, roster: seat.roster.clone() });
-    let life = pin!(async {
-        let opening = pin!(async {
-            let wire = Wire::new(handshake.await?);
-            let is_http2 = poll_fn(|cx| wire.poll_starts_with(cx, HTTP2_PREFACE)).await?;
-            io::Result::Ok((wire, is_http2))
-        });
-        // Each protocol's state is boxed, so that a connection pays only for the one it speaks.
-        match unless(|| client.roster.is_closing(), opening).await? {
-            (wire, false) => Box::pin(serve_http1(&wire, &client, handler)).await,
-            (wire, true) => Box::pin(serve_http2(&wire, &client, handler)).await,
-        }
-    });
-    let _ = unless(|| client.activity.is_cut(), life).await;
+pub(super) struct Connection {
+    pub server: Rc<Connections>,
+    pub activity: Rc<Activity>,
+    pub wire: Wire,
+    pub peer: SocketAddr,
+    /// What the handshake has for each request.
+    pub extensions: Option<Extensions>,
+    pub notices: Arc<ConnectionNotices>,
+    /// The requests whose handler or response body is still there.
+    pub open_exchanges: Cell<usize>,
+    pub total_requests: Cell<u64>,
+    /// The responses since the server began to close that left the connection open for one more.
+    pub answered_while_closing: Cell<u32>,
+    /// A response is under way whose end only the close will mark, so an early close must be a reset.
+    pub is_close_delimited: Cell<bool>,
 }
 
-/// Awaits `future`, but gives up after a poll at which `stop` holds. Whoever makes it hold wakes us.
-async fn unless<R>(
-    stop: impl Fn() -> bool,
-    mut future: Pin<&mut impl Future<Output = io::Result<R>>>,
-) -> io::Result<R> {
-    poll_fn(|cx| match future.as_mut().poll(cx) {
-        Poll::Pending if stop() => Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into())),
-        polled => polled,
+/// What a handshake gives.
+pub(super) struct Opened {
+    pub stream: Box<dyn Transport>,
+    pub extensions: Option<Extensions>,
+}
+
+impl Connection {
+    pub fn new(entry: &Entry, peer: SocketAddr, opened: Opened) -> Self {
+        let closing = entry.server.closing_notice.clone();
+        Connection {
+            server: entry.server.clone(),
+            activity: entry.activity.clone(),
+            wire: Wire::new(opened.stream),
+            peer,
+            extensions: opened.extensions,
+            notices: Arc::new(ConnectionNotices { disconnected: Latch::default(), closing }),
+            open_exchanges: Cell::new(0),
+            total_requests: Cell::new(0),
+            answered_while_closing: Cell::new(0),
+            is_close_delimited: Cell::new(false),
+        }
+    }
+
+    /// Whether an HTTP/1 request has reached this machine behind the one that is being answered.
+    pub fn has_pipelined_request(&self) -> bool {
+        let Activity { socket, uploads, .. } = &*self.activity;
+        // While a body is unread, bytes that hyper has not seen are most likely more of that body.
+        let is_uploading = uploads.any_open() || uploads.is_abandoned();
+        self.wire.has_buffered_request()
+            || (!is_uploading && (self.wire.has_read_ahead() || socket.has_unread_bytes()))
+    }
+
+    /// Waits until the stream has taken all that was written. Each step counts as progress.
+    pub fn poll_flush(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let traffic = self.wire.send(cx)?;
+        if traffic.sent {
+            self.activity.sent();
+        }
+        if traffic.write_blocked { Poll::Pending } else { Poll::Ready(Ok(())) }
+    }
+}
+
+/// Awaits `input` from a client that has no request under way. It gives up with `None` when the
+/// connection is cut, or when the server is closing and the client has let `grace` pass in silence.
+pub(super) async fn await_client<R>(
+    server: &Connections,
+    activity: &Activity,
+    grace: Duration,
+    input: impl Future<Output = R>,
+) -> Option<R> {
+    let (mut input, mut timer) = (pin!(input), None::<Sleep>);
+    poll_fn(|cx| {
+        if let Poll::Ready(input) = input.as_mut().poll(cx) {
+            return Poll::Ready(Some(input));
+        }
+        if activity.cut_reason().is_some() {
+            return Poll::Ready(None);
+        }
+        if !server.is_closing() {
+            return Poll::Pending;
+        }
+        loop {
+            match &mut timer {
+                Some(timer) => ready!(Pin::new(timer).poll(cx)),
+                None if activity.is_dormant() => {}
+                None => {
+                    timer = Some(sleep(grace));
+                    continue;
+                }
+            }
+            if !activity.socket.has_unread_bytes() {
+                return Poll::Ready(None);
+            }
+            timer = Some(sleep(grace));
+        }
     })
     .await
 }
 
-async fn serve_http1(
-    wire: &Wire<impl Transport>,
-    client: &Rc<Client>,
-    handler: Rc<impl Handler>,
-) -> io::Result<()> {
-    let Client { activity, roster, .. } = &**client;
-    let mut connection = http1::Builder::new()
-        .half_close(true)
-        // Copying a small response is much cheaper than hyper's queue of slices.
-        .writev(false)
-        .max_buf_size(HYPER_BUFFER.max(roster.limits.max_header_size))
-        .header_read_timeout(None)
-        .max_header_size(roster.limits.max_header_size)
-        .serve_connection(wire.lend(), service(client.clone(), handler))
-        .with_upgrades();
-    let mut told_to_close = false;
-    let outcome = poll_fn(|cx| {
-        if activity.is_cut() {
-            if activity.awaits_head() && !roster.is_closing() {
-                wire.gather(HEAD_TIMED_OUT);
-                wire.send(cx)?;
-            }
-            return Poll::Ready(Err(io::Error::from(io::ErrorKind::TimedOut)));
-        }
-        let was_uploading = activity.uploads.any_open();
-        if let Poll::Ready(outcome) = Pin::new(&mut connection).poll(cx) {
-            return Poll::Ready(Ok(outcome));
-        }
-        follow_http1(wire, cx, activity, was_uploading)?;
-        // A request whose head has begun to arrive is under way, though hyper would not wait for it.
-        if roster.is_closing() && !told_to_close && !activity.awaits_head() {
-            told_to_close = true;
-            Pin::new(&mut connection).graceful_shutdown();
-            cx.waker().wake_by_ref();
-        }
-        Poll::Pending
-    })
-    .await?;
-    drop(connection);
+/// A client's address, for an error's message.
+pub(super) struct Peer(pub SocketAddr);
 
-    poll_fn(|cx| wire.poll_stop_gathering(cx)).await?;
-    if wire.is_lent() {
-        // Upgraded. The application has the stream, and timing it is the application's job.
-        activity.hand_over();
-        poll_fn(|cx| wire.poll_returned(cx)).await;
-    } else if outcome.map_or_else(|error| error.is_parse(), |()| activity.uploads.last_abandoned())
-    {
-        let linger = pin!(async { timeout(LINGER, poll_fn(|cx| wire.poll_discard(cx))).await? });
-        unless(|| roster.is_closing(), linger).await?;
+impl fmt::Display for Peer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0 == NO_ADDRESS { f.write_str("a Unix socket") } else { self.0.fmt(f) }
     }
-    Ok(())
-}
-
-/// Sends what hyper has written, and works out from the traffic what it now waits for.
-fn follow_http1(
-    wire: &Wire<impl Transport>,
-    cx: &mut Context<'_>,
-    activity: &Activity,
-    was_uploading: bool,
-) -> io::Result<()> {
-    let traffic = wire.send(cx)?;
-    let uploading = was_uploading || activity.uploads.any_open();
-    if traffic.sent || (traffic.unanswered && uploading) {
-        activity.made_progress();
-    }
-    if activity.is_working() {
-        // hyper does not read while it waits for us, so it would miss a client that has gone.
-        if wire.has_ended(cx)? {
-            activity.client_ended();
-        }
-    } else if traffic.unanswered && !uploading {
-        activity.head_began();
-    }
-    Ok(())
-}
-
-async fn serve_http2(
-    wire: &Wire<impl Transport>,
-    client: &Rc<Client>,
-    handler: Rc<impl Handler>,
-) -> io::Result<()> {
-    let Client { activity, roster, .. } = &**client;
-    let mut connection = pin!(
-        http2::Builder::new(Executor)
-            .max_header_list_size(roster.limits.max_header_size.try_into().unwrap_or(u32::MAX))
-            .serve_connection(wire.lend(), service(client.clone(), handler))
-    );
-    let mut told_to_close = false;
-    poll_fn(|cx| {
-        if (roster.is_closing() || activity.is_cut()) && !told_to_close {
-            told_to_close = true;
-            connection.as_mut().graceful_shutdown();
-        }
-        let polled = connection.as_mut().poll(cx);
-        let traffic = wire.send(cx)?;
-        if traffic.sent || (traffic.unanswered && activity.uploads.any_open()) {
-            activity.made_progress();
-        }
-        polled.map(|_| io::Result::Ok(()))
-    })
-    .await?;
-    poll_fn(|cx| wire.poll_stop_gathering(cx)).await
 }

@@ -1,92 +1,125 @@
-//! One request and its response: calling the handler, and containing its failures.
+//! One request and its response, in any version of HTTP: calling the handler, and containing its
+//! failures. [`answer`] is the one place where a handler is called, and [`Answer`] where it is polled.
 
-use super::activity::Activity;
-use super::body::NextFrame;
-use super::incoming::Polled;
-use super::roster::Roster;
-use super::{Body, BodyError, Handler, Incoming, Response};
+use super::body::{Body, NextFrame};
+use super::connection::{Connection, Peer};
+use super::incoming::{BodyError, Incoming, Source};
+use super::latch::Latch;
+use super::message::{Handler, Request, Response};
+use super::notices::Notices;
 use crate::{Reason, yield_now};
-use hyper::body::{Body as HttpBody, Bytes, Frame, SizeHint};
-use hyper::header::{CONNECTION, CONTENT_TYPE, EXPECT, HeaderValue};
-use hyper::service::{HttpService, service_fn};
-use hyper::{StatusCode, Version};
+use hyper::body::{Body as HttpBody, Bytes, SizeHint};
+use hyper::header::{CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, EXPECT, HOST, HeaderValue};
+use hyper::http::uri::PathAndQuery;
+use hyper::{Method, StatusCode, Version};
 use std::convert::Infallible;
 use std::future::poll_fn;
-use std::net::SocketAddr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-/// hyper copies each piece of a body into its buffer, so a large one is handed over in parts.
-const MAX_PIECE: usize = 64 * 1024;
+/// A closing server answers this many pipelined requests of one client, which might never stop.
+const MAX_ANSWERED_WHILE_CLOSING: u32 = 1024;
 
-/// The client at the other end of a connection, as its exchanges see it.
-pub(super) struct Client {
-    pub address: SocketAddr,
-    pub activity: Rc<Activity>,
-    pub roster: Rc<Roster>,
-}
-
-/// The handler, as hyper calls it for one connection.
-pub(super) fn service(
-    client: Rc<Client>,
-    handler: Rc<impl Handler>,
-) -> impl HttpService<hyper::body::Incoming, ResBody = Outgoing, Error = Infallible, Future: 'static>
-{
-    service_fn(move |request| answer(&client, &handler, request))
-}
-
-#[inline(always)]
-fn answer<H: Handler>(
-    client: &Rc<Client>,
+/// Calls `handler`. The future never fails: a failure becomes a response.
+#[inline]
+pub(super) fn answer<H: Handler>(
+    connection: &Rc<Connection>,
     handler: &Rc<H>,
-    mut request: hyper::Request<hyper::body::Incoming>,
+    request: Request<Source>,
+    cancelled: Option<Arc<Latch>>,
 ) -> Answer<impl Future<Output = Result<Response, Reason>> + use<H>> {
-    client.activity.head_arrived();
-    let mut exchange = Exchange { client: client.clone(), working: false };
-    exchange.set_working(true);
-    let (client, handler, version) = (client.clone(), handler.clone(), request.version());
+    let Connection { server, activity, peer, notices, extensions, .. } = &**connection;
+    let exchange = Exchange::begin(connection, &request);
+    let mut request =
+        request.map(|body| Incoming::new(body, *peer, &server.limits, &activity.uploads));
+    if let Some(extensions) = extensions {
+        request.extensions_mut().extend(extensions.clone());
+    }
+    request.extensions_mut().insert(Notices { connection: notices.clone(), cancelled });
+    let handler = handler.clone();
     let handling = async move {
-        let peeked =
-            if expects_continue(&request) { send_continue(request.body_mut()).await } else { None };
-        let Client { address, activity, roster } = &*client;
-        let adopt = |body| Incoming::new(body, peeked, *address, &roster.limits, &activity.uploads);
-        handler(request.map(adopt)).await
+        if !has_one_host(&request) {
+            return Ok(refuse_host());
+        }
+        if expects_http1_continue(&request) {
+            send_http1_continue(request.body_mut()).await;
+        }
+        handler(request).await
     };
-    Answer { handling, version, exchange: Some(exchange) }
+    Answer { handling, exchange: Some(exchange) }
 }
 
 pin_project_lite::pin_project! {
     /// Not an `async` block, since each layer of those copies the request and the response again.
-    struct Answer<F> {
+    pub(super) struct Answer<F> {
         #[pin]
         handling: F,
-        version: Version,
         exchange: Option<Exchange>,
     }
 }
 
 impl<F: Future<Output = Result<Response, Reason>>> Future for Answer<F> {
-    type Output = Result<hyper::Response<Outgoing>, Infallible>;
+    type Output = Result<Response<Outgoing>, Infallible>;
 
-    #[inline(always)]
+    #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        let polled = catch(|| this.handling.poll(cx));
-        let result = ready!(polled.unwrap_or_else(|panic| Poll::Ready(Err(panic))));
+        let result = ready!(poll_caught("a handler", || this.handling.poll(cx)));
         let mut exchange = this.exchange.take().expect("a future is ready only once");
-        let mut response = result.unwrap_or_else(|error| exchange.client.refusal(&error));
-        if exchange.client.roster.is_closing() {
-            announce_close(&mut response, *this.version);
+        let mut response = result.unwrap_or_else(|error| exchange.response_for(error));
+        match exchange.version {
+            Version::HTTP_11 if !exchange.connection.server.is_closing() => {}
+            Version::HTTP_2 => {}
+            _ => exchange.prepare_http1_close(&mut response),
         }
         exchange.set_working(false);
-        Poll::Ready(Ok(response.map(|body| Outgoing { body, rest: None, exchange })))
+        Poll::Ready(Ok(response.map(|body| Outgoing { body, failure: None, exchange })))
     }
 }
 
+/// Polls code of the user's, and makes an error of its panic.
 #[inline]
-fn expects_continue(request: &hyper::Request<impl HttpBody>) -> bool {
+pub(super) fn poll_caught<T>(
+    what: &str,
+    poll: impl FnOnce() -> Poll<Result<T, Reason>>,
+) -> Poll<Result<T, Reason>> {
+    catch_unwind(AssertUnwindSafe(poll)).unwrap_or_else(|panic| {
+        Poll::Ready(Err(Reason::msg(format_args!(
+            "{what} panicked: {}",
+            Reason::from_panic(panic)
+        ))))
+    })
+}
+
+/// RFC 9112, 3.2. A proxy and a server that pick different hosts can be played against each other.
+#[inline]
+fn has_one_host(request: &Request) -> bool {
+    let mut hosts = request.headers().get_all(HOST).into_iter();
+    match hosts.next() {
+        Some(_) => hosts.next().is_none(),
+        None => request.version() == Version::HTTP_10 || request.uri().authority().is_some(),
+    }
+}
+
+#[cold]
+fn refuse_host() -> Response {
+    let mut response = text(StatusCode::BAD_REQUEST, "a request needs exactly one Host header\n");
+    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    response
+}
+
+fn text(status: StatusCode, text: impl Into<Body>) -> Response {
+    let mut response = Response::new(text.into());
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain"));
+    response
+}
+
+#[inline]
+fn expects_http1_continue(request: &Request) -> bool {
     !request.body().is_end_stream()
         && request.version() == Version::HTTP_11
         && request.headers().contains_key(EXPECT)
@@ -94,65 +127,94 @@ fn expects_continue(request: &hyper::Request<impl HttpBody>) -> bool {
 
 /// hyper sends `100 Continue` only if it sees the body wanted before there is a response, and a
 /// handler that streams the body back responds first. So, as in Node, it is always sent.
-///
-/// Returns what the asking has read, if anything.
-async fn send_continue(body: &mut hyper::body::Incoming) -> Option<Box<Polled>> {
-    let asked = poll_fn(|cx| Poll::Ready(Pin::new(&mut *body).poll_frame(cx))).await;
-    if let Poll::Ready(polled) = asked {
-        return Some(Box::new(polled));
-    }
-    yield_now().await;
-    None
-}
-
-fn announce_close(response: &mut Response, version: Version) {
-    if version == Version::HTTP_11 && response.status() != StatusCode::SWITCHING_PROTOCOLS {
-        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+async fn send_http1_continue(body: &mut Incoming) {
+    if poll_fn(|cx| Poll::Ready(body.ask_for_body(cx))).await {
+        yield_now().await;
     }
 }
 
-#[inline(always)]
-fn catch<R>(f: impl FnOnce() -> R) -> Result<R, Reason> {
-    catch_unwind(AssertUnwindSafe(f)).map_err(|panic| {
-        Reason::msg(format_args!("a handler panicked: {}", Reason::from_panic(panic)))
-    })
-}
-
-impl Client {
-    /// The response in place of a failed handler's. What failed in the server is kept from the client.
-    #[cold]
-    fn refusal(&self, error: &Reason) -> Response {
-        self.report_unless_clients_fault(error);
-        let (status, text) = match error.downcast_ref::<BodyError>() {
-            Some(error) => (error.status(), format!("{error}\n")),
-            None => (StatusCode::INTERNAL_SERVER_ERROR, "Internal Server Error\n".to_owned()),
-        };
-        let mut response = Response::new(text.into());
-        *response.status_mut() = status;
-        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain"));
-        response
-    }
-
-    fn report_unless_clients_fault(&self, error: &Reason) {
-        if error.downcast_ref::<BodyError>().is_none() {
-            self.roster.report(error);
-        }
-    }
-}
-
-/// Tells the connection when the client is waiting for us, since no timeout runs then.
+/// A request from its head until its response's body is dropped. It tells the connection when the
+/// client is waiting for us, since no timeout runs then.
 struct Exchange {
-    client: Rc<Client>,
+    connection: Rc<Connection>,
+    method: Method,
+    target: Option<PathAndQuery>,
+    version: Version,
     working: bool,
 }
 
 impl Exchange {
     #[inline]
+    fn begin(connection: &Rc<Connection>, request: &Request<Source>) -> Self {
+        connection.open_exchanges.update(|count| count + 1);
+        connection.total_requests.update(|count| count + 1);
+        connection.wire.note_request();
+        connection.activity.head_arrived();
+        connection.activity.work_began();
+        Exchange {
+            connection: connection.clone(),
+            method: request.method().clone(),
+            target: request.uri().path_and_query().cloned(),
+            version: request.version(),
+            working: true,
+        }
+    }
+
+    #[inline]
     fn set_working(&mut self, working: bool) {
         match (std::mem::replace(&mut self.working, working), working) {
-            (false, true) => self.client.activity.work_began(),
-            (true, false) => self.client.activity.work_ended(),
+            (false, true) => self.connection.activity.work_began(),
+            (true, false) => self.connection.activity.work_ended(),
             _ => {}
+        }
+    }
+
+    /// The response in place of a failed handler's. What failed in the server is kept from the client.
+    #[cold]
+    fn response_for(&self, error: Reason) -> Response {
+        self.report(&error);
+        match error.downcast_ref::<BodyError>() {
+            Some(error) => text(error.status(), format!("{error}\n")),
+            None => text(StatusCode::INTERNAL_SERVER_ERROR, "Internal Server Error\n"),
+        }
+    }
+
+    /// Reports what is not the client's fault. The query is left out, since it may hold a secret.
+    #[cold]
+    fn report(&self, error: &Reason) {
+        if error.downcast_ref::<BodyError>().is_none() {
+            let (method, peer) = (&self.method, Peer(self.connection.peer));
+            let path = self.target.as_ref().map_or("*", PathAndQuery::path);
+            let error = error.clone().context(format_args!("{method} {path} from {peer}"));
+            self.connection.server.report(&error);
+        }
+    }
+
+    /// For an HTTP/1 response that may be the last of its connection.
+    #[cold]
+    fn prepare_http1_close(&self, response: &mut Response) {
+        let connection = &*self.connection;
+        if self.version == Version::HTTP_10 {
+            // HTTP/1.0 has no chunks, so a body of unknown length ends where the connection does.
+            let has_length = response.body().size_hint().exact().is_some()
+                || response.headers().contains_key(CONTENT_LENGTH);
+            if !has_length {
+                connection.is_close_delimited.set(true);
+                connection.activity.socket.set_reset_on_close(true);
+            }
+        }
+        let opens_tunnel = response.status() == StatusCode::SWITCHING_PROTOCOLS
+            || (self.method == Method::CONNECT && response.status().is_success());
+        if !connection.server.is_closing() || opens_tunnel {
+            return;
+        }
+        let answered = connection.answered_while_closing.get();
+        if answered < MAX_ANSWERED_WHILE_CLOSING && connection.has_pipelined_request() {
+            connection.answered_while_closing.set(answered + 1);
+        } else {
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            // Otherwise hyper would offer an HTTP/1.0 client `keep-alive` as well.
+            *response.version_mut() = self.version;
         }
     }
 }
@@ -161,14 +223,15 @@ impl Drop for Exchange {
     #[inline]
     fn drop(&mut self) {
         self.set_working(false);
+        self.connection.open_exchanges.update(|count| count - 1);
     }
 }
 
 /// A response's body on its way out.
 pub(super) struct Outgoing {
     body: Body,
-    /// What is left of a piece over `MAX_PIECE`.
-    rest: Option<Box<Bytes>>,
+    /// Held back for one poll. The protocol stops at a failure, and should first send what came before.
+    failure: Option<Reason>,
     exchange: Exchange,
 }
 
@@ -176,36 +239,30 @@ impl HttpBody for Outgoing {
     type Data = Bytes;
     type Error = Reason;
 
-    #[inline(always)]
+    #[inline]
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> NextFrame {
-        let mut frame = match self.rest.take() {
-            Some(rest) => Frame::data(*rest),
-            None => {
-                let polled = catch(|| Pin::new(&mut self.body).poll_frame(cx));
-                self.exchange.set_working(matches!(polled, Ok(Poll::Pending)));
-                match polled {
-                    Ok(Poll::Ready(Some(Ok(frame)))) => frame,
-                    Ok(Poll::Ready(None)) => return Poll::Ready(None),
-                    Ok(Poll::Pending) => return Poll::Pending,
-                    Ok(Poll::Ready(Some(Err(error)))) | Err(error) => {
-                        self.exchange.client.report_unless_clients_fault(&error);
-                        return Poll::Ready(Some(Err(error)));
-                    }
-                }
-            }
-        };
-        if let Some(data) = frame.data_mut().filter(|data| data.len() > MAX_PIECE) {
-            self.rest = Some(Box::new(data.split_off(MAX_PIECE)));
+        if let Some(failure) = self.failure.take() {
+            return Poll::Ready(Some(Err(failure)));
         }
-        Poll::Ready(Some(Ok(frame)))
+        let poll = || Pin::new(&mut self.body).poll_frame(cx).map(Option::transpose);
+        let polled = poll_caught("a handler", poll);
+        self.exchange.set_working(polled.is_pending());
+        match ready!(polled) {
+            Ok(frame) => Poll::Ready(frame.map(Ok)),
+            Err(failure) => {
+                self.exchange.report(&failure);
+                self.failure = Some(failure);
+                cx.waker().wake_by_ref();
+                Poll::Pending
+            }
+        }
     }
 
     #[inline]
     fn is_end_stream(&self) -> bool {
-        self.rest.is_none() && self.body.is_end_stream()
+        self.failure.is_none() && self.body.is_end_stream()
     }
 
-    /// hyper asks only before the first piece, when there is no rest.
     #[inline]
     fn size_hint(&self) -> SizeHint {
         self.body.size_hint()

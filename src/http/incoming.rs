@@ -1,15 +1,17 @@
 //! A request's body.
 
 use super::limits::Limits;
-use crate::time::{Sleep, sleep};
+use super::uploads::{OpenUpload, Uploads};
+use crate::time::sleep;
+use crate::yield_now;
 use hyper::StatusCode;
 use hyper::body::{Body, Bytes, Frame, SizeHint};
+use std::error::Error;
 use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::str::Utf8Error;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use std::{fmt, io};
@@ -30,63 +32,64 @@ use std::{fmt, io};
 /// # Ok(()) }).unwrap();
 /// ```
 pub struct Incoming {
-    /// Kept here because an extension of the request would cost three allocations.
+    /// Kept here because an extension of the request would cost an allocation.
     peer: SocketAddr,
     /// `None` once there is nothing to read, which for most requests is from the start.
     upload: Option<Box<Upload>>,
 }
 
 struct Upload {
-    body: hyper::body::Incoming,
-    /// Read from `body` already.
-    peeked: Option<Box<Polled>>,
+    source: Source,
+    /// Read from `source` already.
+    peeked: Option<Box<NextFrame>>,
     max_size: usize,
-    patience: Duration,
+    idle_timeout: Duration,
     /// Runs while the reader waits for the client.
-    stall: Option<Sleep>,
-    uploads: Uploads,
+    stall: Option<Pin<Box<dyn Future<Output = ()> + Send + Sync>>>,
+    /// Declared after `source`, so that the protocol knows of a drop before the connection does.
+    entry: OpenUpload,
 }
 
-pub(super) type Polled = Option<hyper::Result<Frame<Bytes>>>;
-
-/// What a connection knows of its request bodies, each of which holds a clone until it ends.
-#[derive(Clone, Default)]
-pub(super) struct Uploads {
-    abandoned: Arc<AtomicBool>,
+/// A body as its protocol gives it.
+pub(super) enum Source {
+    Http1(hyper::body::Incoming),
+    Http2 {
+        stream: h2::RecvStream,
+        /// What is still to come of the `Content-Length`, if there was one.
+        remaining: Option<u64>,
+    },
 }
 
-impl Uploads {
-    pub fn any_open(&self) -> bool {
-        Arc::strong_count(&self.abandoned) > 1
-    }
-
-    /// Whether the latest request's body was dropped before its end.
-    pub fn last_abandoned(&self) -> bool {
-        self.abandoned.load(Relaxed)
-    }
-}
+type NextFrame = Option<Result<Frame<Bytes>, BodyError>>;
 
 impl Incoming {
     #[inline]
     pub(super) fn new(
-        body: hyper::body::Incoming,
-        peeked: Option<Box<Polled>>,
+        source: Source,
         peer: SocketAddr,
         limits: &Limits,
-        uploads: &Uploads,
+        uploads: &Arc<Uploads>,
     ) -> Self {
-        uploads.abandoned.store(false, Relaxed);
-        let upload = (peeked.is_some() || !body.is_end_stream()).then(|| {
+        let upload = (!source.is_end_stream()).then(|| {
             Box::new(Upload {
-                body,
-                peeked,
+                source,
+                peeked: None,
                 max_size: limits.max_body_size,
-                patience: limits.idle_timeout,
+                idle_timeout: limits.idle_timeout,
                 stall: None,
-                uploads: uploads.clone(),
+                entry: uploads.open(),
             })
         });
         Incoming { peer, upload }
+    }
+
+    /// Shows the protocol that the body is wanted. Returns whether it has yet to come.
+    pub(super) fn ask_for_body(&mut self, cx: &mut Context<'_>) -> bool {
+        let Some(upload) = &mut self.upload else { return false };
+        if let Poll::Ready(frame) = upload.source.poll_frame(cx) {
+            upload.peeked = Some(Box::new(frame));
+        }
+        upload.peeked.is_none()
     }
 
     /// The next piece of the body, or `None` at its end. No limit on size applies.
@@ -133,19 +136,65 @@ impl Incoming {
     }
 }
 
-impl Upload {
-    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
-        let peeked = self.peeked.take().map(|polled| Poll::Ready(*polled));
-        if let Poll::Ready(polled) =
-            peeked.unwrap_or_else(|| Pin::new(&mut self.body).poll_frame(cx))
-        {
-            self.stall = None;
-            let broken = |error| BodyError::Broken(io::Error::other(error));
-            return Poll::Ready(polled.map(|frame| frame.map_err(broken)));
+impl Source {
+    fn poll_frame(&mut self, cx: &mut Context<'_>) -> Poll<NextFrame> {
+        match self {
+            Source::Http1(body) => Pin::new(body).poll_frame(cx).map_err(broken),
+            Source::Http2 { stream, remaining } => {
+                let Some(data) = ready!(stream.poll_data(cx)).transpose().map_err(broken)? else {
+                    let trailers = ready!(stream.poll_trailers(cx)).map_err(broken)?;
+                    return Poll::Ready(trailers.map(|trailers| Ok(Frame::trailers(trailers))));
+                };
+                // The client may send as much again. If this fails, so will the next read.
+                let _ = stream.flow_control().release_capacity(data.len());
+                *remaining = remaining.map(|bytes| bytes.saturating_sub(data.len() as u64));
+                Poll::Ready(Some(Ok(Frame::data(data))))
+            }
         }
-        ready!(Pin::new(self.stall.get_or_insert_with(|| sleep(self.patience))).poll(cx));
-        Poll::Ready(Some(Err(BodyError::Stalled(self.patience))))
     }
+
+    #[inline]
+    fn is_end_stream(&self) -> bool {
+        match self {
+            Source::Http1(body) => body.is_end_stream(),
+            Source::Http2 { stream, .. } => stream.is_end_stream(),
+        }
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        match self {
+            Source::Http1(body) => body.size_hint(),
+            Source::Http2 { remaining, .. } => {
+                remaining.map(SizeHint::with_exact).unwrap_or_default()
+            }
+        }
+    }
+}
+
+fn broken(error: impl Error + Send + Sync + 'static) -> BodyError {
+    BodyError::Broken(io::Error::other(error))
+}
+
+impl Upload {
+    fn poll_frame(&mut self, cx: &mut Context<'_>) -> Poll<NextFrame> {
+        let peeked = self.peeked.take().map(|frame| Poll::Ready(*frame));
+        if let Poll::Ready(frame) = peeked.unwrap_or_else(|| self.source.poll_frame(cx)) {
+            self.stall = None;
+            self.entry.note_progress();
+            return Poll::Ready(frame);
+        }
+        let limit = self.idle_timeout;
+        ready!(self.stall.get_or_insert_with(|| Box::pin(stall(limit))).as_mut().poll(cx));
+        self.stall = None;
+        Poll::Ready(Some(Err(BodyError::Stalled(limit))))
+    }
+}
+
+/// Waits for `limit`, and then lets the loop read what came in time while it was busy.
+async fn stall(limit: Duration) {
+    sleep(limit).await;
+    yield_now().await;
+    sleep(limit / 16).await;
 }
 
 impl Body for Incoming {
@@ -157,8 +206,9 @@ impl Body for Incoming {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
         let Some(upload) = &mut self.upload else { return Poll::Ready(None) };
-        let frame = ready!(upload.poll(cx));
-        if frame.as_ref().is_none_or(|frame| frame.is_ok() && upload.body.is_end_stream()) {
+        let frame = ready!(upload.poll_frame(cx));
+        if frame.as_ref().is_none_or(|frame| frame.is_ok() && upload.source.is_end_stream()) {
+            upload.entry.note_end();
             self.upload = None;
         }
         Poll::Ready(frame)
@@ -172,16 +222,7 @@ impl Body for Incoming {
         match &self.upload {
             None => SizeHint::with_exact(0),
             Some(upload) if upload.peeked.is_some() => SizeHint::new(),
-            Some(upload) => upload.body.size_hint(),
-        }
-    }
-}
-
-impl Drop for Incoming {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some(upload) = &self.upload {
-            upload.uploads.abandoned.store(true, Relaxed);
+            Some(upload) => upload.source.size_hint(),
         }
     }
 }
@@ -232,4 +273,4 @@ impl fmt::Display for BodyError {
     }
 }
 
-impl std::error::Error for BodyError {}
+impl Error for BodyError {}

@@ -10,6 +10,7 @@ pub(super) struct Limits {
     pub header_timeout: Duration,
     pub idle_timeout: Duration,
     pub close_timeout: Duration,
+    pub half_close: bool,
 }
 
 impl Default for Limits {
@@ -21,6 +22,7 @@ impl Default for Limits {
             header_timeout: Duration::from_secs(30),
             idle_timeout: Duration::from_secs(75),
             close_timeout: Duration::from_secs(25),
+            half_close: true,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! HTTP/1.1 and HTTP/2 servers: hyper, driven by this loop's sockets and timers.
+//! HTTP/1.1 and HTTP/2 servers: hyper and h2, driven by this loop's sockets and timers.
 //!
 //! ```no_run
 //! use phaseloop::http::{Response, Server};
@@ -14,21 +14,39 @@
 //! axum `Router`. [`Io`], [`Timer`] and [`Executor`] run the rest of hyper, such as its client.
 
 // A file imports only from the groups above its own.
-mod adapters;
-mod limits;
 
-mod incoming;
-mod wire;
+// Small parts.
+mod latch;
+mod limits;
+mod pipeline;
+mod socket;
+mod transport;
+mod uninit;
+mod uploads;
 
 mod activity;
+mod adapters;
+mod incoming;
+mod notices;
+mod wire;
+
 mod body;
-
-mod roster;
-mod tower;
-
-mod exchange;
+mod connections;
 
 mod connection;
+mod message;
+
+// One request, and the close of a connection.
+mod exchange;
+mod linger;
+mod tower;
+
+// The two protocols.
+mod http1;
+mod http2;
+
+// One connection's task, and the server's.
+mod serve;
 
 mod server;
 
@@ -40,37 +58,13 @@ pub use builder::Builder;
 pub use hyper::body::Bytes;
 pub use hyper::{self, Method, StatusCode, header};
 pub use incoming::{BodyError, Incoming};
+pub use message::{Request, Response, peer_addr};
+pub use notices::{closing, disconnected};
 pub use server::Server;
 pub use tower::tower;
 
-use crate::Reason;
 use hyper::upgrade::Upgraded;
 use std::io;
-use std::net::SocketAddr;
-
-/// A request whose head has arrived. Its body follows as it is read.
-pub type Request<B = Incoming> = hyper::Request<B>;
-
-/// What a handler answers with.
-///
-/// ```
-/// use phaseloop::http::{Request, Response, StatusCode};
-///
-/// async fn not_found(_: Request) -> Result<Response, phaseloop::Reason> {
-///     Ok(Response::builder().status(StatusCode::NOT_FOUND).body("Not Found".into())?)
-/// }
-/// ```
-pub type Response<B = Body> = hyper::Response<B>;
-
-/// A short name for the bound on handlers, which the public signatures spell out.
-trait Handler: AsyncFn(Request) -> Result<Response, Reason> + 'static {}
-
-impl<F: AsyncFn(Request) -> Result<Response, Reason> + 'static> Handler for F {}
-
-/// The address that `request` came from. Behind a proxy, that is the proxy's.
-pub fn peer_addr(request: &Request) -> SocketAddr {
-    request.body().peer_addr()
-}
 
 /// Takes over the connection of `request` for another protocol, such as WebSocket.
 ///

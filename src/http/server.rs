@@ -1,11 +1,11 @@
 //! A server's life: accepting connections, and then closing them.
 
+use super::connections::Connections;
 use super::limits::Limits;
-use super::roster::Roster;
-use super::wire::Transport;
-use super::{Handler, connection};
+use super::message::Handler;
+use super::serve::{Handshake, serve};
+use super::socket::{Backlogged, Listener, Socket};
 use crate::events::AbortController;
-use crate::net::{TcpListener, TcpStream};
 use crate::time::{sleep, timeout};
 use crate::{Promise, Reason, spawn};
 use std::cell::RefCell;
@@ -19,6 +19,9 @@ use std::{fmt, io};
 /// So that an error which repeats cannot make the loop spin.
 const PAUSE_AFTER_ACCEPT_ERROR: Duration = Duration::from_millis(100);
 
+/// The most that `close` takes from the backlog, which a flood could refill for ever.
+const MAX_BACKLOG: usize = 65_536;
+
 /// A running server for HTTP/1.1 and HTTP/2. It keeps the loop alive until it has closed or is
 /// unreferenced; dropping the handle does neither.
 ///
@@ -26,39 +29,62 @@ const PAUSE_AFTER_ACCEPT_ERROR: Duration = Duration::from_millis(100);
 /// the status of a [`BodyError`](super::BodyError), and the server goes on.
 #[derive(Clone)]
 pub struct Server {
-    address: SocketAddr,
+    /// `None` on a Unix socket.
+    address: Option<SocketAddr>,
     /// Owned by the server's task, so that it goes with the runtime.
-    listener: Weak<RefCell<Option<TcpListener>>>,
+    port: Weak<RefCell<Port>>,
     /// Weak too, so that an error listener may hold its server.
-    roster: Weak<Roster>,
+    connections: Weak<Connections>,
     closing: AbortController,
     closed: Promise<()>,
 }
 
+/// Where new connections come from.
+enum Port {
+    Open(Listener),
+    /// What was in the backlog at the close, until the server's task has started it.
+    Closed(Vec<io::Result<Backlogged>>),
+}
+
 impl Server {
     #[track_caller]
-    pub(super) fn start<T: Transport>(
-        listener: TcpListener,
+    pub(super) fn start(
+        listener: Listener,
         limits: Limits,
-        handshake: impl AsyncFn(TcpStream) -> io::Result<T> + 'static,
+        handshake: Option<Handshake>,
         handler: impl Handler,
     ) -> io::Result<Self> {
         let address = listener.local_addr()?;
-        let listener = Rc::new(RefCell::new(Some(listener)));
-        let (roster, closing) = (Roster::new(limits), AbortController::new());
+        let port = Rc::new(RefCell::new(Port::Open(listener)));
+        let (connections, closing) = (Connections::new(limits), AbortController::new());
         let (stop, (closed, resolver)) = (closing.signal(), Promise::with_resolvers());
         let server = Server {
             address,
-            listener: Rc::downgrade(&listener),
-            roster: Rc::downgrade(&roster),
+            port: Rc::downgrade(&port),
+            connections: Rc::downgrade(&connections),
             closing,
             closed,
         };
+        let (handshake, handler) = (handshake.map(Rc::new), Rc::new(handler));
         spawn(async move {
-            let _ = stop.guard(accept(&listener, &roster, handshake, handler)).await;
-            if timeout(limits.close_timeout, roster.emptied()).await.is_err() {
-                roster.cut_all();
-                roster.emptied().await;
+            let start = |accepted: io::Result<(Socket, SocketAddr)>| match accepted {
+                Ok((socket, peer)) => {
+                    if let Some(entry) = connections.admit(socket) {
+                        spawn(serve(entry, peer, handshake.clone(), handler.clone()));
+                    }
+                }
+                Err(error) => connections.report(&Reason::from(error).context("accept")),
+            };
+            let _ = stop.guard(accept_for_ever(&port, &start)).await;
+            if let Port::Closed(backlog) = port.replace(Port::Closed(Vec::new())) {
+                backlog
+                    .into_iter()
+                    .for_each(|waiting| start(waiting.and_then(Backlogged::join_loop)));
+            }
+            drop((handshake, handler));
+            if timeout(limits.close_timeout, connections.emptied()).await.is_err() {
+                connections.cut_all();
+                connections.emptied().await;
             }
             resolver.resolve(());
         });
@@ -66,40 +92,55 @@ impl Server {
     }
 
     /// The address that it listens on, with the real port if it was given port 0.
-    /// It has the shape of every listener's `local_addr`, and never fails.
+    ///
+    /// # Errors
+    /// Only if it listens on a Unix socket.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
-        Ok(self.address)
+        let is_unix = || io::Error::new(io::ErrorKind::Unsupported, "it listens on a Unix socket");
+        self.address.ok_or_else(is_unix)
     }
 
     /// How many connections are open, upgraded ones included.
     pub fn connections(&self) -> usize {
-        self.roster.upgrade().map_or(0, |roster| roster.count())
+        self.connections.upgrade().map_or(0, |connections| connections.count())
     }
 
-    /// Adds a listener for the errors and panics of handlers and of response bodies, and for
-    /// failures to accept. Without one, they are written to standard error.
+    /// Adds a listener for the errors and panics of handlers and of response bodies, for failed
+    /// handshakes, and for failures to accept. Without one, all but the handshakes are written to
+    /// standard error.
+    ///
+    /// The message begins with the request and its peer, as in `GET /notes from 10.0.0.7:51234: …`.
+    /// [`Reason::downcast_ref`] finds the original error.
     pub fn on_error(&self, listener: impl FnMut(&Reason) + 'static) {
-        if let Some(roster) = self.roster.upgrade() {
+        if let Some(connections) = self.connections.upgrade() {
             // Only the server's tasks report, so a listener is never called from inside itself.
             let listener = RefCell::new(listener);
-            roster.errors.on(move |error| listener.borrow_mut()(error));
+            connections.errors.on(move |error| listener.borrow_mut()(error));
         }
     }
 
     /// Sets whether it keeps the loop alive. Open connections do so in any case.
     pub fn set_ref(&self, referenced: bool) {
-        if let Some(listener) = self.listener.upgrade() {
-            listener.borrow().iter().for_each(|open| open.set_ref(referenced));
+        if let Some(port) = self.port.upgrade()
+            && let Port::Open(listener) = &*port.borrow()
+        {
+            listener.set_ref(referenced);
         }
     }
 
-    /// Closes gracefully. It stops listening and closes the idle connections now, and lets the
-    /// requests under way finish. Whatever is still open after
+    /// Closes gracefully. It stops listening now, and answers the requests that have reached this
+    /// machine, even those that still wait in the backlog. Each connection closes when its client has
+    /// all that was sent. Whatever is still open after
     /// [`close_timeout`](super::Builder::close_timeout) is cut.
+    ///
+    /// An idle connection closes at once or, if it was in use a moment ago, after 250 ms without a
+    /// request. Handlers hear of the close through [`closing`](super::closing).
     pub fn close(&self) {
-        drop(self.listener.upgrade().map(|listener| listener.take()));
-        if let Some(roster) = self.roster.upgrade() {
-            roster.close();
+        if let Some(port) = self.port.upgrade() {
+            port.borrow_mut().close();
+        }
+        if let Some(connections) = self.connections.upgrade() {
+            connections.close();
         }
         self.closing.abort();
     }
@@ -123,32 +164,38 @@ impl Server {
     }
 }
 
-async fn accept<T: Transport>(
-    listener: &RefCell<Option<TcpListener>>,
-    roster: &Rc<Roster>,
-    handshake: impl AsyncFn(TcpStream) -> io::Result<T> + 'static,
-    handler: impl Handler,
-) {
-    let (handshake, handler) = (Rc::new(handshake), Rc::new(handler));
+impl Port {
+    /// Closing a listener resets the connections in its backlog, so they are accepted first.
+    fn close(&mut self) {
+        let Port::Open(listener) = self else { return };
+        let mut backlog = Vec::new();
+        for _ in 0..MAX_BACKLOG {
+            match listener.accept_now() {
+                Ok(waiting) => backlog.push(Ok(waiting)),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
+                // That client has given up, and the next may not have.
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    backlog.push(Err(error));
+                    break;
+                }
+            }
+        }
+        *self = Port::Closed(backlog);
+    }
+}
+
+async fn accept_for_ever(port: &RefCell<Port>, start: impl Fn(io::Result<(Socket, SocketAddr)>)) {
     loop {
-        let next = poll_fn(|cx| {
-            listener.borrow().as_ref().map_or(Poll::Pending, |open| open.poll_accept(cx))
-        });
-        match next.await {
-            Ok((stream, peer)) => {
-                let Some(seat) = roster.admit() else { continue };
-                let handshake = handshake.clone();
-                let handshake = async move {
-                    // Writes are gathered already, so Nagle's algorithm could only delay them.
-                    stream.set_nodelay(true)?;
-                    handshake(stream).await
-                };
-                spawn(connection::serve(seat, peer, Box::pin(handshake), handler.clone()));
-            }
-            Err(error) => {
-                roster.report(&error.into());
-                sleep(PAUSE_AFTER_ACCEPT_ERROR).await;
-            }
+        let accepted = poll_fn(|cx| match &*port.borrow() {
+            Port::Open(listener) => listener.poll_accept(cx),
+            Port::Closed(_) => Poll::Pending,
+        })
+        .await;
+        let has_failed = accepted.is_err();
+        start(accepted);
+        if has_failed {
+            sleep(PAUSE_AFTER_ACCEPT_ERROR).await;
         }
     }
 }

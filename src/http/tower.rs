@@ -1,6 +1,7 @@
 //! A tower service as a handler.
 
-use super::{Body, Request, Response, peer_addr};
+use super::body::Body;
+use super::message::{Request, Response, peer_addr};
 use crate::Reason;
 use std::error::Error;
 use std::future::poll_fn;

@@ -1,16 +1,29 @@
-//! A connection's stream, shared by hyper and the task that polls hyper.
+//! A connection's stream, shared by the protocol (hyper or h2) and the task that polls the protocol.
 //!
-//! hyper flushes after every response. The wire gathers those writes, and the task sends them when
-//! hyper has nothing more to do, so a batch of pipelined requests costs one system call. hyper's own
-//! `pipeline_flush` does the like, but would buffer a streamed body without bound.
+//! The task holds the [`Wire`], and lends the protocol a [`Lent`]. Standing between the protocol and
+//! the stream lets the task do three things:
+//!
+//! - **Gather writes.** hyper flushes after every response. The wire keeps small writes back, and the
+//!   task sends them when the protocol has nothing more to do, so a batch of pipelined requests costs
+//!   one system call. hyper's own `pipeline_flush` would buffer a streamed body without bound.
+//! - **Watch.** [`Traffic`] says what one poll of the protocol did, which tells the task whom the
+//!   connection waits for. The task may also read ahead; the protocol gets those bytes first.
+//! - **Close.** The protocol's shutdown does nothing, so that the task can close without loss.
+//!
+//! An upgrade passes the `Lent` on to the application, maybe on another thread, which is why there is
+//! a lock. From then on nothing is gathered, and a shutdown is a real one.
 
-use hyper::rt::{Read, ReadBuf, ReadBufCursor, Write};
+use super::pipeline::LatestRead;
+use super::transport::Transport;
+use super::uninit;
+use hyper::rt::{self, ReadBufCursor};
 use std::io::{self, IoSlice};
 use std::mem::{MaybeUninit, take};
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker, ready};
+use tokio::io::ReadBuf;
 
 /// A write that would gather more than this goes to the stream, and feels its backpressure.
 const MAX_GATHERED: usize = 16 * 1024;
@@ -18,72 +31,139 @@ const MAX_GATHERED: usize = 16 * 1024;
 /// What hyper would ask for in its first read.
 const READ_AHEAD: usize = 8 * 1024;
 
-/// A stream that can carry a connection. It is `Send` because hyper's upgrades demand it.
-pub(super) trait Transport: Read + Write + Unpin + Send + 'static {}
+/// The task's end.
+pub(super) struct Wire(Arc<Shared>);
 
-impl<T: Read + Write + Unpin + Send + 'static> Transport for T {}
+/// The protocol's end.
+pub(super) struct Lent(Arc<Shared>);
 
-/// The task's end. Dropping it closes the stream, whoever holds the other.
-pub(super) struct Wire<T>(Arc<Shared<T>>);
-
-/// hyper's end, which an upgrade passes on to the application.
-pub(super) struct Lent<T>(Arc<Shared<T>>);
-
-struct Shared<T> {
-    /// True while the task does the flushing. Outside the lock, since hyper flushes often.
-    gathering: AtomicBool,
-    state: Mutex<State<T>>,
+/// The atomics are outside the lock, because every request uses them.
+struct Shared {
+    is_upgraded: AtomicBool,
+    /// The HTTP/1 requests that have begun since hyper last read.
+    requests_since_read: AtomicUsize,
+    state: Mutex<State>,
 }
 
-struct State<T> {
+#[derive(Default)]
+struct State {
     /// `None` once the task has closed it.
-    stream: Option<T>,
-    /// Read by the task, and not yet by hyper.
+    stream: Option<Box<dyn Transport>>,
+    /// Read by the task, and not yet by the protocol.
     ahead: Vec<u8>,
+    /// A read has met the end of the stream, or an error.
+    input_ended: bool,
+    latest_read: LatestRead,
     gathered: Vec<u8>,
+    /// The stream has taken bytes since its last flush.
     unflushed: bool,
+    total_sent: u64,
     traffic: Traffic,
     is_lent: bool,
-    /// The task, waiting for the other end to be dropped.
+    /// The task, waiting for an upgraded stream to be dropped.
     lender: Option<Waker>,
     /// Who waits on an upgraded stream, and must hear if the task closes it.
     reader: Option<Waker>,
     writer: Option<Waker>,
 }
 
-/// What has passed since the task last asked.
+/// What has happened since the task last asked.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Traffic {
-    /// The client has taken bytes.
-    pub sent: bool,
-    /// hyper has read bytes, and written nothing after them.
+    /// The protocol has read bytes.
+    pub received: bool,
+    /// The protocol has read bytes, and written nothing after them.
     pub unanswered: bool,
+    /// The protocol has asked for bytes, and there were none.
+    pub read_blocked: bool,
+    /// The protocol has written, or has tried to.
+    pub wrote: bool,
+    /// The stream has taken bytes.
+    pub sent: bool,
+    /// The stream was too full to take all that it was offered.
+    pub write_blocked: bool,
 }
 
-impl<T> Shared<T> {
-    fn lock(&self) -> MutexGuard<'_, State<T>> {
+impl Shared {
+    #[inline]
+    fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
 
-    fn is_gathering(&self) -> bool {
-        self.gathering.load(Relaxed)
+#[inline]
+fn open(stream: &mut Option<Box<dyn Transport>>) -> io::Result<&mut Box<dyn Transport>> {
+    let closed = || io::Error::new(io::ErrorKind::ConnectionAborted, "the server has closed");
+    stream.as_mut().ok_or_else(closed)
+}
+
+/// Reading.
+impl State {
+    #[inline]
+    fn poll_read(&mut self, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let polled = if self.ahead.is_empty() {
+            self.poll_read_stream(cx, buf)
+        } else {
+            let count = buf.remaining().min(self.ahead.len());
+            buf.put_slice(&self.ahead[..count]);
+            self.ahead = self.ahead.split_off(count);
+            Poll::Ready(Ok(()))
+        };
+        match polled {
+            Poll::Ready(_) => (self.traffic.received, self.traffic.unanswered) = (true, true),
+            Poll::Pending => self.traffic.read_blocked = true,
+        }
+        polled
+    }
+
+    #[inline]
+    fn poll_read_stream(
+        &mut self,
+        cx: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let room = buf.remaining();
+        let result = ready!(open(&mut self.stream)?.poll_read(cx, buf));
+        self.input_ended |= room > 0 && buf.remaining() == room;
+        Poll::Ready(result)
+    }
+
+    /// Is ready with whether it got any bytes. If not, the input has ended.
+    fn poll_read_ahead(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
+        if self.input_ended {
+            return Poll::Ready(false);
+        }
+        let mut scratch = [MaybeUninit::uninit(); READ_AHEAD];
+        let mut buf = ReadBuf::uninit(&mut scratch);
+        // An error ends the input too. The caller asks the socket if it needs to know which it was.
+        let _ = ready!(self.poll_read_stream(cx, &mut buf));
+        self.ahead.extend_from_slice(buf.filled());
+        Poll::Ready(!buf.filled().is_empty())
     }
 }
 
-fn open<T: Unpin>(stream: &mut Option<T>) -> io::Result<Pin<&mut T>> {
-    let cut = || io::Error::new(io::ErrorKind::ConnectionAborted, "the server has closed");
-    stream.as_mut().map(Pin::new).ok_or_else(cut)
-}
+/// Writing.
+impl State {
+    #[inline]
+    fn note_write(&mut self, polled: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+        match polled {
+            Poll::Ready(Ok(count)) => {
+                (self.traffic.sent, self.unflushed) = (true, true);
+                self.total_sent += count as u64;
+            }
+            Poll::Pending => self.traffic.write_blocked = true,
+            Poll::Ready(Err(_)) => {}
+        }
+        polled
+    }
 
-impl<T: Transport> State<T> {
     fn poll_send_gathered(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         while !self.gathered.is_empty() {
-            let count = ready!(open(&mut self.stream)?.poll_write(cx, &self.gathered))?;
-            if count == 0 {
-                return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
+            let polled = open(&mut self.stream)?.writer().poll_write(cx, &self.gathered);
+            match ready!(self.note_write(polled))? {
+                0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
+                count => drop(self.gathered.drain(..count)),
             }
-            self.gathered.drain(..count);
-            (self.traffic.sent, self.unflushed) = (true, true);
         }
         Poll::Ready(Ok(()))
     }
@@ -94,15 +174,29 @@ impl<T: Transport> State<T> {
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         ready!(self.poll_send_gathered(cx))?;
-        let count = ready!(open(&mut self.stream)?.poll_write_vectored(cx, bufs))?;
-        (self.traffic.sent, self.unflushed) = (true, true);
-        Poll::Ready(Ok(count))
+        let polled = open(&mut self.stream)?.writer().poll_write_vectored(cx, bufs);
+        self.note_write(polled)
+    }
+
+    #[inline]
+    fn poll_gather(
+        &mut self,
+        cx: &mut Context<'_>,
+        bufs: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        (self.traffic.wrote, self.traffic.unanswered) = (true, false);
+        let size = bufs.iter().map(|buf| buf.len()).sum();
+        if self.gathered.len() + size > MAX_GATHERED {
+            return self.poll_write_through(cx, bufs);
+        }
+        bufs.iter().for_each(|buf| self.gathered.extend_from_slice(buf));
+        Poll::Ready(Ok(size))
     }
 
     fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.poll_send_gathered(cx))?;
         if self.unflushed {
-            ready!(open(&mut self.stream)?.poll_flush(cx))?;
+            ready!(open(&mut self.stream)?.writer().poll_flush(cx))?;
             self.unflushed = false;
         }
         Poll::Ready(Ok(()))
@@ -110,68 +204,86 @@ impl<T: Transport> State<T> {
 
     fn poll_shutdown(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.poll_flush(cx))?;
-        open(&mut self.stream)?.poll_shutdown(cx)
-    }
-
-    fn poll_read_ahead(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
-        let mut scratch = [MaybeUninit::uninit(); READ_AHEAD];
-        let mut buf = ReadBuf::uninit(&mut scratch);
-        ready!(open(&mut self.stream)?.poll_read(cx, buf.unfilled()))?;
-        self.ahead.extend_from_slice(buf.filled());
-        Poll::Ready(Ok(buf.filled().len()))
+        open(&mut self.stream)?.writer().poll_close(cx)
     }
 }
 
-impl<T: Transport> Wire<T> {
-    pub fn new(stream: T) -> Self {
-        let state = State {
-            stream: Some(stream),
-            ahead: Vec::new(),
-            gathered: Vec::new(),
-            unflushed: false,
-            traffic: Traffic::default(),
-            is_lent: false,
-            lender: None,
-            reader: None,
-            writer: None,
-        };
-        Wire(Arc::new(Shared { gathering: AtomicBool::new(true), state: Mutex::new(state) }))
+impl Wire {
+    pub fn new(stream: Box<dyn Transport>) -> Self {
+        Wire(Arc::new(Shared {
+            is_upgraded: AtomicBool::new(false),
+            requests_since_read: AtomicUsize::new(0),
+            state: Mutex::new(State { stream: Some(stream), ..State::default() }),
+        }))
     }
 
-    pub fn lend(&self) -> Lent<T> {
+    pub fn lend(&self) -> Lent {
         self.0.lock().is_lent = true;
         Lent(self.0.clone())
     }
 
-    /// Reads until it is clear whether the stream begins with `prefix`. hyper still gets those bytes.
-    pub fn poll_starts_with(&self, cx: &mut Context<'_>, prefix: &[u8]) -> Poll<io::Result<bool>> {
+    /// Reads ahead until it is clear whether the input begins with `prefix`, or until it ends.
+    pub fn poll_starts_with(&self, cx: &mut Context<'_>, prefix: &[u8]) -> Poll<Option<bool>> {
         let mut state = self.0.lock();
         while state.ahead.len() < prefix.len() && prefix.starts_with(&state.ahead) {
-            if ready!(state.poll_read_ahead(cx))? == 0 {
-                return Poll::Ready(Err(io::ErrorKind::UnexpectedEof.into()));
+            if !ready!(state.poll_read_ahead(cx)) {
+                return Poll::Ready(None);
             }
         }
-        Poll::Ready(Ok(state.ahead.starts_with(prefix)))
+        Poll::Ready(Some(state.ahead.starts_with(prefix)))
     }
 
-    /// Whether the client has stopped sending, for the times when hyper does not read.
-    pub fn has_ended(&self, cx: &mut Context<'_>) -> io::Result<bool> {
+    /// Is ready with whether there is input for the protocol. If not, the input has ended.
+    pub fn poll_has_input(&self, cx: &mut Context<'_>) -> Poll<bool> {
         let mut state = self.0.lock();
         if !state.ahead.is_empty() {
-            return Ok(false);
+            return Poll::Ready(true);
         }
-        let polled = state.poll_read_ahead(cx)?;
-        if !state.ahead.is_empty() {
-            // hyper may be waiting for these very bytes, and the stream will not announce them again.
+        let has_input = ready!(state.poll_read_ahead(cx));
+        if has_input {
+            // The protocol may be waiting for these bytes, and the stream will not announce them again.
             cx.waker().wake_by_ref();
         }
-        Ok(polled == Poll::Ready(0))
+        Poll::Ready(has_input)
     }
 
-    /// Sends what the stream will take of the gathered writes. It must follow every poll of hyper.
+    pub fn has_read_ahead(&self) -> bool {
+        !self.0.lock().ahead.is_empty()
+    }
+
+    /// Gives back bytes that the protocol had read and not used.
+    pub fn unread(&self, bytes: &[u8]) {
+        self.0.lock().ahead.splice(..0, bytes.iter().copied());
+    }
+
+    /// Reads and forgets. Is ready at the end of the input, and sets `got_any` if there was some.
+    pub fn poll_discard(&self, cx: &mut Context<'_>, got_any: &mut bool) -> Poll<()> {
+        let mut state = self.0.lock();
+        loop {
+            *got_any |= !state.ahead.is_empty();
+            state.ahead.clear();
+            if !ready!(state.poll_read_ahead(cx)) {
+                return Poll::Ready(());
+            }
+        }
+    }
+
+    #[inline]
+    pub fn note_request(&self) {
+        let count = &self.0.requests_since_read;
+        count.store(count.load(Relaxed) + 1, Relaxed);
+    }
+
+    /// Whether hyper's buffer seems to hold another request.
+    pub fn has_buffered_request(&self) -> bool {
+        self.0.lock().latest_read.has_more_than(self.0.requests_since_read.load(Relaxed))
+    }
+
+    /// Sends what the stream will take of the gathered writes. It must follow every poll of the protocol.
+    #[inline]
     pub fn send(&self, cx: &mut Context<'_>) -> io::Result<Traffic> {
         let mut state = self.0.lock();
-        let _may_be_pending = state.poll_flush(cx)?;
+        state.traffic.write_blocked |= state.poll_flush(cx)?.is_pending();
         Ok(take(&mut state.traffic))
     }
 
@@ -180,35 +292,38 @@ impl<T: Transport> Wire<T> {
         self.0.lock().gathered.extend_from_slice(bytes);
     }
 
-    /// Flushes, and leaves later flushes to whoever writes. For when hyper is done.
-    pub fn poll_stop_gathering(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.0.gathering.store(false, Relaxed);
-        self.0.lock().poll_flush(cx)
+    /// Ends our side, after all that was written. TLS says `close_notify` here.
+    pub fn poll_shutdown(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.0.lock().poll_shutdown(cx)
     }
 
-    pub fn is_lent(&self) -> bool {
-        self.0.lock().is_lent
+    pub fn total_sent(&self) -> u64 {
+        self.0.lock().total_sent
     }
 
-    /// Waits until the other end has been dropped.
+    /// Frees the buffers that hold nothing.
+    pub fn shrink(&self) {
+        let mut state = self.0.lock();
+        state.gathered.shrink_to_fit();
+        state.latest_read = LatestRead::default();
+    }
+
+    /// If the protocol is gone and its end is not, the application has it. Leaves the flushing to that.
+    pub fn detect_upgrade(&self) -> bool {
+        let is_lent = self.0.lock().is_lent;
+        self.0.is_upgraded.store(is_lent, Relaxed);
+        is_lent
+    }
+
+    /// Waits until the application has dropped its upgraded stream.
     pub fn poll_returned(&self, cx: &mut Context<'_>) -> Poll<()> {
         let mut state = self.0.lock();
         state.lender = state.is_lent.then(|| cx.waker().clone());
         if state.is_lent { Poll::Pending } else { Poll::Ready(()) }
     }
 
-    /// Reads and forgets, until the client stops sending.
-    pub fn poll_discard(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let mut state = self.0.lock();
-        while ready!(state.poll_read_ahead(cx))? > 0 {
-            state.ahead.clear();
-        }
-        Poll::Ready(Ok(()))
-    }
-}
-
-impl<T> Drop for Wire<T> {
-    fn drop(&mut self) {
+    /// Drops the stream, whoever holds the other end.
+    pub fn close(&self) {
         let mut state = self.0.lock();
         let (_stream, waiters) = (state.stream.take(), [state.reader.take(), state.writer.take()]);
         drop(state);
@@ -216,7 +331,7 @@ impl<T> Drop for Wire<T> {
     }
 }
 
-impl<T> Drop for Lent<T> {
+impl Drop for Lent {
     fn drop(&mut self) {
         let mut state = self.0.lock();
         state.is_lent = false;
@@ -226,69 +341,70 @@ impl<T> Drop for Lent<T> {
     }
 }
 
-impl<T: Transport> Lent<T> {
-    #[inline(always)]
-    fn as_writer<R>(
+impl Lent {
+    #[inline]
+    fn is_upgraded(&self) -> bool {
+        self.0.is_upgraded.load(Relaxed)
+    }
+
+    fn write_upgraded<R>(
         &self,
         cx: &mut Context<'_>,
-        poll: impl FnOnce(&mut State<T>, &mut Context<'_>) -> Poll<R>,
+        poll: impl FnOnce(&mut State, &mut Context<'_>) -> Poll<R>,
     ) -> Poll<R> {
         let mut state = self.0.lock();
         let polled = poll(&mut state, cx);
-        if polled.is_pending() && !self.0.is_gathering() {
+        if polled.is_pending() {
             state.writer = Some(cx.waker().clone());
         }
         polled
     }
 }
 
-impl<T: Transport> Read for Lent<T> {
+/// For hyper, and for the application after an upgrade.
+impl rt::Read for Lent {
+    #[inline]
     fn poll_read(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
-        mut buf: ReadBufCursor<'_>,
+        cursor: ReadBufCursor<'_>,
     ) -> Poll<io::Result<()>> {
-        let mut state = self.0.lock();
-        let polled = if state.ahead.is_empty() {
-            open(&mut state.stream)?.poll_read(cx, buf)
-        } else {
-            let count = buf.remaining().min(state.ahead.len());
-            buf.put_slice(&state.ahead[..count]);
-            state.ahead = state.ahead.split_off(count);
-            Poll::Ready(Ok(()))
-        };
-        state.traffic.unanswered |= polled.is_ready();
-        if polled.is_pending() && !self.0.is_gathering() {
-            state.reader = Some(cx.waker().clone());
-        }
-        polled
+        uninit::fill(cursor, |buf| {
+            let mut state = self.0.lock();
+            let polled = state.poll_read(cx, buf);
+            match (self.is_upgraded(), polled.is_ready()) {
+                (false, true) => {
+                    state.latest_read.replace(buf.filled());
+                    self.0.requests_since_read.store(0, Relaxed);
+                }
+                (true, false) => state.reader = Some(cx.waker().clone()),
+                _ => {}
+            }
+            polled
+        })
     }
 }
 
-impl<T: Transport> Write for Lent<T> {
+impl rt::Write for Lent {
+    #[inline]
     fn poll_write(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.poll_write_vectored(cx, &[IoSlice::new(buf)])
+        rt::Write::poll_write_vectored(self, cx, &[IoSlice::new(buf)])
     }
 
-    #[inline(always)]
+    #[inline]
     fn poll_write_vectored(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.as_writer(cx, |state, cx| {
-            state.traffic.unanswered = false;
-            let size = bufs.iter().map(|buf| buf.len()).sum();
-            if !self.0.is_gathering() || state.gathered.len() + size > MAX_GATHERED {
-                return state.poll_write_through(cx, bufs);
-            }
-            bufs.iter().for_each(|buf| state.gathered.extend_from_slice(buf));
-            Poll::Ready(Ok(size))
-        })
+        if self.is_upgraded() {
+            return self.write_upgraded(cx, |state, cx| state.poll_write_through(cx, bufs));
+        }
+        self.0.lock().poll_gather(cx, bufs)
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -297,14 +413,53 @@ impl<T: Transport> Write for Lent<T> {
 
     #[inline]
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        if self.0.is_gathering() {
-            Poll::Ready(Ok(()))
-        } else {
-            self.as_writer(cx, State::poll_flush)
-        }
+        if self.is_upgraded() { self.write_upgraded(cx, State::poll_flush) } else { DONE }
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.as_writer(cx, State::poll_shutdown)
+        if self.is_upgraded() { self.write_upgraded(cx, State::poll_shutdown) } else { DONE }
+    }
+}
+
+const DONE: Poll<io::Result<()>> = Poll::Ready(Ok(()));
+
+/// For h2.
+impl tokio::io::AsyncRead for Lent {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        self.0.lock().poll_read(cx, buf)
+    }
+}
+
+impl tokio::io::AsyncWrite for Lent {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.0.lock().poll_gather(cx, &[IoSlice::new(buf)])
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bufs: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.0.lock().poll_gather(cx, bufs)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        DONE
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        DONE
     }
 }

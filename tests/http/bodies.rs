@@ -16,7 +16,7 @@ const BEYOND_BUFFERS: usize = 128 << 20;
 fn each_piece_is_echoed_before_the_next_is_sent() {
     let server = start_app();
     let mut client = Client::connect(server.address);
-    client.send("POST /echo HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n").head();
+    client.send("POST /echo HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n").head();
     assert_eq!(client.send("3\r\none\r\n").chunk(), b"one");
     assert_eq!(client.send("3\r\ntwo\r\n").chunk(), b"two");
     assert_eq!(client.send("0\r\n\r\n").chunk(), b"");
@@ -26,7 +26,9 @@ fn each_piece_is_echoed_before_the_next_is_sent() {
 fn continue_comes_before_a_streamed_answer() {
     let server = start_app();
     let mut client = Client::connect(server.address);
-    client.send("POST /echo HTTP/1.1\r\nContent-Length: 5\r\nExpect: 100-continue\r\n\r\n");
+    client.send(
+        "POST /echo HTTP/1.1\r\nHost: a\r\nContent-Length: 5\r\nExpect: 100-continue\r\n\r\n",
+    );
     assert_eq!(client.head().status, 100);
     assert_eq!(client.send("hello").reply().summary(), (200, "hello"));
 }
@@ -34,7 +36,8 @@ fn continue_comes_before_a_streamed_answer() {
 #[test]
 fn an_unknown_expectation_loses_no_body() {
     let server = start_app();
-    let request = "POST /echo HTTP/1.1\r\nContent-Length: 5\r\nExpect: wonders\r\n\r\nhello";
+    let request =
+        "POST /echo HTTP/1.1\r\nHost: a\r\nContent-Length: 5\r\nExpect: wonders\r\n\r\nhello";
     assert_eq!(ask(server.address, request).summary(), (200, "hello"));
 }
 
@@ -85,13 +88,16 @@ fn a_stream_that_fails_breaks_off_its_response() {
         });
         Ok(Response::new(Body::from_stream(stream::once(Ok("so far")).chain(failure))))
     });
-    for path in ["/error", "/panic"] {
+    for (path, cause) in
+        [("/error", "the disk is gone"), ("/panic", "a handler panicked: in the body")]
+    {
         let mut client = Client::connect(server.address);
         assert_eq!(client.send(get(path)).head().status, 200);
         assert_eq!(client.chunk(), b"so far");
         assert_eq!(client.rest(), b"", "a last chunk would pass for a whole response");
+        let peer = client.stream().local_addr().unwrap();
+        assert_eq!(server.errors(), [format!("GET {path} from {peer}: {cause}")]);
     }
-    assert_eq!(server.errors(), ["the disk is gone", "a handler panicked: in the body"]);
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn requests_under_way_finish() {
     let reply = uploading.send("done").reply();
     assert_eq!((reply.text(), reply.header("connection")), ("done", Some("close")));
     assert_eq!(streaming.send("done").rest(), b"done");
-    assert_eq!(mid_head.send("TP/1.1\r\n\r\n").reply().text(), "/late");
+    assert_eq!(mid_head.send("TP/1.1\r\nHost: a\r\n\r\n").reply().text(), "/late");
     server.ended();
 }
 

@@ -51,11 +51,16 @@ fn errors_and_panics_answer_500_and_the_connection_goes_on() {
         _ => app(request).await,
     });
     let mut client = Client::connect(server.address);
-    for path in ["/error", "/panic", "/later"] {
+    for path in ["/error?token=hidden", "/panic", "/later"] {
         assert_eq!(client.send(get(path)).reply().summary(), (500, "Internal Server Error\n"));
     }
     assert_eq!(client.send(get("/fine")).reply().summary(), (200, "/fine"));
-    let reported = ["a secret", "a handler panicked: at once", "a handler panicked: at /later"];
+    let peer = client.stream().local_addr().unwrap();
+    let reported = [
+        format!("GET /error from {peer}: a secret"),
+        format!("GET /panic from {peer}: a handler panicked: at once"),
+        format!("GET /later from {peer}: a handler panicked: at /later"),
+    ];
     assert_eq!(server.errors(), reported);
 }
 

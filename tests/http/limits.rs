@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 const SHORT: Duration = Duration::from_millis(100);
 
 fn with_header_of(size: usize) -> String {
-    format!("GET / HTTP/1.1\r\nCookie: {}\r\n\r\n", "x".repeat(size))
+    format!("GET / HTTP/1.1\r\nHost: a\r\nCookie: {}\r\n\r\n", "x".repeat(size))
 }
 
 #[test]
@@ -32,8 +32,7 @@ fn collecting_a_large_body_gets_413_before_it_ends() {
     assert_eq!(ask(server.address, post("/text", "12345")).summary(), (200, "12345"));
     let refused = (413, "the request's body is over the limit of 5 bytes\n");
     assert_eq!(ask(server.address, post_head("/text", 6)).summary(), refused);
-    let chunked =
-        "POST /text HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n3\r\n123\r\n3\r\n456\r\n";
+    let chunked = "POST /text HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n3\r\n123\r\n3\r\n456\r\n";
     assert_eq!(ask(server.address, chunked).summary(), refused);
     assert_eq!(ask(server.address, post("/echo", "123456")).summary(), (200, "123456"));
 }
@@ -77,7 +76,7 @@ fn a_head_that_drips_gets_408_though_an_idle_connection_stays() {
     std::thread::sleep(timeout * 3 / 2);
 
     let (began, mut drip) = (Instant::now(), client.stream().try_clone().unwrap());
-    client.send("GET / HTTP/1.1\r\nX-Endless: ");
+    client.send("GET / HTTP/1.1\r\nHost: a\r\nX-Endless: ");
     let dripping = std::thread::spawn(move || {
         while drip.write_all(b"x").is_ok() {
             std::thread::sleep(ms(50));

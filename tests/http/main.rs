@@ -46,7 +46,8 @@ async fn app(mut request: Request) -> Result<Response, Reason> {
     Ok(Response::new(body))
 }
 
-const UPGRADE: &str = "GET /upgrade HTTP/1.1\r\nConnection: upgrade\r\nUpgrade: echo\r\n\r\n";
+const UPGRADE: &str =
+    "GET /upgrade HTTP/1.1\r\nHost: a\r\nConnection: upgrade\r\nUpgrade: echo\r\n\r\n";
 
 /// With no timeouts, so that none can end a connection in place of what a test is about.
 fn patient() -> Builder {

@@ -32,7 +32,10 @@ fn hypers_client_upgrades() {
                 Ok(response.body(Body::empty())?)
             },
         );
-        let request = hyper::Request::get("/").header("upgrade", "greeting").body(Body::empty());
+        let request = hyper::Request::get("/")
+            .header("host", "localhost")
+            .header("upgrade", "greeting")
+            .body(Body::empty());
         let response = http1_client(&server).await.send_request(request.unwrap()).await.unwrap();
         let (mut stream, mut text) =
             (Io::new(hyper::upgrade::on(response).await.unwrap()), String::new());

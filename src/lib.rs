@@ -104,4 +104,7 @@ mod manual {
     #[cfg(feature = "inspect")]
     #[doc = include_str!("../docs/inspect.md")]
     mod inspect {}
+    #[cfg(feature = "inspect")]
+    #[doc = include_str!("../docs/explorer.md")]
+    mod explorer {}
 }

@@ -3,7 +3,7 @@
 //! A bucket is only four bytes, so the table stays in the cache at sizes where a `HashMap` from
 //! numbers to indexes does not.
 
-use super::paged_slab::{NIL, PagedSlab};
+use super::elastic_slab::{NIL, ElasticSlab};
 use super::trim::{Trim, trimmed_capacity};
 use std::ops::{Index, IndexMut};
 
@@ -16,14 +16,14 @@ struct Entry<T> {
 }
 
 pub(crate) struct KeyedSlab<T> {
-    entries: PagedSlab<Entry<T>>,
+    entries: ElasticSlab<Entry<T>>,
     /// The first entry of each bucket. The length is a power of two.
     buckets: Vec<u32>,
 }
 
 impl<T> Default for KeyedSlab<T> {
     fn default() -> Self {
-        KeyedSlab { entries: PagedSlab::default(), buckets: vec![NIL; MIN_BUCKETS] }
+        KeyedSlab { entries: ElasticSlab::default(), buckets: vec![NIL; MIN_BUCKETS] }
     }
 }
 
@@ -40,13 +40,10 @@ impl<T> KeyedSlab<T> {
     #[inline]
     pub fn find(&self, key: u64) -> Option<u32> {
         let mut index = self.buckets[bucket_of(key, self.buckets.len())];
-        loop {
-            let entry = self.entries.get(index)?;
-            if entry.key == key {
-                return Some(index);
-            }
-            index = entry.next_in_bucket;
+        while index != NIL && self.entries[index].key != key {
+            index = self.entries[index].next_in_bucket;
         }
+        (index != NIL).then_some(index)
     }
 
     /// Adds an entry under a key that no other has, and returns its index.

@@ -5,7 +5,7 @@
 
 mod callback;
 mod keyed_slab;
-mod paged_slab;
+mod elastic_slab;
 mod radix_heap;
 mod table;
 mod trim;
@@ -13,7 +13,7 @@ mod wait_list;
 
 pub(crate) use callback::Callback;
 pub(crate) use keyed_slab::KeyedSlab;
-pub(crate) use paged_slab::{NIL, PagedSlab};
+pub(crate) use elastic_slab::{NIL, ElasticSlab};
 pub(crate) use radix_heap::{Banded, RadixHeap};
 pub(crate) use table::{Key, Table};
 pub(crate) use trim::Trim;

@@ -1,7 +1,7 @@
 //! A slab whose keys go stale, so that an old handle or event never reaches a later entry that
 //! has been given the same slot.
 
-use super::paged_slab::PagedSlab;
+use super::elastic_slab::ElasticSlab;
 use super::trim::Trim;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,13 +25,13 @@ impl Key {
 
 pub(crate) struct Table<T> {
     /// Each value, after its generation.
-    slots: PagedSlab<(u32, T)>,
+    slots: ElasticSlab<(u32, T)>,
     last_generation: u32,
 }
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Table { slots: PagedSlab::default(), last_generation: 0 }
+        Table { slots: ElasticSlab::default(), last_generation: 0 }
     }
 }
 

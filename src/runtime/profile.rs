@@ -6,7 +6,8 @@ use crate::phase::timers::Rules;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Profile {
-    /// Drains ticks and microtasks at every phase boundary: the classic model, up to Node 10.
+    /// Drains ticks and microtasks at every phase boundary: the classic model, which Node 10 came
+    /// nearest to.
     #[default]
     PhaseBoundary,
     /// Drains after every callback, exactly as Node 24.

@@ -18,7 +18,7 @@
 mod lists;
 
 use super::time::{MILLISECOND, NEVER, Nanos};
-use crate::containers::{Callback, Key, NIL, PagedSlab, Trim};
+use crate::containers::{Callback, Key, NIL, ElasticSlab, Trim};
 pub(crate) use lists::Expiry;
 use lists::Lists;
 use std::rc::Rc;
@@ -68,7 +68,7 @@ struct Entry {
 
 pub(crate) struct TimerQueue {
     rules: Rules,
-    entries: PagedSlab<Entry>,
+    entries: ElasticSlab<Entry>,
     last_generation: u32,
     lists: Lists,
     /// When the timers phase should next run.
@@ -90,7 +90,7 @@ impl TimerQueue {
     pub fn new(rules: Rules) -> Self {
         TimerQueue {
             rules,
-            entries: PagedSlab::default(),
+            entries: ElasticSlab::default(),
             last_generation: 0,
             lists: Lists::default(),
             next_deadline: NEVER,

@@ -4,11 +4,11 @@
 //! All the servers on one Redis share one room.
 
 mod member;
+mod receipts;
 mod relay;
 mod room;
 
 use phaseloop::Reason;
-use phaseloop::events::{AbortController, AbortSignal};
 use phaseloop::http::header::{CONTENT_TYPE, HeaderValue};
 use phaseloop::http::{Body, Method, Request, Response, Server, StatusCode};
 use phaseloop::net::{Options, TcpListener};
@@ -17,12 +17,12 @@ use room::Room;
 use std::process::ExitCode;
 use std::time::Duration;
 
-fn route(request: Request, room: &Room, closing: &AbortSignal) -> Response {
+fn route(request: Request, room: &Room) -> Response {
     let (ok, text) = (StatusCode::OK, "text/plain");
     match (request.method(), request.uri().path()) {
         (&Method::GET, "/") => reply(ok, "text/html; charset=utf-8", include_str!("page.html")),
         (&Method::GET, "/members") => reply(ok, text, room.messages.listener_count().to_string()),
-        (_, "/ws") => member::join(request, room, closing)
+        (_, "/ws") => member::join(request, room)
             .unwrap_or_else(|error| reply(StatusCode::BAD_REQUEST, text, format!("{error}\n"))),
         _ => reply(StatusCode::NOT_FOUND, text, "Not Found\n"),
     }
@@ -36,20 +36,15 @@ fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Body>) 
 }
 
 fn start(address: &str, redis: Option<&String>) -> Result<(), Reason> {
-    // The probes find clients that vanish from a quiet room without a word.
+    // TCP's keep-alive probes find a client that has vanished while the room is quiet.
     let listener =
         TcpListener::bind_with(address, &Options::new().keepalive(Duration::from_secs(60)))?;
     let room = redis.map_or_else(|| Ok(Room::default()), |url| Room::shared(url))?;
-    let controller = AbortController::new();
-    let closing = controller.signal();
-    let server = Server::builder()
-        .serve(listener, async move |request| Ok(route(request, &room, &closing)))?;
+    let server =
+        Server::builder().serve(listener, async move |request| Ok(route(request, &room)))?;
     for stop in [Signal::TERM, Signal::INT] {
-        let (server, controller) = (server.clone(), controller.clone());
-        signal::once(stop, move || {
-            server.close();
-            controller.abort();
-        })?;
+        let server = server.clone();
+        signal::once(stop, move || server.close())?;
     }
     println!("listening on {}", server.local_addr()?);
     Ok(())

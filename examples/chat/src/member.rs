@@ -1,7 +1,8 @@
 //! One client, from its WebSocket handshake until it leaves.
 
+use crate::receipts::Receipts;
 use crate::room::Room;
-use async_channel::Receiver;
+use async_channel::{Receiver, Sender};
 use async_tungstenite::WebSocketStream;
 use async_tungstenite::tungstenite::handshake::server::create_response_with_body;
 use async_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
@@ -9,11 +10,11 @@ use async_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig
 use async_tungstenite::tungstenite::{Error, Message, Utf8Bytes};
 use futures_lite::future::or;
 use futures_util::{Sink, Stream, StreamExt};
-use phaseloop::events::{AbortController, AbortSignal, ListenerId};
+use phaseloop::events::{AbortController, ListenerId};
 use phaseloop::http::{self, Body, Request, Response};
 use phaseloop::io::{AsyncRead, AsyncWrite};
-use phaseloop::spawn;
-use phaseloop::time::timeout;
+use phaseloop::time::{sleep, timeout};
+use phaseloop::{Reason, spawn};
 use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
@@ -29,43 +30,59 @@ const OVERHEAD: usize = 64;
 /// How long a client gets to take the reason why it is dropped.
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// A client that takes receipts gets one this often. From their absence it knows that it is cut off.
+const HEARTBEAT: Duration = Duration::from_secs(2);
+
 /// Answers a WebSocket handshake, and lets the client in.
-pub fn join(mut request: Request, room: &Room, closing: &AbortSignal) -> Result<Response, Error> {
+pub fn join(mut request: Request, room: &Room) -> Result<Response, Reason> {
     let response = create_response_with_body(&request, Body::empty)?;
-    // It listens before it is answered, so it misses nothing that is said once it is connected.
-    let (member, closing) = (Member::new(room.clone()), closing.clone());
-    let upgrade = http::upgrade(&mut request);
+    let query = request.uri().query().unwrap_or_default();
+    let receipts = Receipts::from_query(query, &room.senders).map_err(Reason::msg)?;
+    // The member listens to the room before the client is answered, so the client misses nothing.
+    let member = Member::new(room.clone(), receipts);
+    let (closing, upgrade) = (http::closing(&request), http::upgrade(&mut request));
     spawn(async move {
         if let Ok(stream) = upgrade.await {
-            member.serve(stream, &closing).await;
+            member.serve(stream, closing).await;
         }
     });
     Ok(response)
 }
 
+/// What waits to be sent to one client.
+struct Backlog {
+    enqueue: Sender<Message>,
+    queue: Receiver<Message>,
+    bytes: Cell<usize>,
+    overflow: AbortController,
+}
+
+impl Backlog {
+    fn push(&self, message: Message) {
+        self.bytes.update(|bytes| bytes + message.len() + OVERHEAD);
+        if self.bytes.get() > MAX_BACKLOG || self.enqueue.try_send(message).is_err() {
+            self.overflow.abort();
+        }
+    }
+}
+
 struct Member {
     room: Room,
     listener: ListenerId,
-    queue: Receiver<Utf8Bytes>,
-    backlog: Rc<Cell<usize>>,
-    too_slow: AbortSignal,
+    backlog: Rc<Backlog>,
+    receipts: Option<Receipts>,
 }
 
 impl Member {
-    fn new(room: Room) -> Self {
-        let (enqueue, queue) = async_channel::unbounded();
-        let (backlog, overflow) = (Rc::new(Cell::new(0)), AbortController::new());
-        let (queued, too_slow) = (backlog.clone(), overflow.signal());
-        let listener = room.messages.on(move |text| {
-            queued.set(queued.get() + text.len() + OVERHEAD);
-            if queued.get() > MAX_BACKLOG || enqueue.try_send(text.clone()).is_err() {
-                overflow.abort();
-            }
-        });
-        Member { room, listener, queue, backlog, too_slow }
+    fn new(room: Room, receipts: Option<Receipts>) -> Self {
+        let ((enqueue, queue), overflow) = (async_channel::unbounded(), AbortController::new());
+        let backlog = Rc::new(Backlog { enqueue, queue, bytes: Cell::new(0), overflow });
+        let ours = backlog.clone();
+        let listener = room.messages.on(move |text| ours.push(Message::Text(text.clone())));
+        Member { room, listener, backlog, receipts }
     }
 
-    async fn serve(self, stream: impl AsyncRead + AsyncWrite + Unpin, closing: &AbortSignal) {
+    async fn serve(self, stream: impl AsyncRead + AsyncWrite + Unpin, closing: impl Future) {
         let config = WebSocketConfig::default()
             .read_buffer_size(4096)
             .max_frame_size(Some(MAX_MESSAGE))
@@ -73,12 +90,13 @@ impl Member {
             .max_write_buffer_size(2 * MAX_MESSAGE);
         let socket = WebSocketStream::from_raw_socket(stream, Role::Server, Some(config)).await;
         let (mut sender, receiver) = socket.split();
-        let talk = or(self.hear(receiver), self.tell(&mut sender));
-        let farewell = match closing.guard(self.too_slow.guard(talk)).await {
-            Ok(Ok(farewell)) => farewell,
-            Ok(Err(_)) => Some(because(CloseCode::Policy, "too slow to keep up")),
-            Err(_) => Some(because(CloseCode::Away, "the server is closing")),
+        let closing = async {
+            closing.await;
+            Some(because(CloseCode::Away, "the server is closing"))
         };
+        let talk = or(or(closing, self.beat()), or(self.hear(receiver), self.tell(&mut sender)));
+        let farewell = self.backlog.overflow.signal().guard(talk).await;
+        let farewell = farewell.unwrap_or(Some(because(CloseCode::Policy, "too slow to keep up")));
         drop(self);
         if farewell.is_some() {
             let _ = timeout(FAREWELL_TIMEOUT, sender.close(farewell)).await;
@@ -92,7 +110,7 @@ impl Member {
     ) -> Option<CloseFrame> {
         let (code, reason) = loop {
             match receiver.next().await? {
-                Ok(Message::Text(text)) => self.room.say(text).await,
+                Ok(Message::Text(text)) => self.pass_on(text).await,
                 Ok(Message::Binary(_)) => break (CloseCode::Unsupported, "text only"),
                 // tungstenite answers pings and closes.
                 Ok(_) => {}
@@ -104,12 +122,30 @@ impl Member {
         Some(because(code, reason))
     }
 
-    /// Sends the queue, with one flush for all that waits in it. When that fails, `hear` may still
-    /// have the client's last words to read, so it is left to end the talk.
+    async fn pass_on(&self, text: Utf8Bytes) {
+        let Some(receipts) = &self.receipts else { return self.room.say(text).await };
+        if !receipts.is_repeat() {
+            self.room.say(text).await;
+        }
+        receipts.count_one();
+        self.backlog.push(Message::binary(receipts.receipt()));
+    }
+
+    /// Never returns.
+    async fn beat(&self) -> Option<CloseFrame> {
+        let Some(receipts) = &self.receipts else { return std::future::pending().await };
+        loop {
+            sleep(HEARTBEAT).await;
+            self.backlog.push(Message::binary(receipts.receipt()));
+        }
+    }
+
+    /// Sends the queue, with one flush for all that waits in it. Never returns: after a failed
+    /// write the client's last messages may still be readable, so `hear` ends the connection.
     async fn tell(&self, sender: impl Sink<Message>) -> Option<CloseFrame> {
-        let messages = self.queue.clone().map(|text| {
-            self.backlog.set(self.backlog.get() - text.len() - OVERHEAD);
-            Ok(Message::Text(text))
+        let messages = self.backlog.queue.clone().map(|message| {
+            self.backlog.bytes.update(|bytes| bytes - message.len() - OVERHEAD);
+            Ok(message)
         });
         let _ = messages.forward(sender).await;
         std::future::pending().await

@@ -88,7 +88,7 @@ impl Relay {
         }
     }
 
-    /// A batch is sent until Redis confirms it, so one that Redis dies in may be heard twice.
+    /// A batch is sent until Redis confirms it, so if Redis dies midway, part of it may be heard twice.
     fn publish(&self, outgoing: &Receiver<Utf8Bytes>) {
         let mut connection = None;
         while let Ok(first) = outgoing.recv_blocking() {
@@ -99,7 +99,7 @@ impl Relay {
             }
             let mut complained = false;
             loop {
-                // Else our own clients would miss what they have said.
+                // Published while we are not subscribed, a message would not reach our own clients.
                 while !self.subscribed.load(Relaxed) {
                     thread::sleep(RETRY_AFTER);
                 }

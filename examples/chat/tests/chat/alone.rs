@@ -77,6 +77,22 @@ fn a_client_is_told_why_it_is_dropped() {
 }
 
 #[test]
+fn a_message_that_is_sent_again_gets_its_receipt_and_is_heard_once() {
+    let server = ServerProcess::start(&mut chat());
+    let mut listener = Peer::join(&server);
+    let send = |first: u64, texts: &[&str]| {
+        let url = format!("ws://{}/ws?sender=7&first={first}", server.address);
+        let mut peer = Peer::connect(server.address, &url);
+        texts.iter().for_each(|text| peer.say(text));
+        let last_receipt = Message::binary((first + texts.len() as u64).to_be_bytes().to_vec());
+        while peer.0.read().unwrap() != last_receipt {}
+    };
+    send(0, &["a", "b"]);
+    send(1, &["b", "b", "c"]);
+    assert_eq!([(); 4].map(|()| listener.hear()), ["a", "b", "b", "c"]);
+}
+
+#[test]
 fn sigterm_says_goodbye_and_exits_with_0() {
     let mut server = ServerProcess::start(&mut chat());
     let mut peer = Peer::join(&server);

@@ -1,6 +1,7 @@
 //! The page in Chromium, driven by its DevTools protocol.
 
 use crate::client::{ask, get};
+use crate::network::Network;
 use crate::support::{ServerProcess, wait_until};
 use crate::{Peer, Program, chat};
 use serde_json::{Value, json};
@@ -55,6 +56,12 @@ impl Page {
         self.call("Runtime.evaluate", params)["result"]["result"]["value"].take()
     }
 
+    fn send(&mut self, text: &str) {
+        self.evaluate("document.querySelector('input').focus()");
+        self.call("Input.insertText", json!({ "text": text }));
+        self.evaluate("document.querySelector('button').click()");
+    }
+
     fn wait_for(&mut self, condition: &str) {
         wait_until(condition, || self.evaluate(condition) == true);
     }
@@ -68,9 +75,7 @@ fn the_page_sends_and_shows_markup_as_text() {
     let mut page = Page::open(&format!("http://{}/", server.address), profile.path());
     page.wait_for("document.querySelector('#state').textContent == 'Connected'");
 
-    page.evaluate("document.querySelector('input').focus()");
-    page.call("Input.insertText", json!({ "text": "<b>typed</b>" }));
-    page.evaluate("document.querySelector('button').click()");
+    page.send("<b>typed</b>");
     assert_eq!(peer.hear(), "<b>typed</b>");
     peer.say("<b>é</b> &amp; <img src=x>");
     page.wait_for("document.querySelector('#log').children.length == 2");
@@ -80,4 +85,30 @@ fn the_page_sends_and_shows_markup_as_text() {
 
     drop(server);
     page.wait_for("document.querySelector('button').disabled");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_message_sent_during_a_cut_arrives_once_and_the_gap_is_marked() {
+    let (server, profile) = (ServerProcess::start(&mut chat()), tempfile::tempdir().unwrap());
+    let (mut peer, network) = (Peer::join(&server), Network::to(server.address));
+    let mut page = Page::open(&format!("http://{}/", network.address), profile.path());
+    page.wait_for("document.querySelector('#state')?.textContent == 'Connected'");
+
+    // The server gets the first message, but its receipt is lost. It never gets the second.
+    network.lose(false, true);
+    page.send("heard");
+    assert_eq!(peer.hear(), "heard");
+    network.lose(true, true);
+    page.send("cut off");
+    page.wait_for("document.querySelector('#state').textContent.startsWith('Disconnected')");
+    assert_eq!(page.evaluate("document.querySelector('#unsent').textContent"), "heardcut off");
+
+    network.lose(false, false);
+    assert_eq!(peer.hear(), "cut off");
+    page.wait_for("document.querySelector('#unsent').children.length == 0");
+    let shown = page.evaluate(
+        "[...document.querySelectorAll('#log p')].map(it => it.className || it.textContent)",
+    );
+    assert_eq!(shown, json!(["gap", "cut off"]));
 }

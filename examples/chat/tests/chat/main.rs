@@ -7,6 +7,7 @@ mod support;
 
 mod alone;
 mod browser;
+mod network;
 mod redis;
 
 use async_tungstenite::tungstenite::{self, Message, WebSocket};

@@ -4,10 +4,12 @@ use crate::observed_by;
 use crate::support::{ms, with};
 use phaseloop::browser::Element;
 use phaseloop::inspect::{Label, Recorder, Trace};
-use phaseloop::observe::Kind;
+use phaseloop::observe::{Event, Kind, Now, Observer};
 use phaseloop::{Phase, Promise, next_tick, queue_microtask, spawn, time};
 use phaseloop::{set_immediate, set_interval, set_timeout};
 use serde_json::Value;
+use std::cell::Cell;
+use std::rc::Rc;
 
 pub fn record(recorder: Recorder, main: impl FnOnce(Recorder)) -> Trace {
     observed_by(recorder.clone()).run(|| main(recorder.clone())).unwrap();
@@ -116,6 +118,92 @@ fn a_full_recorder_keeps_the_beginning_and_says_so() {
 fn a_long_line_counts_against_the_limit() {
     let trace = record(Recorder::with_limit(100), |recorder| recorder.log("x".repeat(20_000)));
     assert!(trace.callbacks()[0].logs().is_empty() && trace.dropped() > 0);
+}
+
+#[test]
+fn the_limit_bounds_every_format_whatever_is_recorded() {
+    let floods: [fn(&Recorder, usize); 5] = [
+        |recorder, _| recorder.write("x"),
+        |recorder, number| recorder.label_running(format!("{number:1000}")),
+        |recorder, number| recorder.step("call", vec![Label::from(number.to_string()); 60]),
+        |recorder, _| recorder.job("job", || ()),
+        |recorder, number| {
+            recorder.label_next(format!("{number:1000}"));
+            next_tick(|| ());
+        },
+    ];
+    let empty_page = Recorder::new().trace().to_html().len();
+    for flood in floods {
+        let main = |recorder| (0..10_000).for_each(|number| flood(&recorder, number));
+        let trace = record(Recorder::with_limit(1000), main);
+        assert!(trace.dropped() > 0);
+        let sizes =
+            [trace.to_html().len() - empty_page, trace.to_json().len(), trace.to_string().len()];
+        assert!(sizes.iter().all(|&bytes| bytes < 300 * 1000), "{sizes:?}");
+    }
+}
+
+#[test]
+fn a_line_may_be_written_in_pieces() {
+    let trace = record(Recorder::new(), |recorder| {
+        ["a", "b\r\n\nc"].into_iter().for_each(|text| recorder.write(text));
+        next_tick(move || recorder.write("d\ne"));
+    });
+    assert_eq!(trace.callbacks()[0].logs(), ["ab", "", "c"]);
+    let text = trace.to_string();
+    let printed = text.lines().filter_map(|row| row.trim_start().strip_prefix("> "));
+    assert_eq!(Vec::from_iter(printed), ["ab", "", "cd", "e"]);
+}
+
+#[test]
+fn hidden_work_takes_no_room_and_a_callback_that_has_shown_something_stays() {
+    let trace = record(Recorder::with_limit(30), |recorder| {
+        for _ in 0..100 {
+            recorder.label_next(Label::hidden());
+            queue_microtask(with!(recorder => move || {
+                recorder.job("marker", || recorder.label_running(Label::hidden()));
+            }));
+        }
+        next_tick(with!(recorder => move || recorder.label_running(Label::hidden())));
+        next_tick(move || {
+            recorder.log("said");
+            recorder.label_running(Label::hidden());
+        });
+    });
+    let rows = Vec::from_iter(trace.callbacks().iter().map(|it| (it.name(), it.logs().len())));
+    assert_eq!((rows, trace.dropped()), (vec![("main", 0), ("next_tick", 1)], 0));
+}
+
+#[test]
+fn the_end_of_a_run_is_kept_by_a_full_recorder() {
+    let trace = record(Recorder::with_limit(0), |recorder| {
+        recorder.fail(Label::from("first").at("a.js", 3));
+        recorder.fail("second");
+    });
+    assert!(trace.to_string().ends_with("The run ended at a.js:3: first\n"), "{trace}");
+}
+
+#[test]
+fn a_recording_can_begin_while_the_loop_runs_and_be_shown_by_another_thread() {
+    struct Switch(Rc<Cell<bool>>, Recorder);
+
+    impl Observer for Switch {
+        fn observe(&self, event: Event, now: Now<'_>) {
+            self.0.get().then(|| self.1.observe(event, now));
+        }
+    }
+
+    let (is_on, recorder) = (Rc::new(Cell::new(false)), Recorder::new());
+    let mut runtime = observed_by(Switch(is_on.clone(), recorder.clone()));
+    let main = || {
+        set_timeout(ms(5), || next_tick(|| ()));
+        set_immediate(move || is_on.set(true));
+    };
+    runtime.run(main).unwrap();
+    let trace = recorder.trace();
+    let rows = Vec::from_iter(trace.callbacks().iter().map(|it| (it.name(), it.cause())));
+    assert_eq!(rows, [("earlier work", None), ("next_tick", Some(0))]);
+    assert!(std::thread::spawn(move || trace.to_html()).join().unwrap().contains("earlier work"));
 }
 
 #[test]

@@ -2,17 +2,12 @@
 
 use crate::support::{ms, wait_until, with};
 use crate::trace::record;
-use crate::webdriver::Browser;
+use crate::webdriver::{Browser, END, HOME, LEFT, RIGHT};
 use phaseloop::inspect::{Label, Recorder, Trace};
 use phaseloop::net::Server;
 use phaseloop::observe::Kind;
 use phaseloop::{Runtime, next_tick, queue_microtask, set_immediate, set_timeout, spawn_blocking};
 use serde_json::json;
-
-const END: char = '\u{e010}';
-const HOME: char = '\u{e011}';
-const LEFT: char = '\u{e012}';
-const RIGHT: char = '\u{e014}';
 
 const QUEUES: [(&str, &[Kind]); 7] = [
     ("ticks", &[Kind::Tick]),
@@ -152,6 +147,9 @@ fn a_long_trace_keeps_the_page_small() {
     browser.press(END);
     assert_eq!(browser.text("#count"), "step 50001 of 50001");
     assert_eq!(browser.text("#output .lit"), "50000");
+    assert!(browser.is_in_view("#output .lit"));
+    let all = Vec::from_iter((1..=50_000).map(|number| number.to_string()));
+    assert!(browser.texts("#output > *").join("\n") == all.join("\n"), "some output is missing");
     assert!(browser.evaluate("document.querySelectorAll('*').length").as_u64() < Some(1000));
 }
 
@@ -163,4 +161,28 @@ fn an_empty_trace_says_what_was_dropped() {
     let browser = Browser::showing(&recorder.trace().to_html());
     let said = browser.evaluate("document.body.innerText").to_string();
     assert!(said.contains("No callback") && said.contains("dropped 4 later events"), "{said}");
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn the_address_the_keys_and_the_theme_are_as_on_other_pages() {
+    let browser = Browser::showing(&every_queue().to_html());
+    let place = || browser.evaluate("[location.hash, document.getElementById('scrub').value]");
+    (0..3).for_each(|_| browser.press(RIGHT));
+    wait_until("the address follows", || place() == json!(["#4", "4"]));
+    browser.open("data:text/html,elsewhere");
+    browser.post("/back", json!({}));
+    assert_eq!(place(), json!(["#4", "4"]));
+    assert!(browser.text("#count").starts_with("step 4 of"));
+
+    browser.evaluate("document.getElementById('back').focus()");
+    browser.press(' ');
+    assert!(browser.text("#count").starts_with("step 3 of") && browser.text("#play") == "Play");
+
+    let paper = |scheme| {
+        let features = json!([{"name": "prefers-color-scheme", "value": scheme}]);
+        browser.devtools("Emulation.setEmulatedMedia", json!({"features": features}));
+        browser.evaluate("Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/))")
+    };
+    assert!(paper("light").as_u64() > Some(200) && paper("dark").as_u64() < Some(50));
 }

@@ -1,4 +1,5 @@
 //! Just enough WebDriver to press keys in headless Chromium.
+#![allow(dead_code, reason = "phaseloop-js's tests share this file, and each uses a part")]
 
 use crate::support::PATIENCE;
 use serde_json::{Value, json};
@@ -7,15 +8,28 @@ use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 use tempfile::TempDir;
 
+/// WebDriver's codes for keys that print nothing.
+pub const END: char = '\u{e010}';
+pub const HOME: char = '\u{e011}';
+pub const LEFT: char = '\u{e012}';
+pub const RIGHT: char = '\u{e014}';
+
 pub struct Browser {
     driver: Child,
     port: u16,
     session: String,
-    folder: TempDir,
+    /// For pages and downloads.
+    pub folder: TempDir,
 }
 
 impl Browser {
     pub fn showing(html: &str) -> Self {
+        let browser = Browser::start();
+        browser.show(html);
+        browser
+    }
+
+    pub fn start() -> Self {
         let mut command = Command::new("chromedriver");
         let driver = command.arg("--port=0").stdout(Stdio::piped()).spawn().expect("chromedriver");
         let folder = tempfile::tempdir().unwrap();
@@ -27,16 +41,53 @@ impl Browser {
         browser.port = said.find_map(|line| port(line.unwrap())).expect("a port");
 
         // Chromium's sandbox does not start in a container, and the page is our own.
-        let args =
-            ["--headless", "--no-sandbox", "--disable-dev-shm-usage", "--window-size=1280,900"];
-        let wanted = json!({"alwaysMatch": {"goog:chromeOptions": {"args": args}}});
+        let args = [
+            "--headless",
+            "--no-sandbox",
+            "--disable-dev-shm-usage",
+            "--window-size=1280,900",
+            "--no-proxy-server",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        ];
+        let prefs = json!({"download.default_directory": browser.folder.path()});
+        let wanted = json!({"alwaysMatch": {"goog:chromeOptions": {"args": args, "prefs": prefs}}});
         let session = browser.post("", json!({"capabilities": wanted}));
         browser.session = format!("/session/{}", session["sessionId"].as_str().unwrap());
-
-        let page = browser.folder.path().join("trace.html");
-        std::fs::write(&page, html).unwrap();
-        browser.post("/url", json!({"url": format!("file://{}", page.display())}));
         browser
+    }
+
+    pub fn show(&self, html: &str) {
+        let page = self.folder.path().join("page.html");
+        std::fs::write(&page, html).unwrap();
+        self.open(&format!("file://{}", page.display()));
+    }
+
+    pub fn open(&self, url: &str) {
+        self.post("/url", json!({"url": url}));
+    }
+
+    /// Calls Chromium's DevTools protocol.
+    pub fn devtools(&self, method: &str, params: Value) {
+        self.post("/goog/cdp/execute", json!({"cmd": method, "params": params}));
+    }
+
+    /// Sets the size of the page itself, which may be smaller than any window.
+    pub fn resize(&self, width: u32, height: u32) {
+        let screen =
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.devtools("Emulation.setDeviceMetricsOverride", screen);
+    }
+
+    /// Whether an element shows whole: in the window, and in the panel that scrolls it.
+    pub fn is_in_view(&self, selector: &str) -> bool {
+        let script = format!(
+            "[document.querySelector({})].every((it) => {{
+                const box = it.getBoundingClientRect();
+                return [box.top + 2, box.bottom - 2].every((y) => it.contains(document.elementFromPoint(box.left + 2, y)));
+            }})",
+            json!(selector)
+        );
+        self.evaluate(&script) == true
     }
 
     pub fn evaluate(&self, expression: &str) -> Value {

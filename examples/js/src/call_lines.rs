@@ -31,7 +31,8 @@ impl Syntax {
     /// Of the calls around the position, the innermost that names `function`. If none
     /// does, as when the function has an alias, the outermost.
     pub fn call_at(&self, line: u32, column: u32, function: Option<&str>) -> Option<Call> {
-        let point = Point::new(line as usize - 1, column as usize - 1);
+        // QuickJS counts columns from 1, but on the first line from 0.
+        let point = Point::new(line as usize - 1, column as usize - usize::from(line > 1));
         // Walked down from the root, because a node finds its parent only by doing the same.
         let (mut cursor, mut calls) = (self.tree.walk(), Vec::new());
         loop {

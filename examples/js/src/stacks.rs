@@ -20,7 +20,7 @@ pub struct Frame {
     pub name: Option<String>,
     /// `None` for a function that is built in.
     pub file: Option<String>,
-    /// Both count from 1, and the column is in bytes.
+    /// Each is at least 1, and the column is in bytes.
     pub line: u32,
     pub column: u32,
     /// Whether it is a file's top-level code.
@@ -54,10 +54,8 @@ impl Frame {
         let property = |name| function.as_ref().and_then(|it| it.get::<_, u32>(name).ok());
         let name = ask::<Option<String>>(site, "getFunctionName").unwrap_or_default();
         let name = name.filter(|name| name != "<eval>");
-        // CommonJS code is wrapped in `(function (`, with five parameters.
-        let start = (property("lineNumber"), property("columnNumber"), property("length"));
-        let is_top_level =
-            name.is_none() && matches!(start, (Some(1), Some(1), _) | (Some(1), Some(2), Some(5)));
+        let start = (property("lineNumber"), property("columnNumber"));
+        let is_top_level = name.is_none() && start == (Some(1), Some(1));
         let (line, column) = (number("getLineNumber")?, number("getColumnNumber")?);
         Ok(Frame { name, file: ask(site, "getFileName")?, line, column, is_top_level })
     }

@@ -3,7 +3,7 @@
 //! A bucket is only four bytes, so the table stays in the cache at sizes where a `HashMap` from
 //! numbers to indexes does not.
 
-use super::elastic_slab::{NIL, ElasticSlab};
+use super::elastic_slab::{ElasticSlab, NIL};
 use super::trim::{Trim, trimmed_capacity};
 use std::ops::{Index, IndexMut};
 

@@ -4,16 +4,16 @@
 //! [`Trim`] itself, which is how memory comes back after a burst.
 
 mod callback;
-mod keyed_slab;
 mod elastic_slab;
+mod keyed_slab;
 mod radix_heap;
 mod table;
 mod trim;
 mod wait_list;
 
 pub(crate) use callback::Callback;
+pub(crate) use elastic_slab::{ElasticSlab, NIL};
 pub(crate) use keyed_slab::KeyedSlab;
-pub(crate) use elastic_slab::{NIL, ElasticSlab};
 pub(crate) use radix_heap::{Banded, RadixHeap};
 pub(crate) use table::{Key, Table};
 pub(crate) use trim::Trim;

@@ -71,6 +71,11 @@ impl LoopClock {
         if self.is_virtual() { self.origin + self.elapsed() } else { Instant::now() }
     }
 
+    #[inline]
+    pub fn instant_at(&self, time: Nanos) -> Instant {
+        self.origin + Duration::from_nanos(time)
+    }
+
     /// Lets `span` pass with no sleep: the real clock is waited out, the virtual one is moved.
     pub fn spend(&self, span: Nanos) {
         let end = self.now().saturating_add(span).min(NEVER - 1);

@@ -78,6 +78,15 @@ impl Core {
         })
     }
 
+    /// How many turns it takes to deliver the events and results that have come by now. It asks the
+    /// system for them, and so is for a time limit to call before it blames a peer.
+    pub fn turns_to_catch_up(&self) -> usize {
+        // If this fails, so will the next poll phase, which reports it.
+        let _ = self.reactor.poll_all();
+        // One more, for a task that an event wakes to pass its news on to another.
+        if self.has_news() { self.inbox.turns_to_empty().max(1) + 1 } else { 0 }
+    }
+
     fn run_messages(&self) -> Flow {
         self.inbox.receive(|message| {
             self.scheduler.call(|| match message {

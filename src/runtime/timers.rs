@@ -14,7 +14,7 @@ use crate::phase::time::{NEVER, Nanos, whole_millis};
 use crate::phase::timers::{Action, Pass, Revival, Rules, TimerQueue};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub(crate) struct Timers {
     scheduler: Rc<Scheduler>,
@@ -179,6 +179,21 @@ impl Timers {
         let mut action = Action::Once(Callback::new(f));
         let swap = |earlier: &mut Action| std::mem::swap(earlier, &mut action);
         briefly(&self.queue, |queue| queue.waiting_action(key).map(swap)).is_some()
+    }
+
+    /// Replaces a timeout by one with another delay and the same callback, if it still has that.
+    pub fn reschedule(&self, key: Key, name: &'static str, site: CallSite, delay: Duration) -> Key {
+        let action = briefly(&self.queue, |queue| queue.clear(key));
+        if action.is_some() {
+            self.scheduler.observers.report(|| Event::Released(work(key)));
+        }
+        self.set(name, site, delay, action.unwrap_or_else(|| Action::Once(Callback::noop())))
+    }
+
+    /// The time from which the timer that was set last counts.
+    #[inline]
+    pub fn last_reading(&self) -> Instant {
+        self.scheduler.clock.instant_at(self.seen.get())
     }
 
     #[inline]

@@ -4,4 +4,5 @@ mod join;
 mod yield_now;
 
 pub use join::{JoinError, JoinHandle, spawn};
+pub(crate) use yield_now::YieldNow;
 pub use yield_now::yield_now;

@@ -1,9 +1,9 @@
 //! Letting the loop go round.
 
-use crate::runtime::{current, waker};
-use std::future::poll_fn;
+use crate::runtime::{CallSite, LoopId, current, waker};
 use std::panic::Location;
-use std::task::Poll;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 
 /// Resumes in the check phase, after I/O has had its turn: `await setImmediate()`.
 ///
@@ -20,18 +20,39 @@ use std::task::Poll;
 #[inline]
 #[track_caller]
 pub fn yield_now() -> impl Future<Output = ()> + Send + Sync + Unpin {
-    let (site, mut queued) = (Location::caller(), None);
-    poll_fn(move |cx| {
+    YieldNow::new(Location::caller())
+}
+
+pub(crate) struct YieldNow {
+    site: CallSite,
+    /// The immediate that will wake the task.
+    immediate: Option<(LoopId, u64)>,
+}
+
+impl YieldNow {
+    #[inline]
+    pub fn new(site: CallSite) -> Self {
+        YieldNow { site, immediate: None }
+    }
+}
+
+impl Future for YieldNow {
+    type Output = ();
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let (core, waker) = (current::get(), waker::keep(cx.waker()));
         let wake = || waker.wake();
-        match queued {
+        match self.immediate {
             Some((loop_id, id)) if loop_id == core.id => {
                 if !core.immediates.replace_callback(id, wake) {
                     return Poll::Ready(());
                 }
             }
-            _ => queued = Some((core.id, core.immediates.set("yield_now", site, wake))),
+            _ => {
+                self.immediate = Some((core.id, core.immediates.set("yield_now", self.site, wake)))
+            }
         }
         Poll::Pending
-    })
+    }
 }

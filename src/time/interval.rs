@@ -1,10 +1,10 @@
 //! A steady beat to await.
 
-use super::sleep::Span;
-use super::{Sleep, now};
+use super::clock::now;
+use super::sleep::{Sleep, Span};
 use crate::error::opaque_debug;
-use crate::runtime::CallSite;
-use crate::runtime::{nanos, whole_millis};
+use crate::runtime::{CallSite, current, nanos, whole_millis};
+use crate::task::YieldNow;
 use futures_core::Stream;
 use std::future::poll_fn;
 use std::panic::Location;
@@ -16,7 +16,8 @@ use std::time::{Duration, Instant};
 /// milliseconds, and to at least one.
 ///
 /// Ticks lie on a fixed grid, so they do not drift. **Missed ticks are skipped**: a late caller gets
-/// one tick at once, and the next at the next point of the grid.
+/// one tick at once, and the next at the next point of the grid. A caller that is late every time
+/// cannot hold up the loop: a second tick in one turn waits for the check phase.
 ///
 /// ```
 /// phaseloop::block_on(async {
@@ -30,7 +31,14 @@ use std::time::{Duration, Instant};
 #[track_caller]
 pub fn interval(period: Duration) -> Interval {
     let period = Duration::from_millis(whole_millis(period).max(1));
-    Interval { period, due: now().checked_add(period), sleep: None, site: Location::caller() }
+    Interval {
+        period,
+        due: now().checked_add(period),
+        sleep: None,
+        turn_of_last_tick: None,
+        yielding: None,
+        site: Location::caller(),
+    }
 }
 
 /// The endless stream of [`interval`]. It sets a timer only when it is awaited.
@@ -40,6 +48,8 @@ pub struct Interval {
     /// `None` if it lies beyond what an `Instant` can say.
     due: Option<Instant>,
     sleep: Option<Sleep>,
+    turn_of_last_tick: Option<u64>,
+    yielding: Option<YieldNow>,
     site: CallSite,
 }
 
@@ -55,6 +65,14 @@ impl Interval {
         loop {
             let now = now();
             if let Some(due) = self.due.filter(|&due| due <= now) {
+                // A tick that has waited for its timer has let the loop turn already.
+                let turn = current::try_get().map(|core| core.run.turns.get());
+                if turn.is_some() && turn == self.turn_of_last_tick && self.sleep.is_none() {
+                    let site = self.site;
+                    let yielding = self.yielding.get_or_insert_with(|| YieldNow::new(site));
+                    ready!(Pin::new(yielding).poll(cx));
+                }
+                (self.turn_of_last_tick, self.yielding) = (turn, None);
                 let past_grid = Duration::from_nanos(nanos(now - due) % nanos(self.period));
                 (self.due, self.sleep) = (now.checked_add(self.period - past_grid), None);
                 return Poll::Ready(due);

@@ -1,12 +1,12 @@
 //! A timer as a future.
 
+use super::clock::now;
 use crate::containers::Key;
 use crate::error::opaque_debug;
-use crate::runtime::CallSite;
-use crate::runtime::LoopId;
-use crate::runtime::{Core, current, waker};
+use crate::runtime::{CallSite, Core, LoopId, current, waker};
 use std::panic::Location;
 use std::pin::Pin;
+use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
@@ -35,6 +35,7 @@ pub(super) enum Span {
     Until(Instant),
 }
 
+#[derive(Clone, Copy)]
 enum State {
     Unset,
     Set(LoopId, Key),
@@ -43,35 +44,99 @@ enum State {
 
 /// The future of [`sleep`]. It keeps the loop alive until it fires or is dropped.
 ///
+/// If another loop of the same thread polls it, it moves there with the time that it has left.
+///
 /// # Panics
 /// When polled with no loop running, or off the thread of the loop that it was set on.
 #[must_use = "dropping a sleep clears its timer"]
 pub struct Sleep {
     state: State,
     span: Span,
+    /// When its timer was set.
+    started: Option<Instant>,
     site: CallSite,
 }
 
 opaque_debug!(Sleep);
 
+/// Stands in for a deadline that is beyond what an `Instant` can say.
+const FAR_OFF: Duration = Duration::from_secs(100 * 365 * 86_400);
+
 impl Sleep {
+    /// When it is due, on the clock of [`now`](super::now).
+    pub fn deadline(&self) -> Instant {
+        match self.span {
+            Span::For(duration) => self.started.unwrap_or_else(now) + duration.min(FAR_OFF),
+            Span::Until(deadline) => deadline,
+        }
+    }
+
+    /// Gives it a new deadline, whether it has fired or not.
+    ///
+    /// ```
+    /// use phaseloop::time;
+    /// use std::time::Duration;
+    ///
+    /// phaseloop::block_on(async {
+    ///     let mut idle = time::sleep(Duration::from_secs(3600));
+    ///     idle.reset(time::now() + Duration::from_millis(5));
+    ///     idle.await;
+    /// })?;
+    /// # Ok::<(), phaseloop::Error>(())
+    /// ```
+    ///
+    /// # Panics
+    /// If it is waiting on the loop of another thread.
+    pub fn reset(&mut self, deadline: Instant) {
+        self.span = Span::Until(deadline);
+        match self.timer() {
+            // The timer's callback moves with it, so that a task which waits is still woken.
+            Some((core, key)) => {
+                let key = core.timers.reschedule(key, "sleep", self.site, self.delay(&core));
+                self.state = State::Set(core.id, key);
+            }
+            None => *self = Sleep::new(self.span, self.site),
+        }
+    }
+
+    #[inline]
     pub(super) fn new(span: Span, site: CallSite) -> Self {
-        let mut sleep = Sleep { state: State::Unset, span, site };
+        let mut sleep = Sleep { state: State::Unset, span, started: None, site };
         if let Some(core) = current::try_get() {
             sleep.start(&core);
         }
         sleep
     }
 
+    #[inline]
     fn start(&mut self, core: &Core) {
-        let delay = match self.span {
+        let key = core.timers.set_timeout("sleep", self.site, self.delay(core), || ());
+        (self.state, self.started) = (State::Set(core.id, key), Some(core.timers.last_reading()));
+    }
+
+    #[inline]
+    fn delay(&self, core: &Core) -> Duration {
+        match self.span {
             Span::For(duration) => duration,
             Span::Until(deadline) => {
                 deadline.saturating_duration_since(core.scheduler.clock.instant())
             }
-        };
-        let key = core.timers.set_timeout("sleep", self.site, delay, || ());
-        self.state = State::Set(core.id, key);
+        }
+    }
+
+    /// Its loop and its timer there, unless it has none or that loop is gone.
+    #[inline]
+    fn timer(&self) -> Option<(Rc<Core>, Key)> {
+        let State::Set(loop_id, key) = self.state else { return None };
+        Some((current::owner(loop_id, "sleep")?, key))
+    }
+
+    /// Its own loop is parked, so its timer there would never fire.
+    #[cold]
+    fn move_from(&mut self, parked: &Core, key: Key) {
+        parked.timers.clear(key);
+        let left = self.deadline().saturating_duration_since(parked.scheduler.clock.instant());
+        *self = Sleep::new(Span::For(left), self.site);
     }
 }
 
@@ -79,26 +144,29 @@ impl Future for Sleep {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let set = match self.state {
-            State::Done => return Poll::Ready(()),
-            State::Set(loop_id, key) => current::owner(loop_id, "sleep").map(|core| (core, key)),
-            State::Unset => None,
-        };
-        // Made outside a loop, or its loop is gone: it starts on this one.
-        let Some((core, key)) = set else {
+        if let State::Done = self.state {
+            return Poll::Ready(());
+        }
+        let Some((core, key)) = self.timer() else {
+            // It was made outside a loop, or its loop is gone, so it starts on this one.
             self.start(&current::get());
             return self.poll(cx);
         };
         let waker = waker::keep(cx.waker());
-        if core.timers.replace_callback(key, || waker.wake()) {
-            return Poll::Pending;
+        if !core.timers.replace_callback(key, || waker.wake()) {
+            self.state = State::Done;
+            return Poll::Ready(());
         }
-        self.state = State::Done;
-        Poll::Ready(())
+        if current::is_another_running(core.id) {
+            self.move_from(&core, key);
+            return self.poll(cx);
+        }
+        Poll::Pending
     }
 }
 
 impl Drop for Sleep {
+    #[inline]
     fn drop(&mut self) {
         if let State::Set(loop_id, key) = self.state {
             current::run_on(loop_id, move |core| core.timers.clear(key));

@@ -1,13 +1,19 @@
 //! A time limit on a future.
 
-use super::{Sleep, sleep};
+use super::sleep::{Sleep, sleep};
 use crate::error::opaque_debug;
+use crate::runtime::{CallSite, current};
+use crate::task::YieldNow;
+use std::panic::Location;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use std::{fmt, io};
 
 /// Awaits `future` for at most `limit`. A future that is ready wins, even at the limit.
+///
+/// If the loop was busy when the limit passed, the events and pool results that came meanwhile are
+/// delivered first. So a peer that answered in time is not blamed for the loop's delay.
 ///
 /// ```
 /// use phaseloop::time::timeout;
@@ -19,7 +25,11 @@ use std::{fmt, io};
 /// ```
 #[track_caller]
 pub fn timeout<F: IntoFuture>(limit: Duration, future: F) -> Timeout<F::IntoFuture> {
-    Timeout { future: future.into_future(), limit: Some(sleep(limit)) }
+    Timeout {
+        future: future.into_future(),
+        limit: Limit::Waiting(sleep(limit)),
+        site: Location::caller(),
+    }
 }
 
 pin_project_lite::pin_project! {
@@ -28,12 +38,21 @@ pin_project_lite::pin_project! {
     pub struct Timeout<F> {
         #[pin]
         future: F,
-        // Dropped as soon as the future is ready, so that it stops keeping the loop alive.
-        limit: Option<Sleep>,
+        limit: Limit,
+        site: CallSite,
     }
 }
 
 opaque_debug!(Timeout<F>);
+
+enum Limit {
+    Waiting(Sleep),
+    /// The time is up, but the loop is behind with its events, and gets so many turns to catch up.
+    Grace(usize, YieldNow),
+    Passed,
+    /// The future was ready. The sleep has been dropped, so that it keeps the loop alive no longer.
+    Met,
+}
 
 impl<F: Future> Future for Timeout<F> {
     type Output = Result<F::Output, Elapsed>;
@@ -41,11 +60,28 @@ impl<F: Future> Future for Timeout<F> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         if let Poll::Ready(output) = this.future.poll(cx) {
-            *this.limit = None;
+            *this.limit = Limit::Met;
             return Poll::Ready(Ok(output));
         }
-        let limit = this.limit.as_mut().map_or(Poll::Pending, |limit| Pin::new(limit).poll(cx));
-        limit.map(|()| Err(Elapsed(())))
+        loop {
+            let turns = match this.limit {
+                Limit::Waiting(sleep) => {
+                    ready!(Pin::new(sleep).poll(cx));
+                    current::try_get().map_or(0, |core| core.turns_to_catch_up())
+                }
+                Limit::Grace(turns, yielding) => {
+                    ready!(Pin::new(yielding).poll(cx));
+                    *turns - 1
+                }
+                Limit::Passed => return Poll::Ready(Err(Elapsed(()))),
+                Limit::Met => return Poll::Pending,
+            };
+            *this.limit = if turns == 0 {
+                Limit::Passed
+            } else {
+                Limit::Grace(turns, YieldNow::new(this.site))
+            };
+        }
     }
 }
 

@@ -18,7 +18,7 @@
 mod lists;
 
 use super::time::{MILLISECOND, NEVER, Nanos};
-use crate::containers::{Callback, Key, NIL, ElasticSlab, Trim};
+use crate::containers::{Callback, ElasticSlab, Key, NIL, Trim};
 pub(crate) use lists::Expiry;
 use lists::Lists;
 use std::rc::Rc;

@@ -67,6 +67,11 @@ impl Inbox {
         self.with_open(is_empty).unwrap_or(true)
     }
 
+    /// How many poll phases it takes to get through the messages that have come, postponed calls apart.
+    pub(in crate::runtime) fn turns_to_empty(&self) -> usize {
+        self.with_open(|open| open.receiver.len().div_ceil(SHARE)).unwrap_or(0)
+    }
+
     /// Calls `wait`, telling it whether it may sleep. If so, the next message will wake it.
     pub(in crate::runtime) fn await_message<R>(&self, wait: impl FnOnce(bool) -> R) -> R {
         let may_sleep =

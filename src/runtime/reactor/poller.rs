@@ -66,6 +66,24 @@ impl Reactor {
         if self.sources.borrow().is_empty() { Ok(()) } else { self.poll(Some(Duration::ZERO)) }
     }
 
+    /// Like `poll_now`, and goes on while the system has more events than one call can take.
+    pub(in crate::runtime) fn poll_all(self: &Rc<Self>) -> io::Result<()> {
+        let enough = self.sources.borrow().len() / EVENTS_PER_POLL + 1;
+        for _ in 0..enough {
+            self.poll_now()?;
+            if !self.may_have_more() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the last poll filled its buffer, and so may have left events with the system.
+    pub(in crate::runtime) fn may_have_more(&self) -> bool {
+        let poll = self.poll.borrow();
+        poll.as_ref().is_some_and(|(_, events)| events.iter().count() >= EVENTS_PER_POLL)
+    }
+
     /// Waits for events, records them, and queues their dispatches.
     pub(in crate::runtime) fn poll(self: &Rc<Self>, timeout: Option<Duration>) -> io::Result<()> {
         let Some((poll, events)) = &mut *self.poll.borrow_mut() else { return Ok(()) };

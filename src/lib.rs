@@ -83,7 +83,7 @@ pub use schedule::{Hook, Immediate, Timer, set_immediate, set_interval, set_time
 pub use schedule::{current_phase, next_tick, queue_close, queue_microtask, skip_drain, stop};
 pub use schedule::{on_before_exit, on_panic, on_unhandled_rejection};
 pub use schedule::{on_check, on_idle, on_prepare};
-pub use task::{JoinError, JoinHandle, spawn, yield_now};
+pub use task::{JoinError, JoinHandle, SendJoinHandle, spawn, yield_now};
 
 /// Makes each Rust snippet of the manual a doctest. `tests/docs.rs` sees that no page is missing.
 #[cfg(doctest)]

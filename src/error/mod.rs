@@ -36,6 +36,9 @@ pub enum Error {
     Stopped,
     /// A [`Remote`](crate::Remote) posted to a loop whose runtime has been dropped.
     LoopGone,
+    /// The loop waits only for timers, but the [`frozen`](crate::time::frozen) call at this place
+    /// holds the virtual clock still.
+    Frozen(&'static Location<'static>),
 }
 
 impl fmt::Display for Error {
@@ -45,20 +48,25 @@ impl fmt::Display for Error {
             Error::Script(reason) => reason.fmt(f),
             Error::UnhandledRejection(reason) => {
                 write!(f, "unhandled promise rejection: {reason}")?;
-                reason.location().map_or(Ok(()), |place| write!(f, " (from {place})"))
+                reason.location().map_or(Ok(()), |site| write!(f, " (from {site})"))
             }
             Error::Nested => f.write_str(
                 "a loop is already running on this thread: \
                  use `spawn` or `.await` here, or start the second loop on a thread of its own",
             ),
-            Error::Stuck(place) => write!(
+            Error::Stuck(site) => write!(
                 f,
-                "`block_on` at {place} would wait forever: \
+                "`block_on` at {site} would wait forever: \
                  nothing keeps the loop alive, and nothing holds a waker of it; \
                  start whatever it awaits, and leave that referenced"
             ),
             Error::Stopped => f.write_str("`stop` was called before `block_on` had its result"),
             Error::LoopGone => f.write_str("the loop is gone: its runtime has been dropped"),
+            Error::Frozen(site) => write!(
+                f,
+                "`time::frozen` at {site} would wait forever: only timers are left, and they \
+                 cannot fire while it holds the clock; move the sleep out of it"
+            ),
         }
     }
 }
@@ -70,7 +78,15 @@ impl fmt::Debug for Error {
     }
 }
 
-impl StdError for Error {}
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        match self {
+            Error::Io(error) => Some(error),
+            Error::Script(reason) | Error::UnhandledRejection(reason) => Some(reason.as_error()),
+            _ => None,
+        }
+    }
+}
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {

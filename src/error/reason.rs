@@ -86,6 +86,10 @@ impl Reason {
         self
     }
 
+    pub(super) fn as_error(&self) -> &(dyn StdError + 'static) {
+        &*self.0.error
+    }
+
     pub(super) fn location(&self) -> Option<&'static Location<'static>> {
         self.0.location
     }

@@ -63,7 +63,7 @@ impl WhyAlive {
         Self::default()
     }
 
-    /// Each timer, socket, request, child, remote, hook and queued callback that keeps the loop
+    /// Each timer, socket, request, child, remote, hook, task and queued callback that keeps the loop
     /// alive, oldest first. A timer is left out while its own callback runs.
     pub fn holders(&self) -> Vec<Holder> {
         let register = self.0.borrow();
@@ -81,7 +81,7 @@ impl WhyAlive {
 }
 
 fn can_hold(work: Work) -> bool {
-    !matches!(work.kind(), Kind::Script | Kind::Tick | Kind::Microtask | Kind::Task)
+    !matches!(work.kind(), Kind::Script | Kind::Tick | Kind::Microtask)
 }
 
 impl Observer for WhyAlive {
@@ -91,13 +91,16 @@ impl Observer for WhyAlive {
             Event::Created { work, name, location } if can_hold(work) => {
                 let (born, number) = (now.elapsed(), register.made);
                 (register.now, register.made) = (born, number + 1);
-                let entry = Entry { name, location, born, number, referenced: true, waiting: true };
+                let referenced = work.kind() != Kind::Task;
+                let entry = Entry { name, location, born, number, referenced, waiting: true };
                 register.entries.insert(work, entry);
             }
             Event::Armed { work, .. } => register.update(work, |entry| entry.waiting = true),
             Event::CallbackBegan(work) if can_hold(work) => {
                 register.now = now.elapsed();
-                register.update(work, |entry| entry.waiting = is_standing(work));
+                register.update(work, |entry| {
+                    entry.waiting = is_standing(work) || work.kind() == Kind::Task
+                });
             }
             Event::Referenced { work, referenced } => {
                 register.update(work, |entry| entry.referenced = referenced);

@@ -39,6 +39,7 @@ impl Default for Builder {
             pool_threads: DEFAULT_POOL_THREADS,
             observers: Vec::new(),
             chooser: None,
+            guest: None,
         })
     }
 }
@@ -68,6 +69,28 @@ impl Builder {
     /// Has `choose` answer each [`Choice`] of the virtual clock. The real clock asks none.
     pub fn chooser(self, choose: impl Fn(Choice) -> usize + 'static) -> Self {
         Builder(Settings { chooser: Some(Box::new(choose)), ..self.0 })
+    }
+
+    /// Runs tokio on the loop's own thread, so that `tokio::spawn`, `tokio::net`, `tokio::time` and
+    /// the crates built on them work inside this runtime. tokio's tasks run in the poll phase.
+    ///
+    /// A task of ours then keeps the loop alive while it waits on code outside this crate. tokio's
+    /// own tasks never do. `docs/ecosystem.md` has the rest of the rules.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// phaseloop::Runtime::builder().tokio().build()?.run(|| {
+    ///     phaseloop::spawn(async {
+    ///         tokio::time::sleep(Duration::from_millis(5)).await;
+    ///         println!("{}", tokio::spawn(async { 6 * 7 }).await.unwrap());
+    ///     });
+    /// })?;
+    /// # Ok::<(), phaseloop::Error>(())
+    /// ```
+    #[cfg(feature = "tokio")]
+    pub fn tokio(self) -> Self {
+        Builder(Settings { guest: Some(super::guest::TokioGuest::start), ..self.0 })
     }
 
     /// Makes the runtime.

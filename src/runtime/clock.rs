@@ -13,8 +13,9 @@ pub enum Clock {
     #[default]
     Real,
     /// A clock for tests, which moves only by [`time::busy`](crate::time::busy) and when the loop
-    /// would sleep. While a timer is set, it waits for no socket or thread. Pool jobs run one at a
-    /// time, in order, at the start of the next poll phase, so that a run repeats exactly.
+    /// would sleep. While a timer is set, it waits only for bytes that its own sockets have sent,
+    /// unless it is [`frozen`](crate::time::frozen). Pool jobs run one at a time, in order, at the
+    /// start of the next poll phase, so that a run repeats exactly.
     Virtual,
 }
 
@@ -74,6 +75,10 @@ impl LoopClock {
     #[inline]
     pub fn instant_at(&self, time: Nanos) -> Instant {
         self.origin + Duration::from_nanos(time)
+    }
+
+    pub fn time_until(&self, deadline: Nanos) -> Duration {
+        Duration::from_nanos(deadline.saturating_sub(self.now()))
     }
 
     /// Lets `span` pass with no sleep: the real clock is waited out, the virtual one is moved.

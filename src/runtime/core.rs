@@ -2,6 +2,7 @@
 
 use super::clock::{Clock, LoopClock};
 use super::failures::RunHooks;
+use super::guest::{Guest, MakeGuest, without_foreign_budget};
 use super::hooks::Hooks;
 use super::immediates::Immediates;
 use super::messages::{Inbox, LoopId};
@@ -28,6 +29,7 @@ pub(super) struct Settings {
     pub pool_threads: usize,
     pub observers: Vec<Box<dyn Observer>>,
     pub chooser: Option<Chooser>,
+    pub guest: Option<MakeGuest>,
 }
 
 /// Handles share this by `Rc`. Dropping the `Runtime` empties it, so they then find nothing to do.
@@ -47,7 +49,9 @@ pub(crate) struct Core {
     pub requests: Requests,
     pub(super) inbox: Rc<Inbox>,
     /// `None` on the real clock.
-    pub(super) simulation: Option<Rc<Simulation>>,
+    pub simulation: Option<Rc<Simulation>>,
+    /// tokio, if the builder asked for it.
+    pub(super) guest: Option<Rc<dyn Guest>>,
 
     pub run: RunState,
     locals: RefCell<Vec<Rc<dyn Any>>>,
@@ -69,11 +73,12 @@ pub(crate) struct RunState {
 
 impl Core {
     pub(super) fn new(settings: Settings, lend_waker: LendWaker) -> io::Result<Self> {
-        let Settings { profile, clock, pool_threads, observers, chooser } = settings;
+        let Settings { profile, clock, pool_threads, observers, chooser, guest } = settings;
         let scheduler = Scheduler::new(profile, Rc::new(LoopClock::new(clock)), observers);
         let simulate = || Simulation::new(scheduler.clone(), chooser, pool_threads);
         let simulation = (clock == Clock::Virtual).then(simulate);
         let (reactor, bell, registry) = Reactor::new(scheduler.clone())?;
+        let guest = guest.map(|make| make(&scheduler, &reactor)).transpose()?;
         let inbox = Inbox::new(bell, registry);
         let immediates = Immediates::new(scheduler.clone());
         Ok(Core {
@@ -83,7 +88,13 @@ impl Core {
             prepare: Hooks::new(scheduler.clone(), Kind::Prepare),
             check: Hooks::new(scheduler.clone(), Kind::Check),
             before_exit: RunHooks::default(),
-            tasks: Tasks::new(scheduler.clone(), immediates.clone(), inbox.clone(), lend_waker),
+            tasks: Tasks::new(
+                scheduler.clone(),
+                immediates.clone(),
+                inbox.clone(),
+                guest.clone(),
+                lend_waker,
+            ),
             requests: Requests::new(scheduler.clone(), &inbox, simulation.clone(), pool_threads),
             run: RunState {
                 phase: Cell::new(Phase::Script),
@@ -99,15 +110,21 @@ impl Core {
             immediates,
             inbox,
             simulation,
+            guest,
         })
     }
 
-    /// Whether there is work to wait for. A waiting task or promise is not.
+    /// Whether there is work to wait for. A promise is not, nor is a task unless it is referenced.
     #[inline]
     pub(super) fn is_alive(&self) -> bool {
+        self.has_work_besides_timers() || self.timers.keeps_alive()
+    }
+
+    #[inline]
+    pub(super) fn has_work_besides_timers(&self) -> bool {
         self.immediates.keeps_alive()
             || self.reactor.keeps_alive()
-            || self.timers.keeps_alive()
+            || self.tasks.keeps_alive()
             || self.requests.keeps_alive()
             || self.scheduler.keeps_alive()
             || self.inbox.keeps_alive()
@@ -130,6 +147,14 @@ impl Core {
         })
     }
 
+    /// Runs `body` where the guest's functions, if there is a guest, can find their runtime.
+    pub(super) fn with_guest_entered<R>(&self, body: impl FnOnce() -> R) -> R {
+        let Some(guest) = &self.guest else { return without_foreign_budget(body) };
+        let (mut body, mut result) = (Some(body), None);
+        guest.enter(&mut || result = body.take().map(|body| body()));
+        result.expect("the guest has run the body")
+    }
+
     /// Gives back the memory that a burst of work has left unused.
     pub(super) fn trim(&self) {
         self.scheduler.trim();
@@ -150,6 +175,7 @@ impl Core {
         self.requests.close_pool(&mut sweep);
         sweep.until_empty(|sweep| {
             self.tasks.sweep(sweep);
+            self.guest.iter().for_each(|guest| guest.sweep(sweep));
             self.reactor.sweep(sweep);
             self.timers.sweep(sweep);
             self.immediates.sweep(sweep);

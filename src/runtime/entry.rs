@@ -9,22 +9,26 @@ use super::remote::Remote;
 use crate::error::{Error, Reason, catch, opaque_debug};
 use std::panic::{Location, resume_unwind};
 use std::rc::Rc;
+use std::sync::Arc;
 
 /// A loop, which can be run any number of times on the thread that built it.
 ///
 /// Dropping it drops every callback, task and descriptor that it holds, even where handles remain.
 /// It does not wait for running pool jobs.
 pub struct Runtime {
-    core: Rc<Core>,
+    pub(super) core: Rc<Core>,
+    /// For a host to sleep on.
+    pub(super) poll_set: Arc<mio::Registry>,
 }
 
 opaque_debug!(Runtime);
 
 impl Runtime {
     pub(super) fn new(core: Core) -> Self {
+        let poll_set = core.inbox.id().poll_set().expect("the loop is new");
         let core = Rc::new(core);
         current::move_in(core.clone());
-        Runtime { core }
+        Runtime { core, poll_set }
     }
 
     /// As the free function [`run`](crate::run).
@@ -114,8 +118,9 @@ impl Runtime {
         if current::try_get().is_some() {
             return Err(Error::Nested);
         }
+        self.core.guest.as_ref().map_or(Ok(()), |guest| guest.check_thread())?;
         let _restore = current::set(Some(self.core.clone()));
-        let outcome = catch(|| body(&self.core));
+        let outcome = catch(|| self.core.with_guest_entered(|| body(&self.core)));
         self.core.scheduler.observers.report(|| Event::Returned);
         match (self.core.scheduler.failures.take(), outcome) {
             (Some(Failure::Panic(panic)), _) | (_, Err(panic)) => resume_unwind(panic),
@@ -128,7 +133,7 @@ impl Runtime {
 impl Drop for Runtime {
     fn drop(&mut self) {
         let _restore = current::set(Some(self.core.clone()));
-        let first_panic = self.core.shut_down();
+        let first_panic = self.core.with_guest_entered(|| self.core.shut_down());
         current::move_out(self.core.id);
         if let Some(panic) = first_panic.filter(|_| !std::thread::panicking()) {
             resume_unwind(panic);

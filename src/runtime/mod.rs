@@ -13,6 +13,7 @@ mod scheduler;
 mod sweep;
 
 // The parts.
+mod guest;
 mod hooks;
 mod immediates;
 pub(crate) mod messages;
@@ -35,6 +36,7 @@ mod turn;
 
 // The public face.
 mod builder;
+mod embed;
 mod entry;
 mod remote;
 mod shortcuts;

@@ -5,7 +5,8 @@ use super::current;
 use super::failures::{Failure, Flow};
 use super::messages::Message;
 use super::observer::Event;
-use super::simulation::Simulation;
+use super::simulation::{Simulation, sockets};
+use crate::error::Error;
 use crate::phase::time::Nanos;
 use crate::pool::Order;
 use std::io;
@@ -27,21 +28,25 @@ impl Core {
         if let Some(simulation) = &self.simulation {
             self.run_simulated_jobs(simulation, wait);
         }
-        let polled = if self.may_sleep(wait) { self.sleep() } else { self.reactor.poll_now() };
-        polled.map_err(|error| self.scheduler.failures.record(Failure::Error(error.into())))?;
+        let polled = if self.may_sleep(wait) { self.sleep() } else { self.poll_now() };
+        polled.map_err(|error| self.scheduler.failures.record(Failure::Error(error)))?;
         self.scheduler.run_ready()?;
         if self.inbox.is_empty() { Ok(()) } else { self.run_messages() }
     }
 
     #[inline]
     fn may_sleep(&self, wait: Wait) -> bool {
-        wait == Wait::Block
-            && !self.immediates.keeps_alive()
-            && !self.scheduler.has_deferred_work()
-            && !self.run.is_stopping.get()
-            && self.idle.is_empty()
-            && !self.has_news()
-            && (self.is_alive() || self.awaits_waker())
+        wait == Wait::Block && !self.has_work_now() && (self.is_alive() || self.awaits_waker())
+    }
+
+    /// Whether some phase has work that waits for nothing.
+    #[inline]
+    fn has_work_now(&self) -> bool {
+        self.immediates.keeps_alive()
+            || self.scheduler.has_deferred_work()
+            || self.run.is_stopping.get()
+            || !self.idle.is_empty()
+            || self.has_news()
     }
 
     /// Whether this phase has a callback to run.
@@ -50,32 +55,74 @@ impl Core {
         self.scheduler.has_ready_work() || !self.inbox.is_empty()
     }
 
-    fn sleep(&self) -> io::Result<()> {
+    #[inline]
+    fn poll_now(&self) -> Result<(), Error> {
+        match &self.guest {
+            None => Ok(self.reactor.poll_now()?),
+            Some(guest) => Ok(guest.poll_now()?),
+        }
+    }
+
+    fn sleep(&self) -> Result<(), Error> {
         self.trim();
-        self.scheduler.observers.report(|| Event::Sleeping);
-        let slept = match &self.simulation {
-            None => self.sleep_really(),
+        match &self.simulation {
+            None => Ok(self.block(self.timers.next_deadline())?),
             Some(simulation) => self.sleep_virtually(simulation),
-        };
+        }
+    }
+
+    /// Sleeps until an event, a message or the deadline.
+    fn block(&self, deadline: Option<Nanos>) -> io::Result<()> {
+        if let Some(guest) = &self.guest {
+            let sleep =
+                |may_sleep| if may_sleep { guest.sleep(deadline) } else { guest.poll_now() };
+            return self.inbox.await_message(sleep);
+        }
+        self.as_sleep(|| {
+            // The spin polls too, so that sockets are not kept waiting. If that fails, so will the
+            // sleep, which reports it.
+            if self.requests.spin(|| self.reactor.poll_now().is_ok() && self.has_news()) {
+                return Ok(());
+            }
+            let timeout = deadline.map(|deadline| self.scheduler.clock.time_until(deadline));
+            self.inbox.await_message(|may_sleep| {
+                if may_sleep { self.reactor.poll(timeout) } else { self.reactor.poll_now() }
+            })
+        })
+    }
+
+    /// Tells the observers that the time in `sleep` is not work.
+    fn as_sleep<R>(&self, sleep: impl FnOnce() -> R) -> R {
+        self.scheduler.observers.report(|| Event::Sleeping);
+        let slept = sleep();
         self.scheduler.observers.report(|| Event::Woke);
         slept
     }
 
-    fn sleep_really(&self) -> io::Result<()> {
-        // The spin polls too, so that sockets are not kept waiting. If that fails, so will the
-        // sleep, which reports it.
-        if self.requests.spin(|| self.reactor.poll_now().is_ok() && self.has_news()) {
-            return Ok(());
+    /// Gets ready for a host to do the sleeping, and returns for how long it may.
+    pub(super) fn prepare_for_host(&self) -> Option<Duration> {
+        // This takes the last ring of the doorbell, which would leave the poll set readable.
+        let polled = self.reactor.poll(Some(Duration::ZERO));
+        let has_work = self.has_work_now()
+            || self.scheduler.needs_drain()
+            || self.simulation.as_ref().is_some_and(|simulation| simulation.has_jobs());
+        // What keeps nothing alive gets no turn, so the host must not be woken for it.
+        let is_alive = self.is_alive();
+        let is_due = has_work && (is_alive || self.scheduler.needs_drain());
+        if polled.is_err() || is_due || !self.inbox.is_empty() || !self.inbox.arm_doorbell() {
+            return Some(Duration::ZERO);
         }
-        let time_until = |deadline: Nanos| deadline.saturating_sub(self.scheduler.clock.now());
-        self.block(self.timers.next_deadline().map(time_until).map(Duration::from_nanos))
-    }
-
-    /// Sleeps until an event, a message or the timeout.
-    fn block(&self, timeout: Option<Duration>) -> io::Result<()> {
-        self.inbox.await_message(|may_sleep| {
-            if may_sleep { self.reactor.poll(timeout) } else { self.reactor.poll_now() }
-        })
+        self.trim();
+        let limit = match &self.simulation {
+            _ if !is_alive => None,
+            None => self.timers.next_deadline().map(|it| self.scheduler.clock.time_until(it)),
+            Some(simulation) => self.deadline_to_jump_to(simulation).map(|deadline| {
+                let _ = self.jump(simulation, deadline);
+                Duration::ZERO
+            }),
+        };
+        let guests_limit = self.guest.as_ref().map(|_| Duration::from_millis(1));
+        limit.into_iter().chain(guests_limit).min()
     }
 
     /// How many turns it takes to deliver the events and results that have come by now. It asks the
@@ -83,8 +130,10 @@ impl Core {
     pub fn turns_to_catch_up(&self) -> usize {
         // If this fails, so will the next poll phase, which reports it.
         let _ = self.reactor.poll_all();
-        // One more, for a task that an event wakes to pass its news on to another.
-        if self.has_news() { self.inbox.turns_to_empty().max(1) + 1 } else { 0 }
+        // A guest may have events too, and cannot be asked.
+        let is_behind = self.has_news() || self.guest.is_some();
+        // One turn more, for a task that an event wakes to pass its news on to another.
+        if is_behind { self.inbox.turns_to_empty().max(1) + 1 } else { 0 }
     }
 
     fn run_messages(&self) -> Flow {
@@ -103,21 +152,39 @@ impl Core {
 impl Core {
     fn run_simulated_jobs(&self, simulation: &Simulation, wait: Wait) {
         // To leave every job unfinished is no option if the loop would then sleep for ever.
-        let may_wait = || !self.may_sleep(wait) || self.deadline_to_jump_to().is_some();
+        let may_wait = || !self.may_sleep(wait) || self.deadline_to_jump_to(simulation).is_some();
         simulation.run_jobs(may_wait, |order| self.run_as_a_worker(order));
     }
 
-    fn sleep_virtually(&self, simulation: &Simulation) -> io::Result<()> {
-        let Some(deadline) = self.deadline_to_jump_to() else { return self.block(None) };
-        self.reactor.poll_now()?;
+    fn sleep_virtually(&self, simulation: &Simulation) -> Result<(), Error> {
+        if let Some(guest) = &self.guest {
+            let has_work = || !self.may_sleep(Wait::Block) || self.scheduler.needs_drain();
+            guest.run_until_idle(&has_work)?;
+            if has_work() {
+                return Ok(());
+            }
+        }
+        let can_wake = || self.has_work_besides_timers() || self.tasks.any_wakeable();
+        match (self.deadline_to_jump_to(simulation), simulation.frozen_at()) {
+            (Some(deadline), _) => Ok(self.as_sleep(|| self.jump(simulation, deadline))?),
+            (None, Some(site)) if !can_wake() => Err(Error::Frozen(site)),
+            (None, _) => Ok(self.block(None)?),
+        }
+    }
+
+    /// Moves the clock on, unless the sockets have something to deliver first.
+    fn jump(&self, simulation: &Simulation, deadline: Nanos) -> io::Result<()> {
+        sockets::await_delivery(&self.reactor, || self.has_news())?;
         if !self.has_news() {
             simulation.sleep_until(deadline, |order| self.run_as_a_worker(order));
         }
         Ok(())
     }
 
-    fn deadline_to_jump_to(&self) -> Option<Nanos> {
-        self.timers.next_deadline().filter(|_| self.timers.has_timers())
+    fn deadline_to_jump_to(&self, simulation: &Simulation) -> Option<Nanos> {
+        let deadline = self.timers.next_deadline().filter(|_| self.timers.has_timers())?;
+        let can_reach = simulation.frozen_at().is_none() || deadline <= self.scheduler.clock.now();
+        can_reach.then_some(deadline)
     }
 
     /// A job finds no loop on a worker, so it must find none here.

@@ -172,12 +172,14 @@ impl Scheduler {
     #[inline]
     pub(super) fn queue_dispatch(&self, dispatch: Callback) {
         self.ready.push(dispatch);
+        self.observers.note_step();
     }
 
     /// Notes a promise that was rejected with no handler, to be looked at when the drain ends.
     pub fn queue_rejection(&self, unhandled: impl FnOnce() -> Option<Reason> + 'static) {
         if !self.is_gone() {
             self.failures.add_rejection(Box::new(unhandled));
+            self.observers.note_step();
         }
     }
 
@@ -188,6 +190,7 @@ impl Scheduler {
         let report = move || this.failures.call_panic_hooks(&this.observers, reason);
         if !self.is_gone() {
             self.ticks.push(Callback::new(report));
+            self.observers.note_step();
         }
     }
 

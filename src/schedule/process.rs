@@ -68,7 +68,9 @@ pub fn skip_drain() {
 /// If no loop is running on this thread.
 #[track_caller]
 pub fn stop() {
-    current::get().run.is_stopping.set(true);
+    let core = current::get();
+    core.run.is_stopping.set(true);
+    core.scheduler.observers.note_step();
 }
 
 /// The phase that is running the caller.

@@ -15,7 +15,8 @@ use std::{fmt, io};
 /// Starts a task on the current loop. The future need not be `Send`.
 ///
 /// It is first polled in the next drain, or in the check phase once tasks have used up their budget.
-/// A task that only waits does not keep the loop alive; what it waits for may.
+/// A task that only waits does not keep the loop alive, though what it waits for may. See
+/// [`JoinHandle::set_ref`] for the exceptions.
 ///
 /// ```
 /// let sum = phaseloop::block_on(async {
@@ -45,6 +46,8 @@ where
 enum Stage<T> {
     /// Holds the waker of whoever awaits the handle.
     Running(Option<Waker>),
+    /// Still running, and its handle has left a callback for the result.
+    Forwarded(Box<dyn FnOnce(Result<T, JoinError>)>),
     Ended(Result<T, JoinError>),
     Joined,
 }
@@ -63,19 +66,23 @@ impl<T> Sink<T> for JoinState<T> {
             Ending::Panicked(panic) => Err(JoinError(Some(Reason::from_panic(panic)))),
             Ending::Cancelled => Err(JoinError(None)),
         };
-        if let Stage::Running(Some(joiner)) = self.stage.replace(Stage::Ended(result)) {
-            joiner.wake();
+        match self.stage.replace(Stage::Joined) {
+            Stage::Forwarded(forward) => forward(result),
+            running => {
+                self.stage.set(Stage::Ended(result));
+                if let Stage::Running(Some(joiner)) = running {
+                    joiner.wake();
+                }
+            }
         }
     }
 }
 
-/// A panic that no handle has taken goes to the panic hooks.
 impl<T> Drop for JoinState<T> {
     #[inline]
     fn drop(&mut self) {
-        if let Stage::Ended(Err(JoinError(Some(unheard)))) = self.stage.get_mut() {
-            let unheard = unheard.clone();
-            current::run_on(self.loop_id, |core| core.scheduler.report_orphaned_panic(unheard));
+        if let Stage::Ended(Err(error)) = self.stage.get_mut() {
+            error.report_unheard(self.loop_id);
         }
     }
 }
@@ -92,8 +99,32 @@ impl<T> JoinHandle<T> {
     /// Drops the task's future in place of its next poll. Awaiting the handle then gives an error,
     /// unless the task had ended already.
     pub fn abort(&self) {
-        let key = self.key;
-        current::run_on(self.task.sink().loop_id, move |core| core.tasks.abort(key));
+        let (loop_id, key) = self.address();
+        current::run_on(loop_id, move |core| core.tasks.abort(key));
+    }
+
+    /// Sets whether the task keeps the loop alive until it ends, whatever it waits for.
+    ///
+    /// Unless this is called, a task does not, with one exception: under `Builder::tokio`, a task
+    /// keeps the loop alive while code outside this crate holds its waker.
+    ///
+    /// ```
+    /// phaseloop::run(|| {
+    ///     # let message_from_another_thread = async {};
+    ///     // The loop cannot know that a channel will wake this task, so it must be told to wait.
+    ///     phaseloop::spawn(message_from_another_thread).set_ref(true);
+    /// })?;
+    /// # Ok::<(), phaseloop::Error>(())
+    /// ```
+    pub fn set_ref(&self, referenced: bool) {
+        let (loop_id, key) = self.address();
+        current::run_on(loop_id, move |core| core.tasks.set_ref(key, referenced));
+    }
+
+    /// Whether the task keeps the loop alive now.
+    pub fn has_ref(&self) -> bool {
+        let (loop_id, key) = self.address();
+        current::find(loop_id).is_some_and(|core| core.tasks.has_ref(key))
     }
 
     /// Whether the task has returned, panicked or been dropped.
@@ -103,6 +134,20 @@ impl<T> JoinHandle<T> {
         let finished = !matches!(stage, Stage::Running(_));
         cell.set(stage);
         finished
+    }
+
+    pub(super) fn address(&self) -> (LoopId, Key) {
+        (self.task.sink().loop_id, self.key)
+    }
+
+    /// Calls `forward` with the result when the task ends, or now if it has.
+    pub(super) fn on_end(self, forward: impl FnOnce(Result<T, JoinError>) + 'static) {
+        let stage = &self.task.sink().stage;
+        match stage.replace(Stage::Joined) {
+            Stage::Ended(result) => forward(result),
+            Stage::Running(_) => stage.set(Stage::Forwarded(Box::new(forward))),
+            Stage::Forwarded(_) | Stage::Joined => panic!("this `JoinHandle` has given its result"),
+        }
     }
 }
 
@@ -118,7 +163,9 @@ impl<T> Future for JoinHandle<T> {
                 stage.set(Stage::Running(Some(waker::keep(cx.waker()))));
                 Poll::Pending
             }
-            Stage::Joined => panic!("a `JoinHandle` was polled after it gave its result"),
+            Stage::Forwarded(_) | Stage::Joined => {
+                panic!("a `JoinHandle` was polled after it gave its result")
+            }
         }
     }
 }
@@ -136,6 +183,13 @@ impl JoinError {
     /// Whether the task was aborted, or dropped with its runtime.
     pub fn is_cancelled(&self) -> bool {
         self.0.is_none()
+    }
+
+    /// No handle has taken this error, so a panic goes to the panic hooks.
+    pub(super) fn report_unheard(&self, loop_id: LoopId) {
+        if let Some(panic) = self.0.clone() {
+            current::run_on(loop_id, |core| core.scheduler.report_orphaned_panic(panic));
+        }
     }
 }
 

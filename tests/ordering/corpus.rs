@@ -2,6 +2,7 @@
 
 use crate::script::{list, ms, play, text};
 use crate::support::bounded;
+use phaseloop::Runtime;
 use serde_json::Value;
 
 fn replay(file: &'static str, count: usize) {
@@ -11,7 +12,18 @@ fn replay(file: &'static str, count: usize) {
         assert_eq!(source.lines().count(), count);
         for line in source.lines() {
             let case: &Value = Box::leak(Box::new(serde_json::from_str(line).unwrap()));
-            let (lines, times): (Vec<_>, Vec<_>) = play(case).unwrap().into_iter().unzip();
+            let (lines, times): (Vec<_>, Vec<_>) =
+                play(case, Runtime::builder()).unwrap().into_iter().unzip();
+            #[cfg(feature = "tokio")]
+            {
+                let hosted = play(case, Runtime::builder().tokio()).unwrap();
+                assert_eq!(
+                    hosted.into_iter().unzip(),
+                    (lines.clone(), times.clone()),
+                    "{} with tokio",
+                    case["name"]
+                );
+            }
             assert_eq!(
                 lines,
                 list(&case["expect"]).iter().map(text).collect::<Vec<_>>(),

@@ -3,7 +3,7 @@
 use phaseloop::browser::{Element, MessagePort, message_channel};
 use phaseloop::events::EventEmitter;
 use phaseloop::{
-    AggregateError, Clock, Immediate, Profile, Promise, Reason, Resolver, Runtime, Timer, fs, time,
+    AggregateError, Builder, Clock, Immediate, Profile, Promise, Reason, Resolver, Timer, fs, time,
 };
 use serde_json::Value;
 use std::cell::{OnceCell, RefCell};
@@ -259,7 +259,7 @@ impl Script {
 }
 
 /// What the case prints, and when.
-pub fn play(case: Op) -> Result<Lines, String> {
+pub fn play(case: Op, builder: Builder) -> Result<Lines, String> {
     let mut ops = Vec::new();
     all_ops(&case["main"], &mut ops);
     let profile = match case["profile"].as_str() {
@@ -271,11 +271,8 @@ pub fn play(case: Op) -> Result<Lines, String> {
     let refreshed =
         ops.iter().filter(|op| op["op"] == "refresh").map(|op| text(&op["id"])).collect();
     let script = Script(Rc::new(State { refreshed, ..State::default() }));
-    let mut runtime = Runtime::builder()
-        .profile(profile)
-        .clock(Clock::Virtual)
-        .build()
-        .map_err(|e| e.to_string())?;
+    let mut runtime =
+        builder.profile(profile).clock(Clock::Virtual).build().map_err(|e| e.to_string())?;
     let main = || {
         // The corpus drops a report that has no hook, where the crate would fail the run.
         let hooked = script.clone();

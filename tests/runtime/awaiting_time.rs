@@ -72,3 +72,42 @@ fn a_sleep_polled_on_another_thread_says_what_to_do() {
         assert!(panic.downcast_ref::<String>().unwrap().contains("loop of another thread"));
     });
 }
+
+#[test]
+fn a_sleep_tells_its_deadline_and_can_be_reset_before_or_after_it_fires() {
+    virtually(async {
+        let (start, mut sleep) = (time::now(), time::sleep(ms(10)));
+        assert_eq!(sleep.deadline(), start + ms(10));
+        // It is not polled again after the reset, and must still wake its task.
+        let mut is_reset = false;
+        poll_fn(|cx| {
+            let polled = std::pin::Pin::new(&mut sleep).poll(cx);
+            if !std::mem::replace(&mut is_reset, true) {
+                sleep.reset(start + ms(30));
+            }
+            polled
+        })
+        .await;
+        assert_eq!(now_ms(), 30);
+        sleep.reset(start + ms(35));
+        (&mut sleep).await;
+        assert_eq!((now_ms(), sleep.deadline()), (35, start + ms(35)));
+        assert!(time::sleep(Duration::MAX).deadline() > start + ms(1 << 40));
+    });
+}
+
+#[test]
+fn what_came_in_time_beats_a_limit_that_passed_while_the_loop_was_busy() {
+    virtually(async {
+        let sender = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        let socket = phaseloop::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        let to = socket.local_addr().unwrap();
+        set_immediate(move || (sender.send_to(b"x", to), time::busy(ms(50))).1);
+        let in_another_task = spawn(async move { socket.recv(&mut [0]).await });
+        assert!(time::timeout(ms(10), in_another_task).await.is_ok());
+
+        // With nothing to catch up on, the limit is as prompt as any timer.
+        assert!(time::timeout(ms(10), pending::<()>()).await.is_err());
+        assert_eq!((now_ms(), current_phase()), (60, phaseloop::Phase::Timers));
+    });
+}

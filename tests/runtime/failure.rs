@@ -260,3 +260,9 @@ fn waiting_for_an_event_that_nothing_can_emit_is_an_error() {
         assert!(matches!(block_on(guarded), Err(Error::Stuck(_))));
     });
 }
+
+#[test]
+fn the_error_of_a_run_has_its_cause_as_its_source() {
+    let error = phaseloop::try_run(|| Err(std::fmt::Error.into())).unwrap_err();
+    assert!(std::error::Error::source(&error).unwrap().is::<std::fmt::Error>());
+}

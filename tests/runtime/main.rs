@@ -4,6 +4,8 @@
 mod support;
 
 mod awaiting_time;
+mod bounds;
+mod embedding;
 mod events;
 mod failure;
 mod faults;
@@ -16,6 +18,7 @@ mod requests;
 mod tasks;
 mod timers;
 mod turns;
+mod virtual_clock;
 
 use phaseloop::events::{AbortController, EventEmitter};
 use phaseloop::{Error, Profile, Promise, Reason, Runtime, Timer, Wait, fs, time};

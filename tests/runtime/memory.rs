@@ -30,6 +30,11 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
+/// What this thread has allocated, less what it has freed.
+pub fn live_bytes() -> isize {
+    LIVE_BYTES.get()
+}
+
 /// Whole allocations per call of `schedule`, once the queues have grown.
 fn allocations_of(schedule: fn(u64)) -> usize {
     let mut runtime = virtual_runtime(Profile::PhaseBoundary);

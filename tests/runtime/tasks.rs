@@ -418,3 +418,42 @@ fn a_wake_that_has_arrived_is_run_though_nothing_is_alive() {
         assert_eq!(log.take(), ["polled"; 2]);
     });
 }
+
+#[test]
+fn a_referenced_task_keeps_run_alive_until_it_ends() {
+    each_profile(|mut runtime, log| {
+        let task = with!(log => async move {
+            woken_by_a_thread(ms(20)).await;
+            log.push("done");
+        });
+        let task = runtime.enter(|| spawn(task)).unwrap();
+        assert!(!task.has_ref());
+        task.set_ref(true);
+        assert!(task.has_ref());
+        runtime.run(|| ()).unwrap();
+        assert_eq!(log.take(), ["done"]);
+        assert!(!task.has_ref());
+    });
+}
+
+#[test]
+fn a_send_handle_gives_the_result_or_aborts_on_any_thread() {
+    run_async(|| async {
+        let (value, endless) =
+            (spawn(async { *Rc::new(7) }).into_send(), spawn(pending::<()>()).into_send());
+        let elsewhere = spawn_blocking(|| {
+            endless.abort();
+            block_on(async { (value.await.unwrap(), endless.await.unwrap_err().is_cancelled()) })
+        });
+        assert_eq!(elsewhere.await.unwrap().unwrap(), (7, true));
+    });
+}
+
+#[test]
+fn a_panic_behind_a_dropped_send_handle_reaches_the_hook() {
+    let lines = logged(|log| {
+        phaseloop::on_panic(with!(log => move |reason| log.push(reason)));
+        drop(spawn(async { panic!("boom") }).into_send());
+    });
+    assert_eq!(lines, ["boom"]);
+}

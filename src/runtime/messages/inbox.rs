@@ -72,11 +72,14 @@ impl Inbox {
         self.with_open(|open| open.receiver.len().div_ceil(SHARE)).unwrap_or(0)
     }
 
+    /// Has the next message wake the loop, and returns whether it may sleep.
+    pub(in crate::runtime) fn arm_doorbell(&self) -> bool {
+        self.with_open(|open| open.mailbox.doorbell.arm(|| open.receiver.is_empty())) == Some(true)
+    }
+
     /// Calls `wait`, telling it whether it may sleep. If so, the next message will wake it.
     pub(in crate::runtime) fn await_message<R>(&self, wait: impl FnOnce(bool) -> R) -> R {
-        let may_sleep =
-            self.with_open(|open| open.mailbox.doorbell.arm(|| open.receiver.is_empty()));
-        let woken = wait(may_sleep == Some(true));
+        let woken = wait(self.arm_doorbell());
         self.with_open(|open| open.mailbox.doorbell.disarm());
         woken
     }

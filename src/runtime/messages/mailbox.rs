@@ -59,7 +59,7 @@ pub(crate) struct LoopId(pub(in crate::runtime) u32);
 struct Listing {
     mailbox: Arc<Mailbox>,
     /// Lets a socket that is dropped on another thread leave the loop's poll set.
-    registry: mio::Registry,
+    registry: Arc<mio::Registry>,
 }
 
 /// Every loop in the process.
@@ -78,7 +78,7 @@ impl LoopId {
         // The ids wrap round, and an old loop may still have its own.
         let mut ids = std::iter::repeat_with(|| LoopId(NEXT_ID.fetch_add(1, Relaxed)));
         let id = ids.find(|id| !directory.contains_key(id)).expect("the iterator is endless");
-        directory.insert(id, Listing { mailbox, registry });
+        directory.insert(id, Listing { mailbox, registry: Arc::new(registry) });
         id
     }
 
@@ -111,6 +111,10 @@ impl LoopId {
     /// Takes a descriptor out of the loop's poll set at once, from any thread.
     pub fn deregister(self, descriptor: Descriptor) {
         self.look_up(|listing| descriptor.deregister(&listing.registry));
+    }
+
+    pub(in crate::runtime) fn poll_set(self) -> Option<Arc<mio::Registry>> {
+        self.look_up(|listing| listing.registry.clone())
     }
 
     fn mailbox(self) -> Option<Arc<Mailbox>> {

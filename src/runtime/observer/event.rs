@@ -77,11 +77,11 @@ pub enum Event {
     PhaseBegan(Phase),
     /// `run`, `block_on`, `enter` or `turn` returns to its caller.
     Returned,
-    /// The poll phase goes to sleep, or moves the virtual clock.
+    /// The poll phase goes to sleep, or moves the virtual clock. tokio's tasks run outside this.
     Sleeping,
     /// That sleep is over.
     Woke,
-    /// New work exists. It is referenced, if its kind can keep a loop alive.
+    /// New work exists. It is referenced, if its kind can keep a loop alive and is not a task.
     #[non_exhaustive]
     Created {
         /// Its identity in later events.
@@ -107,7 +107,7 @@ pub enum Event {
     Referenced {
         /// The handle's work.
         work: Work,
-        /// What `set_ref` was given.
+        /// Whether it does so now.
         referenced: bool,
     },
     /// A worker has taken up a request's job. Reported after the fact, in the poll phase.

@@ -5,6 +5,7 @@ use crate::runtime::clock::LoopClock;
 use crate::runtime::profile::Profile;
 use std::cell::Cell;
 use std::rc::Rc;
+use std::task::Waker;
 
 pub(crate) struct Observers {
     observers: Vec<Box<dyn Observer>>,
@@ -12,16 +13,47 @@ pub(crate) struct Observers {
     profile: Profile,
     /// Numbers the work that has no key of its own.
     next_number: Cell<u64>,
+    /// To be woken at the next report.
+    waker: Cell<Option<Waker>>,
+    /// Whether there is an observer or a waker, so that a report needs only this one test.
+    any: Cell<bool>,
 }
 
 impl Observers {
     pub fn new(observers: Vec<Box<dyn Observer>>, clock: Rc<LoopClock>, profile: Profile) -> Self {
-        Observers { observers, clock, profile, next_number: Cell::new(0) }
+        let any = Cell::new(!observers.is_empty());
+        Observers {
+            observers,
+            clock,
+            profile,
+            next_number: Cell::new(0),
+            waker: Cell::new(None),
+            any,
+        }
     }
 
     #[inline]
     pub fn any(&self) -> bool {
-        !self.observers.is_empty()
+        self.any.get()
+    }
+
+    /// Sets a waker for the next time that anything is reported, or with `None` removes it. A guest
+    /// runtime learns in this way that its tasks have given the loop work, at no cost to other loops.
+    #[cfg(feature = "tokio")]
+    pub fn wake_at_next_step(&self, waker: Option<Waker>) {
+        self.any.set(waker.is_some() || !self.observers.is_empty());
+        self.waker.set(waker);
+    }
+
+    /// Notes a change that has no [`Event`], but after which the loop may no longer sleep.
+    #[inline]
+    pub fn note_step(&self) {
+        if self.any()
+            && let Some(waker) = self.waker.take()
+        {
+            self.any.set(!self.observers.is_empty());
+            waker.wake();
+        }
     }
 
     #[inline]
@@ -71,6 +103,7 @@ impl Observers {
     #[cold]
     #[inline(never)]
     fn tell_all(&self, event: Event) {
+        self.note_step();
         for observer in &self.observers {
             observer.observe(event, Now { clock: &self.clock, profile: self.profile });
         }

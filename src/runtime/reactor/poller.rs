@@ -30,6 +30,8 @@ pub(crate) struct Reactor {
     /// Counts the polls. A descriptor's fair share is renewed with each.
     round: Cell<u32>,
     last_wait_id: Cell<WaitId>,
+    /// Only the virtual clock asks for this: whether bytes may be on their way.
+    is_used: Cell<bool>,
     /// Lent to each read in turn, so that an idle connection holds no buffer.
     read_buffer: Cell<Option<Box<[u8]>>>,
 }
@@ -55,6 +57,7 @@ impl Reactor {
             referenced: Cell::new(0),
             round: Cell::new(0),
             last_wait_id: Cell::new(0),
+            is_used: Cell::new(false),
             read_buffer: Cell::default(),
         };
         Ok((Rc::new(reactor), bell, registry))
@@ -87,7 +90,7 @@ impl Reactor {
     /// Waits for events, records them, and queues their dispatches.
     pub(in crate::runtime) fn poll(self: &Rc<Self>, timeout: Option<Duration>) -> io::Result<()> {
         let Some((poll, events)) = &mut *self.poll.borrow_mut() else { return Ok(()) };
-        self.round.set(self.round.get().wrapping_add(1));
+        self.begin_round();
         match poll.poll(events, timeout) {
             // A signal ends the sleep early, and the next turn works out a new timeout.
             Err(error) if error.kind() == io::ErrorKind::Interrupted => return Ok(()),
@@ -104,6 +107,32 @@ impl Reactor {
             }
         }
         Ok(())
+    }
+
+    /// Renews each descriptor's fair share.
+    #[inline]
+    pub(in crate::runtime) fn begin_round(&self) {
+        self.round.set(self.round.get().wrapping_add(1));
+    }
+
+    /// A second descriptor of the poll set, which is readable while the set has events.
+    #[cfg(feature = "tokio")]
+    pub(in crate::runtime) fn share_poll_set(&self) -> io::Result<mio::Registry> {
+        let poll = self.poll.borrow();
+        poll.as_ref().ok_or(io::Error::other(Error::LoopGone))?.0.registry().try_clone()
+    }
+
+    /// Every descriptor, if a call has been made on any of them since this was last asked.
+    pub(in crate::runtime) fn descriptors_if_used(&self) -> Vec<Descriptor> {
+        if !self.is_used.take() {
+            return Vec::new();
+        }
+        self.sources.borrow_mut().values_mut().map(|source| source.descriptor).collect()
+    }
+
+    #[inline]
+    pub(in crate::runtime) fn note_use(&self) {
+        self.is_used.set(true);
     }
 
     #[inline]

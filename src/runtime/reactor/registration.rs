@@ -133,6 +133,7 @@ impl Registration {
         direction: Direction,
         mut call: impl FnMut() -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
+        self.reactor.note_use();
         loop {
             match call() {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

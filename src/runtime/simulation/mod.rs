@@ -7,15 +7,16 @@
 //! option 0: no time passes, and every job finishes at once. The explorer tries the others.
 
 mod choice;
+pub(super) mod sockets;
 
-use super::observer::{Event, Kind, Work};
+use super::observer::{CallSite, Event, Kind, Work};
 use super::scheduler::Scheduler;
 use super::sweep::Sweep;
 use crate::containers::Trim;
 use crate::phase::time::{MILLISECOND, Nanos};
 use crate::pool::{Lane, Order};
 pub use choice::Choice;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -23,12 +24,14 @@ use std::time::Duration;
 
 pub(super) type Chooser = Box<dyn Fn(Choice) -> usize>;
 
-pub(super) struct Simulation {
+pub(crate) struct Simulation {
     scheduler: Rc<Scheduler>,
     chooser: Option<Chooser>,
     /// How many jobs a real pool would run at a time.
     pool_threads: usize,
     jobs: RefCell<VecDeque<HeldJob>>,
+    /// How many `time::frozen` futures hold the clock still, and the line of the latest.
+    freezes: Cell<Option<(usize, CallSite)>>,
 }
 
 struct HeldJob {
@@ -39,18 +42,39 @@ struct HeldJob {
 
 /// The clock.
 impl Simulation {
-    pub fn new(
+    pub(super) fn new(
         scheduler: Rc<Scheduler>,
         chooser: Option<Chooser>,
         pool_threads: usize,
     ) -> Rc<Self> {
-        Rc::new(Simulation { scheduler, chooser, pool_threads, jobs: RefCell::default() })
+        Rc::new(Simulation {
+            scheduler,
+            chooser,
+            pool_threads,
+            jobs: RefCell::default(),
+            freezes: Cell::new(None),
+        })
+    }
+
+    pub fn freeze(&self, site: CallSite) {
+        self.freezes.set(Some((self.freezes.get().map_or(1, |(count, _)| count + 1), site)));
+    }
+
+    pub fn thaw(&self) {
+        let others = self.freezes.get().map(|(count, site)| (count - 1, site));
+        self.freezes.set(others.filter(|&(count, _)| count > 0));
+        self.scheduler.observers.note_step();
+    }
+
+    /// The line that holds the clock still, if one does.
+    pub fn frozen_at(&self) -> Option<CallSite> {
+        self.freezes.get().map(|(_, site)| site)
     }
 
     /// On a real clock, a millisecond may have passed by now.
     #[cold]
     pub fn before_clock_read(&self) {
-        if self.choose(Choice::Millisecond) == 1 {
+        if self.frozen_at().is_none() && self.choose(Choice::Millisecond) == 1 {
             self.scheduler.clock.spend(MILLISECOND);
         }
     }
@@ -88,11 +112,15 @@ impl Simulation {
         }
     }
 
+    pub fn has_jobs(&self) -> bool {
+        !self.jobs.borrow().is_empty()
+    }
+
     pub fn trim(&self) {
         self.jobs.borrow_mut().trim();
     }
 
-    pub fn sweep(&self, sweep: &mut Sweep) {
+    pub(super) fn sweep(&self, sweep: &mut Sweep) {
         sweep.each(self.jobs.take(), |job| job.order.abandon());
     }
 

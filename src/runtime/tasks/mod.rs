@@ -12,8 +12,10 @@
 //! a finished task keeps its slot until the last clone is gone: the count is then never another's.
 
 pub(crate) mod cell;
+mod slot;
 
 use super::borrow::briefly;
+use super::guest::Guest;
 use super::immediates::Immediates;
 use super::messages::{Inbox, LoopId, Wake, WakerUse};
 use super::observer::{CallSite, Event, Kind, Work};
@@ -21,6 +23,7 @@ use super::scheduler::Scheduler;
 use super::sweep::Sweep;
 use crate::containers::{Callback, Key, Table, Trim};
 use cell::Runnable;
+use slot::Slot;
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::panic::Location;
@@ -38,28 +41,14 @@ pub(crate) struct Tasks {
     scheduler: Rc<Scheduler>,
     immediates: Rc<Immediates>,
     inbox: Rc<Inbox>,
+    guest: Option<Rc<dyn Guest>>,
     lend_waker: LendWaker,
     table: RefCell<Table<Slot>>,
     budget: Cell<u32>,
     /// How many unfinished tasks have a waker in other hands.
     wakeable: Cell<usize>,
-}
-
-struct Slot {
-    /// `None` once it has finished.
-    task: Option<Pin<Rc<dyn Runnable>>>,
-    /// The clones of its waker that other code holds. Other threads' changes arrive late.
-    wakers: i32,
-    /// A poll is queued, so a further wake has nothing to add.
-    woken: bool,
-    aborted: bool,
-}
-
-impl Slot {
-    #[inline]
-    fn is_wakeable(&self) -> bool {
-        self.task.is_some() && self.wakers > 0
-    }
+    /// How many keep the loop alive.
+    referenced: Cell<usize>,
 }
 
 #[inline]
@@ -72,16 +61,27 @@ impl Tasks {
         scheduler: Rc<Scheduler>,
         immediates: Rc<Immediates>,
         inbox: Rc<Inbox>,
+        guest: Option<Rc<dyn Guest>>,
         lend_waker: LendWaker,
     ) -> Rc<Self> {
-        let (table, budget, wakeable) = (RefCell::default(), Cell::new(BUDGET), Cell::new(0));
-        Rc::new(Tasks { scheduler, immediates, inbox, lend_waker, table, budget, wakeable })
+        let ((table, wakeable, referenced), budget) = (Default::default(), Cell::new(BUDGET));
+        Rc::new(Tasks {
+            scheduler,
+            immediates,
+            inbox,
+            guest,
+            lend_waker,
+            table,
+            budget,
+            wakeable,
+            referenced,
+        })
     }
 
     /// Adds a task, which then needs `start` or `poll`.
     #[inline]
     pub fn add(&self, name: &'static str, site: CallSite, task: Pin<Rc<dyn Runnable>>) -> Key {
-        let slot = Slot { task: Some(task), wakers: 0, woken: false, aborted: false };
+        let slot = Slot::new(task, self.guest.is_some());
         let key = self.table.borrow_mut().insert(slot);
         self.scheduler.observers.report_created(work(key), name, site);
         key
@@ -99,6 +99,14 @@ impl Tasks {
         }
     }
 
+    pub fn set_ref(&self, key: Key, referenced: bool) {
+        self.update(key, |slot| slot.set_ref(referenced));
+    }
+
+    pub fn has_ref(&self, key: Key) -> bool {
+        self.table.borrow_mut().get_mut(key).is_some_and(|slot| slot.keeps_alive())
+    }
+
     /// Polls a task at once. No other poll of it may be under way.
     pub fn poll(&self, key: Key) {
         self.poll_as(key, false);
@@ -113,12 +121,8 @@ impl Tasks {
     /// Takes the effect of calls on the wakers of the task in `slot`.
     #[inline]
     pub(super) fn use_waker(self: &Rc<Self>, slot: u32, used: WakerUse) {
-        if used.clones != 0
-            && let Some(key) = self.key_at(slot)
-            && self.update(key, |slot| (slot.wakers += used.clones, slot.task.is_none()).1)
-                == Some(true)
-        {
-            self.free_if_unused(key);
+        if used.clones != 0 {
+            self.update_slot(slot, None, |slot| slot.wakers += used.clones);
         }
         if used.wake != Wake::No {
             self.wake(slot, used.wake);
@@ -129,7 +133,6 @@ impl Tasks {
     #[inline]
     pub(super) fn finish(&self, key: Key) {
         if let Some(_task) = self.update(key, |slot| slot.task.take()).flatten() {
-            self.free_if_unused(key);
             self.scheduler.observers.report(|| Event::Released(work(key)));
         }
     }
@@ -145,12 +148,18 @@ impl Tasks {
         self.wakeable.get() > 0
     }
 
+    #[inline]
+    pub(super) fn keeps_alive(&self) -> bool {
+        self.referenced.get() > 0
+    }
+
     pub(super) fn trim(&self) {
         self.table.borrow_mut().trim();
     }
 
     pub(super) fn sweep(&self, sweep: &mut Sweep) {
         self.wakeable.set(0);
+        self.referenced.set(0);
         let slots = briefly(&self.table, Table::take_all);
         sweep.each(slots.into_iter().filter_map(|slot| slot.task), |task| task.as_ref().cancel());
     }
@@ -190,36 +199,57 @@ impl Tasks {
         });
         let Some((task, aborted)) = found else { return };
         let waker = (self.lend_waker)(self.inbox.id(), key.slot);
-        let has_ended = self.scheduler.observers.run(work(key), || {
+        let mut has_ended = false;
+        let mut poll = || {
             if aborted {
                 task.as_ref().cancel();
             }
-            task.as_ref().poll(&mut Context::from_waker(&waker))
+            has_ended = task.as_ref().poll(&mut Context::from_waker(&waker));
+        };
+        self.scheduler.observers.run(work(key), || match &self.guest {
+            Some(guest) => guest.poll_task(&mut poll),
+            None => poll(),
         });
         if has_ended {
             self.finish(key);
         }
     }
 
-    /// Frees the slot of a finished task, unless some thread still has a waker of it.
-    #[inline]
-    fn free_if_unused(&self, key: Key) {
-        let mut table = self.table.borrow_mut();
-        let Some(slot) = table.get_mut(key) else { return };
-        slot.wakers += self.inbox.take_waker_clones(key.slot);
-        if slot.wakers == 0 {
-            table.remove(key);
-        }
-    }
-
-    /// Changes a slot, and keeps the counts over all slots right.
     #[inline]
     fn update<R>(&self, key: Key, change: impl FnOnce(&mut Slot) -> R) -> Option<R> {
+        self.update_slot(key.slot, Some(key), change)
+    }
+
+    /// Changes a slot, if it has the `expected` key, and sees to all that follows from that.
+    #[inline]
+    fn update_slot<R>(
+        &self,
+        slot: u32,
+        expected: Option<Key>,
+        change: impl FnOnce(&mut Slot) -> R,
+    ) -> Option<R> {
         let mut table = self.table.borrow_mut();
-        let slot = table.get_mut(key)?;
-        let others = self.wakeable.get() - usize::from(slot.is_wakeable());
+        let (key, slot) =
+            table.at_slot(slot).filter(|&(key, _)| expected.is_none_or(|it| it == key))?;
+        let (was_wakeable, was_referenced) = (slot.is_wakeable(), slot.keeps_alive());
         let result = change(slot);
-        self.wakeable.set(others + usize::from(slot.is_wakeable()));
+        let (is_wakeable, referenced) = (slot.is_wakeable(), slot.keeps_alive());
+        if slot.task.is_none() {
+            slot.wakers += self.inbox.take_waker_clones(key.slot);
+            if slot.wakers == 0 {
+                table.remove(key);
+            }
+        }
+        drop(table);
+
+        if is_wakeable != was_wakeable {
+            recount(&self.wakeable, is_wakeable);
+            self.scheduler.observers.note_step();
+        }
+        if referenced != was_referenced {
+            recount(&self.referenced, referenced);
+            self.scheduler.observers.report(|| Event::Referenced { work: work(key), referenced });
+        }
         Some(result)
     }
 
@@ -227,4 +257,9 @@ impl Tasks {
     fn key_at(&self, slot: u32) -> Option<Key> {
         self.table.borrow_mut().at_slot(slot).map(|(key, _)| key)
     }
+}
+
+#[inline]
+fn recount(count: &Cell<usize>, gained: bool) {
+    count.set(if gained { count.get() + 1 } else { count.get() - 1 });
 }

@@ -3,8 +3,11 @@
 pub(crate) mod child;
 pub(crate) mod clock;
 pub(crate) mod fd;
+pub(crate) mod in_flight;
 #[cfg(target_os = "linux")]
 pub(crate) mod inotify;
+#[cfg(feature = "tokio")]
+pub(crate) mod nested;
 pub(crate) mod net;
 pub(crate) mod poll;
 pub(crate) mod signal;

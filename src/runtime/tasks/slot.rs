@@ -1,0 +1,52 @@
+//! What the loop knows of one task.
+
+use super::cell::Runnable;
+use std::pin::Pin;
+use std::rc::Rc;
+
+pub(super) struct Slot {
+    /// `None` once it has finished.
+    pub task: Option<Pin<Rc<dyn Runnable>>>,
+    /// The clones of its waker that other code holds. Other threads' changes arrive late.
+    pub wakers: i32,
+    /// A poll is queued, so a further wake has nothing to add.
+    pub woken: bool,
+    pub aborted: bool,
+    liveness: Liveness,
+}
+
+/// When an unfinished task keeps the loop alive.
+#[derive(Clone, Copy, PartialEq)]
+enum Liveness {
+    Never,
+    /// While it waits on code outside the crate, as a pending query does in Node.
+    WhileWakeable,
+    Always,
+}
+
+impl Slot {
+    #[inline]
+    pub fn new(task: Pin<Rc<dyn Runnable>>, has_guest: bool) -> Self {
+        let liveness = if has_guest { Liveness::WhileWakeable } else { Liveness::Never };
+        Slot { task: Some(task), wakers: 0, woken: false, aborted: false, liveness }
+    }
+
+    pub fn set_ref(&mut self, referenced: bool) {
+        self.liveness = if referenced { Liveness::Always } else { Liveness::Never };
+    }
+
+    /// Whether code that the loop knows nothing of could wake it.
+    #[inline]
+    pub fn is_wakeable(&self) -> bool {
+        self.task.is_some() && self.wakers > 0
+    }
+
+    #[inline]
+    pub fn keeps_alive(&self) -> bool {
+        match self.liveness {
+            Liveness::Never => false,
+            Liveness::WhileWakeable => self.is_wakeable(),
+            Liveness::Always => self.task.is_some(),
+        }
+    }
+}

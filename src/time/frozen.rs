@@ -1,0 +1,50 @@
+//! Holding the virtual clock still.
+
+use crate::runtime::{CallSite, LoopId, current};
+use std::panic::Location;
+
+/// Awaits `future`, and keeps the virtual clock from jumping until it is done or dropped. On the
+/// real clock it only awaits.
+///
+/// The virtual clock jumps to the next timer as soon as the loop has nothing to do. So a test that
+/// waits for the real world, such as a database or a thread, would see every time limit pass at once.
+///
+/// ```
+/// use phaseloop::{Clock, Runtime, time};
+/// use std::process::Command;
+/// use std::time::Duration;
+///
+/// Runtime::builder().clock(Clock::Virtual).build()?.block_on(async {
+///     let real_work = async { phaseloop::process::output(&mut Command::new("cargo")).await };
+///     assert!(time::timeout(Duration::from_secs(1), time::frozen(real_work)).await.is_ok());
+///     assert_eq!(time::elapsed(), Duration::ZERO);
+/// })?;
+/// # Ok::<(), phaseloop::Error>(())
+/// ```
+///
+/// No timer falls due meanwhile. If `future` waits for one, and nothing else could wake it, the run
+/// ends with [`Error::Frozen`](crate::Error::Frozen).
+#[track_caller]
+pub fn frozen<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
+    let (future, site) = (future.into_future(), Location::caller());
+    async move {
+        let _freeze = Freeze::new(site);
+        future.await
+    }
+}
+
+struct Freeze(LoopId);
+
+impl Freeze {
+    fn new(site: CallSite) -> Option<Self> {
+        let core = current::try_get()?;
+        core.simulation.as_ref()?.freeze(site);
+        Some(Freeze(core.id))
+    }
+}
+
+impl Drop for Freeze {
+    fn drop(&mut self) {
+        current::run_on(self.0, |core| core.simulation.iter().for_each(|it| it.thaw()));
+    }
+}

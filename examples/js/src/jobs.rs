@@ -78,8 +78,9 @@ impl Jobs {
     pub fn hand_over(&self, engine: &rquickjs::Runtime) {
         self.rejections.borrow_mut().hand_over();
         HOST.with(|host| {
-            let ends_step = host.tracer.is_on() && !self.at_marker.get();
-            if (ends_step || self.markers.get() == 0) && engine.is_job_pending() {
+            let wants_marker =
+                if host.tracer.is_on() { !self.at_marker.get() } else { self.markers.get() == 0 };
+            if wants_marker && engine.is_job_pending() {
                 host.context.with(|ctx| host.expect(&ctx, self.end_batch(&ctx)));
             }
         });

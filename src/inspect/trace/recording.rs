@@ -58,6 +58,8 @@ struct Running {
     callback: Option<usize>,
     /// Its work as it was when it began, for the jobs that it may run.
     work: Option<Live>,
+    /// Whether it is the cause of some work.
+    has_scheduled: bool,
 }
 
 /// What the recorder's own calls do.
@@ -120,15 +122,13 @@ impl Recording {
     fn hide(&mut self, index: usize) {
         let Trace { callbacks, steps, waits, .. } = &mut self.trace;
         let is_newest = steps.last().is_some_and(|it| it.callback == index && it.stack.is_none());
-        let has_queued = waits.last().is_some_and(|it| it.from == When::During(steps.len()));
-        if !is_newest || has_queued || !callbacks[index].logs.is_empty() {
+        let Some(running) = self.running.last_mut() else { return };
+        if !is_newest || running.has_scheduled || !callbacks[index].logs.is_empty() {
             return;
         }
+        running.callback = None;
         steps.pop();
         let wait = callbacks.pop().and_then(|callback| callback.wait);
-        if let Some(running) = self.running.last_mut() {
-            running.callback = None;
-        }
         // A wait that ends as it begins is in no queue at any step.
         if let Some(wait) = wait {
             waits[wait].until = Some(waits[wait].from);
@@ -319,7 +319,7 @@ impl Recording {
         let is_hidden = work.as_ref().is_some_and(|work| work.is_hidden);
         let fits = !is_hidden && self.admit(1);
         let callback = work.as_ref().filter(|_| fits).and_then(|work| self.add_callback(work));
-        self.running.push(Running { callback, work });
+        self.running.push(Running { callback, work, has_scheduled: false });
     }
 
     fn add_callback(&mut self, work: &Live) -> Option<usize> {
@@ -403,8 +403,11 @@ impl Recording {
         if is_hidden || self.innermost().is_none() { When::After(step) } else { When::During(step) }
     }
 
-    fn cause(&self, is_hidden: bool) -> Option<Cause> {
-        let callback = self.innermost()?;
+    /// The running callback, as the cause of some work.
+    fn cause(&mut self, is_hidden: bool) -> Option<Cause> {
+        let running = self.running.last_mut()?;
+        running.has_scheduled = true;
+        let callback = running.callback?;
         Some(Cause { callback, when: self.when(is_hidden), moment: self.now })
     }
 }

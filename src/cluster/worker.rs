@@ -56,11 +56,13 @@ impl<F: Fn(Worker) -> Result<(), Reason> + Send + Sync + 'static> Crew<F> {
         (self.runtime)().build()?.try_run(|| {
             let (controller, latch) = (AbortController::new(), self.closing.clone());
             let closing = controller.signal();
-            spawn(async move {
+            let listen_for_close = async move {
                 latch.wait().await;
                 // In a callback, so that a listener's panic fails the worker, and not just this task.
                 crate::next_tick(move || controller.abort());
-            });
+            };
+            // A worker ends when its own work does, whether or not it has been told to close.
+            spawn(listen_for_close).set_ref(false);
             (self.script)(Worker { index, listener: TcpListener::from_std(listener)?, closing })
         })
     }

@@ -35,6 +35,7 @@ mod sys;
 
 mod containers;
 
+pub mod context;
 mod phase;
 mod pool;
 

@@ -2,6 +2,7 @@
 
 use super::Promise;
 use super::node::{Node, Reaction, Settler, Tail};
+use crate::context::Snapshot;
 use crate::error::{Reason, catch};
 use crate::runtime::CallSite;
 use crate::runtime::{Core, current};
@@ -32,7 +33,7 @@ where
         let Some((run, site)) = self.tail.0.take() else { return };
         self.tail.0.set(Some((run, site)));
         let settler = Settler::new(self);
-        core.scheduler.queue_microtask("promise handler", site, move || {
+        core.scheduler.queue_promise_job("promise handler", site, move || {
             let Some((run, site)) = settler.node().tail.0.take() else { return };
             let step = catch(|| run(source.outcome())).unwrap_or_else(|panic| {
                 Step::Settle(Err(Reason::from_panic(panic).placed_at(site)))
@@ -66,7 +67,7 @@ struct Subscription<S> {
 
 impl<T: 'static, S: Subscriber<T>> Reaction<T> for Subscription<S> {
     fn trigger(self: Rc<Self>, core: &Core, source: Rc<Node<T>>) {
-        core.scheduler.queue_microtask(self.name, self.site, move || {
+        core.scheduler.queue_promise_job(self.name, self.site, move || {
             self.subscriber.receive(source.outcome())
         });
     }
@@ -80,6 +81,19 @@ impl<T: 'static> Promise<T> {
     #[inline]
     #[track_caller]
     pub(super) fn link<U: 'static>(
+        self,
+        handler: impl FnOnce(Result<T, Reason>) -> Step<U> + 'static,
+    ) -> Promise<U> {
+        // Two cases, so that a link needs no room for a context unless there is one.
+        match Snapshot::capture_if_any() {
+            None => self.attach_link(handler),
+            Some(context) => self.attach_link(move |outcome| context.run(|| handler(outcome))),
+        }
+    }
+
+    #[inline]
+    #[track_caller]
+    fn attach_link<U: 'static>(
         self,
         handler: impl FnOnce(Result<T, Reason>) -> Step<U> + 'static,
     ) -> Promise<U> {
@@ -117,7 +131,7 @@ impl<T> Settler<T> {
             return self.settle(core, Err(cycle));
         }
         let forward = Forward(Cell::new(Some(self)));
-        core.scheduler.queue_microtask("promise adoption", site, move || {
+        core.scheduler.queue_promise_job("promise adoption", site, move || {
             other.subscribe("adopted promise", site, forward);
         });
     }

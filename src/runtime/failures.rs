@@ -6,6 +6,7 @@
 
 use super::observer::{CallSite, Observers};
 use super::sweep::Sweep;
+use crate::context::Snapshot;
 use crate::error::{Error, Panic, Reason, catch};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -125,7 +126,9 @@ impl<A> Default for RunHooks<A> {
 }
 
 impl<A: Clone + 'static> RunHooks<A> {
-    pub fn add(&self, name: &'static str, site: CallSite, hook: impl FnMut(A) + 'static) {
+    pub fn add(&self, name: &'static str, site: CallSite, mut hook: impl FnMut(A) + 'static) {
+        let context = Snapshot::capture();
+        let hook = move |argument| context.run(|| hook(argument));
         self.0.borrow_mut().push((Rc::new(RefCell::new(hook)), name, site));
     }
 

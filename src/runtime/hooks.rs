@@ -5,6 +5,7 @@ use super::failures::Flow;
 use super::observer::{CallSite, Event, Kind, Work};
 use super::scheduler::Scheduler;
 use super::sweep::Sweep;
+use crate::context::Snapshot;
 use crate::phase::hooks::HookSet;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -22,7 +23,8 @@ impl Hooks {
 
     /// Returns the hook's id, which `hook` is also called with.
     pub fn add(&self, name: &'static str, site: CallSite, hook: impl Fn(u64) + 'static) -> u64 {
-        let id = self.hooks.borrow_mut().add(Rc::new(hook));
+        let context = Snapshot::capture();
+        let id = self.hooks.borrow_mut().add(Rc::new(move |id| context.run(|| hook(id))));
         self.scheduler.observers.report_created(self.work(id), name, site);
         id
     }

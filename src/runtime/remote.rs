@@ -4,6 +4,7 @@ use super::core::Core;
 use super::current;
 use super::messages::{LoopId, Message};
 use super::observer::{Event, Kind, Work};
+use crate::context;
 use crate::error::{Error, opaque_debug};
 use std::panic::Location;
 use std::sync::Arc;
@@ -58,10 +59,10 @@ impl Remote {
     /// [`Error::LoopGone`], if the runtime has been dropped.
     #[track_caller]
     pub fn post(&self, f: impl FnOnce() + Send + 'static) -> Result<(), Error> {
-        let site = Location::caller();
+        let (site, f) = (Location::caller(), context::bind(|()| f()));
         self.loop_id.send(Message::Call(Box::new(move || {
             let observers = &current::get().scheduler.observers;
-            observers.run_last(observers.new_work(Kind::Message, "Remote::post", site), f);
+            observers.run_last(observers.new_work(Kind::Message, "Remote::post", site), || f(()));
         })))
     }
 

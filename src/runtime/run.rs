@@ -1,10 +1,13 @@
 //! A run: a script, and then turns until nothing is alive, or until one future is done.
+//!
+//! The script has the context of whoever runs the loop. The turns have none.
 
 use super::core::Core;
 use super::failures::{Failure, Flow, Halted};
 use super::observer::CallSite;
 use super::poll::Wait;
 use super::tasks::cell::{self, Ending, Sink, Task};
+use crate::context;
 use crate::error::{Error, catch};
 use crate::phase::Phase;
 use std::pin::pin;
@@ -20,6 +23,7 @@ impl Core {
 
     /// Turns until nothing is alive and no beforeExit hook changes that, or until `stop`.
     pub(super) fn run_to_end(&self) -> Flow {
+        let _outside = context::leave();
         // Messages keep nothing alive, but those that have arrived get one turn before the end.
         let mut owes_last_turn = true;
         while !self.run.is_stopping.get() {
@@ -40,6 +44,7 @@ impl Core {
 
     /// Runs one turn, if there is anything for it to do.
     pub(super) fn run_once(&self, wait: Wait) -> Flow {
+        let _outside = context::leave();
         // A handle may have queued a microtask since the loop last ran, and a drain needs a phase.
         if self.scheduler.needs_drain() {
             self.run_phase(Phase::Script, || Ok(()))?;
@@ -78,6 +83,7 @@ impl Core {
     }
 
     fn turn_until_stopped(&self, site: CallSite) -> Flow {
+        let _outside = context::leave();
         let can_go_on = || self.is_alive() || self.awaits_waker() || self.has_last_messages();
         while !self.run.is_stopping.get() {
             if can_go_on() {

@@ -8,6 +8,7 @@ use super::observer::{CallSite, Event, Kind, Observer, Observers};
 use super::profile::Profile;
 use super::sweep::Sweep;
 use crate::containers::Callback;
+use crate::context::{self, bind_if_any};
 use crate::error::Reason;
 use crate::phase::Phase;
 use crate::phase::queue::Queue;
@@ -106,7 +107,8 @@ impl Scheduler {
     }
 }
 
-/// Queueing. `name` and `site` say which call made the work, for observers.
+/// Queueing. `name` and `site` say which call made the work, for observers. A callback runs in the
+/// context of the caller.
 impl Scheduler {
     #[inline]
     pub fn queue_tick(
@@ -115,7 +117,7 @@ impl Scheduler {
         site: CallSite,
         f: impl FnOnce() + 'static,
     ) {
-        self.enqueue(&self.ticks, Kind::Tick, name, site, Callback::new(f));
+        self.enqueue(&self.ticks, Kind::Tick, name, site, bind_if_any(Callback::new(f)));
     }
 
     #[inline]
@@ -125,7 +127,18 @@ impl Scheduler {
         site: CallSite,
         f: impl FnOnce() + 'static,
     ) {
-        self.enqueue(&self.microtasks, Kind::Microtask, name, site, Callback::new(f));
+        self.enqueue(&self.microtasks, Kind::Microtask, name, site, bind_if_any(Callback::new(f)));
+    }
+
+    /// Like `queue_microtask`, but the job gets no context from whoever has settled the promise.
+    #[inline]
+    pub fn queue_promise_job(
+        self: &Rc<Self>,
+        name: &'static str,
+        site: CallSite,
+        job: impl FnOnce() + 'static,
+    ) {
+        self.enqueue(&self.microtasks, Kind::Microtask, name, site, Callback::new(job));
     }
 
     pub fn queue_pending(
@@ -134,7 +147,7 @@ impl Scheduler {
         site: CallSite,
         f: impl FnOnce() + 'static,
     ) {
-        self.enqueue(&self.pending, Kind::Pending, name, site, Callback::new(f));
+        self.enqueue(&self.pending, Kind::Pending, name, site, bind_if_any(Callback::new(f)));
     }
 
     pub fn queue_close(
@@ -143,7 +156,7 @@ impl Scheduler {
         site: CallSite,
         f: impl FnOnce() + 'static,
     ) {
-        self.enqueue(&self.closing, Kind::Close, name, site, Callback::new(f));
+        self.enqueue(&self.closing, Kind::Close, name, site, bind_if_any(Callback::new(f)));
     }
 
     /// Queues `f` for the poll phase, and keeps the loop alive until then.
@@ -159,7 +172,7 @@ impl Scheduler {
             scheduler.ready_messages.set(scheduler.ready_messages.get() - 1);
             f();
         });
-        self.enqueue(&self.ready, Kind::Message, name, site, callback);
+        self.enqueue(&self.ready, Kind::Message, name, site, bind_if_any(callback));
     }
 
     /// Queues the poll of a task, which tells the observers of itself.
@@ -303,6 +316,8 @@ impl Scheduler {
     }
 
     fn drain_queues(&self) -> Flow {
+        // A handler that drains between its listeners is still inside its own context.
+        let _outside = context::leave();
         while self.needs_drain() {
             self.exhaust(&self.ticks)?;
             self.exhaust(&self.microtasks)?;

@@ -10,8 +10,9 @@ use super::scheduler::Scheduler;
 use super::simulation::Simulation;
 use super::sweep::Sweep;
 use crate::containers::{Callback, Key};
+use crate::context::{Snapshot, bind_if_any};
 use crate::phase::time::{NEVER, Nanos, whole_millis};
-use crate::phase::timers::{Action, Pass, Revival, Rules, TimerQueue};
+use crate::phase::timers::{Action, Pass, Revival, Rules, TimerFn, TimerQueue};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -27,6 +28,11 @@ pub(crate) struct Timers {
 #[inline]
 fn work(key: Key) -> Work {
     Work::new(Kind::Timer, key.to_bits())
+}
+
+fn repeating(f: impl Fn(Key) + 'static) -> TimerFn {
+    let context = Snapshot::capture();
+    Rc::new(move |key| context.run(|| f(key)))
 }
 
 /// The phase.
@@ -140,7 +146,13 @@ impl Timers {
         delay: Duration,
         f: impl FnOnce() + 'static,
     ) -> Key {
-        self.set(name, site, delay, Action::Once(Callback::new(f)))
+        self.set(name, site, delay, Action::Once(bind_if_any(Callback::new(f))))
+    }
+
+    /// A timeout that does nothing, until `replace_callback` gives it a task to wake.
+    #[inline]
+    pub fn set_sleep(&self, site: CallSite, delay: Duration) -> Key {
+        self.set("sleep", site, delay, Action::Once(Callback::noop()))
     }
 
     pub fn set_interval(
@@ -150,7 +162,7 @@ impl Timers {
         period: Duration,
         f: impl Fn(Key) + 'static,
     ) -> Key {
-        self.set(name, site, period, Action::Again(Rc::new(f), Revival::Interval))
+        self.set(name, site, period, Action::Again(repeating(f), Revival::Interval))
     }
 
     /// A timeout that a refresh can revive after it has fired. It starts with one handle.
@@ -161,7 +173,7 @@ impl Timers {
         delay: Duration,
         f: impl Fn(Key) + 'static,
     ) -> Key {
-        self.set(name, site, delay, Action::Again(Rc::new(f), Revival::ByHandle(1)))
+        self.set(name, site, delay, Action::Again(repeating(f), Revival::ByHandle(1)))
     }
 
     pub fn add_handle(&self, revivable: Key) {
@@ -181,13 +193,13 @@ impl Timers {
         briefly(&self.queue, |queue| queue.waiting_action(key).map(swap)).is_some()
     }
 
-    /// Replaces a timeout by one with another delay and the same callback, if it still has that.
-    pub fn reschedule(&self, key: Key, name: &'static str, site: CallSite, delay: Duration) -> Key {
+    /// Replaces a sleep by one with another delay and the same callback, if it still has that.
+    pub fn reschedule(&self, key: Key, site: CallSite, delay: Duration) -> Key {
         let action = briefly(&self.queue, |queue| queue.clear(key));
         if action.is_some() {
             self.scheduler.observers.report(|| Event::Released(work(key)));
         }
-        self.set(name, site, delay, action.unwrap_or_else(|| Action::Once(Callback::noop())))
+        self.set("sleep", site, delay, action.unwrap_or_else(|| Action::Once(Callback::noop())))
     }
 
     /// The time from which the timer that was set last counts.

@@ -50,7 +50,8 @@ impl Future for YieldNow {
                 }
             }
             _ => {
-                self.immediate = Some((core.id, core.immediates.set("yield_now", self.site, wake)))
+                self.immediate =
+                    Some((core.id, core.immediates.set_wake("yield_now", self.site, wake)))
             }
         }
         Poll::Pending

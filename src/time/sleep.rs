@@ -92,7 +92,7 @@ impl Sleep {
         match self.timer() {
             // The timer's callback moves with it, so that a task which waits is still woken.
             Some((core, key)) => {
-                let key = core.timers.reschedule(key, "sleep", self.site, self.delay(&core));
+                let key = core.timers.reschedule(key, self.site, self.delay(&core));
                 self.state = State::Set(core.id, key);
             }
             None => *self = Sleep::new(self.span, self.site),
@@ -110,7 +110,7 @@ impl Sleep {
 
     #[inline]
     fn start(&mut self, core: &Core) {
-        let key = core.timers.set_timeout("sleep", self.site, self.delay(core), || ());
+        let key = core.timers.set_sleep(self.site, self.delay(core));
         (self.state, self.started) = (State::Set(core.id, key), Some(core.timers.last_reading()));
     }
 

@@ -5,6 +5,7 @@ mod support;
 
 mod awaiting_time;
 mod bounds;
+mod context;
 mod embedding;
 mod events;
 mod failure;

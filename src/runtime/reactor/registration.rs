@@ -3,6 +3,7 @@
 use super::poller::{Reactor, work};
 use super::source::{Condition, Handler, Owner, Source};
 use crate::containers::{Key, WaitId, WaitList};
+use crate::context::Snapshot;
 use crate::runtime::observer::{CallSite, Event, Work};
 use crate::runtime::scheduler::Scheduler;
 use crate::sys::Direction;
@@ -54,7 +55,12 @@ impl Registration {
         &self.reactor.scheduler
     }
 
+    /// The handler will run in the caller's context.
     pub fn set_handler(&self, handler: Rc<dyn Handler>) {
+        let handler = match Snapshot::capture_if_any() {
+            Some(context) => Rc::new(InContext { handler, context }),
+            None => handler,
+        };
         self.with_source(|source| source.owner = Owner::Handler(handler));
     }
 
@@ -231,5 +237,20 @@ struct ClosureHandler<F> {
 impl<F: Fn(&Registration)> Handler for ClosureHandler<F> {
     fn on_ready(self: Rc<Self>) {
         (self.on_ready)(&self.registration);
+    }
+}
+
+struct InContext {
+    handler: Rc<dyn Handler>,
+    context: Snapshot,
+}
+
+impl Handler for InContext {
+    fn on_ready(self: Rc<Self>) {
+        self.context.run(|| self.handler.clone().on_ready());
+    }
+
+    fn abandon(&self) {
+        self.handler.abandon();
     }
 }

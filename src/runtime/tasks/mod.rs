@@ -22,8 +22,9 @@ use super::observer::{CallSite, Event, Kind, Work};
 use super::scheduler::Scheduler;
 use super::sweep::Sweep;
 use crate::containers::{Callback, Key, Table, Trim};
+use crate::context::Snapshot;
 use cell::Runnable;
-use slot::Slot;
+use slot::{InContext, Slot};
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::panic::Location;
@@ -78,9 +79,13 @@ impl Tasks {
         })
     }
 
-    /// Adds a task, which then needs `start` or `poll`.
+    /// Adds a task, in the caller's context. It then needs `start` or `poll`.
     #[inline]
     pub fn add(&self, name: &'static str, site: CallSite, task: Pin<Rc<dyn Runnable>>) -> Key {
+        let task = match Snapshot::capture_if_any() {
+            Some(context) => Rc::pin(InContext { task, context }),
+            None => task,
+        };
         let slot = Slot::new(task, self.guest.is_some());
         let key = self.table.borrow_mut().insert(slot);
         self.scheduler.observers.report_created(work(key), name, site);
@@ -173,7 +178,7 @@ impl Tasks {
             self.scheduler.queue_task_poll(Callback::new(poll));
             self.scheduler.observers.report(|| Event::Woken(work(key)));
         } else {
-            self.immediates.set("task past its budget", Location::caller(), poll);
+            self.immediates.set_wake("task past its budget", Location::caller(), poll);
         }
     }
 

@@ -1,8 +1,10 @@
 //! What the loop knows of one task.
 
 use super::cell::Runnable;
+use crate::context::Snapshot;
 use std::pin::Pin;
 use std::rc::Rc;
+use std::task::Context;
 
 pub(super) struct Slot {
     /// `None` once it has finished.
@@ -48,5 +50,22 @@ impl Slot {
             Liveness::WhileWakeable => self.is_wakeable(),
             Liveness::Always => self.task.is_some(),
         }
+    }
+}
+
+/// A task that was made in a context. Only the slot holds this, so the context goes with the task,
+/// though its handle may remain.
+pub(super) struct InContext {
+    pub task: Pin<Rc<dyn Runnable>>,
+    pub context: Snapshot,
+}
+
+impl Runnable for InContext {
+    fn poll(self: Pin<&Self>, cx: &mut Context<'_>) -> bool {
+        self.context.run(|| self.task.as_ref().poll(cx))
+    }
+
+    fn cancel(self: Pin<&Self>) {
+        self.context.run(|| self.task.as_ref().cancel());
     }
 }

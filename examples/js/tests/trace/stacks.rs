@@ -19,7 +19,8 @@ fn each_log_has_the_stack_of_its_moment() {
 
 #[test]
 fn a_call_of_several_lines_stands_where_it_opens() {
-    let source = "const delay = 5, say = console.log; console.info('é', String(delay)); console.warn(1);
+    let source =
+        "const delay = 5, say = console.log; console.info('é', String(delay)); console.warn(1);
         function later(callback) {
           setTimeout(() => {
             callback(')'); // setTimeout(

@@ -1,0 +1,68 @@
+//! The values of all `Local`s, and which of them are current on this thread.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::mem::{ManuallyDrop, replace};
+use std::sync::Arc;
+
+/// Tells one `Local` from another.
+pub(super) type LocalId = usize;
+
+type Entry = (LocalId, Arc<dyn Any + Send + Sync>);
+
+/// It never changes, so all the work of one context shares it. A program has few `Local`s, so a
+/// new value copies the list. A chain of scopes would keep every value that it has replaced.
+#[derive(Clone, Default)]
+pub(super) struct Values(Option<Arc<Vec<Entry>>>);
+
+thread_local! {
+    /// It is empty when a thread ends, so it needs no destructor, and outlives other thread-locals.
+    static CURRENT: RefCell<ManuallyDrop<Values>> = const { RefCell::new(ManuallyDrop::new(Values(None))) };
+}
+
+impl Values {
+    #[inline]
+    pub fn current() -> Self {
+        CURRENT.with_borrow(|current| Values::clone(current))
+    }
+
+    #[inline]
+    pub fn current_is_empty() -> bool {
+        CURRENT.with_borrow(|current| current.0.is_none())
+    }
+
+    pub fn get<T: Any>(&self, id: LocalId) -> Option<&T> {
+        self.entries().find(|(own, _)| *own == id)?.1.downcast_ref()
+    }
+
+    /// These values, with `value` in place of any that the same `Local` has.
+    pub fn with(&self, id: LocalId, value: impl Any + Send + Sync) -> Self {
+        let others = self.entries().filter(|(own, _)| *own != id).cloned();
+        Values(Some(Arc::new(others.chain([(id, Arc::new(value) as _)]).collect())))
+    }
+
+    /// Makes these the current values, until the result is dropped.
+    #[inline]
+    pub fn enter(self) -> Entered {
+        Entered(self.make_current())
+    }
+
+    #[inline]
+    fn make_current(self) -> Values {
+        CURRENT.with_borrow_mut(|current| replace(&mut **current, self))
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.0.iter().flat_map(|entries| entries.iter())
+    }
+}
+
+/// Puts the earlier values back when dropped, also in a panic.
+pub(super) struct Entered(Values);
+
+impl Drop for Entered {
+    #[inline]
+    fn drop(&mut self) {
+        std::mem::take(&mut self.0).make_current();
+    }
+}

@@ -1,26 +1,35 @@
 //! Watching files and folders, by callback and by `await`.
 
+mod change;
+mod follower;
+mod route;
 mod tree;
+mod watches;
 
 use crate::error::opaque_debug;
 use crate::io::Async;
-use crate::runtime::CallSite;
-use crate::runtime::{Direction, Registration, current};
+use crate::runtime::{CallSite, Direction, Registration, current};
+use crate::sys::inotify::Inotify;
+pub use change::{Change, ChangeKind, Depth};
+use follower::Follower;
+use futures_core::Stream;
 use std::cell::RefCell;
+use std::future::{pending, poll_fn};
 use std::io;
 use std::panic::Location;
 use std::path::Path;
-use std::task::Poll;
-use tree::Tree;
-pub use tree::{Change, ChangeKind, Depth};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 
 /// Calls `on_change` in the poll phase for each change to a file, or in a folder. Linux only.
 ///
-/// A file is watched by its name, so the watch outlasts an editor's save by rename. Links inside a
-/// folder are not followed. Folders are listed on the loop's thread, so that none is missed.
+/// The watch follows the path. It outlasts an editor's save by rename, and if a link on the way is
+/// swapped, it reports `Created` and goes on with what the path leads to now. Links inside a folder
+/// are not followed. Folders are listed on the loop's thread, so that none is missed.
 ///
 /// The callback gets an error for a subfolder that cannot be watched, and the rest goes on. After
-/// `NotFound`, the watched folder itself has gone, and nothing more will come.
+/// `NotFound`, the watched folder, or the watched file's, has gone, and nothing more will come.
 ///
 /// ```no_run
 /// use phaseloop::fs::{self, Depth};
@@ -43,13 +52,13 @@ pub fn watch(
     depth: Depth,
     on_change: impl FnMut(&Watch, io::Result<Change>) + 'static,
 ) -> io::Result<Watch> {
-    let (core, tree) = (current::get(), Tree::new(path.as_ref(), depth)?);
+    let (core, follower) = (current::get(), Follower::new(path.as_ref(), depth)?);
     let registration =
-        Registration::new(&core.reactor, "fs::watch", Location::caller(), tree.inotify())?;
-    let state = RefCell::new((tree, on_change));
+        Registration::new(&core.reactor, "fs::watch", Location::caller(), follower.inotify())?;
+    let state = RefCell::new((follower, on_change));
     registration.on_ready(move |registration| {
-        let (tree, on_change) = &mut *state.borrow_mut();
-        deliver(&Watch(registration.clone()), tree, on_change);
+        let (follower, on_change) = &mut *state.borrow_mut();
+        deliver(&Watch(registration.clone()), follower, on_change);
     });
     // The first listing may have left errors to report.
     registration.request_dispatch();
@@ -69,23 +78,32 @@ impl Watch {
         self.0.set_ref(referenced);
     }
 
+    /// Whether it keeps the loop alive. A closed one does not.
+    pub fn has_ref(&self) -> bool {
+        self.0.has_ref()
+    }
+
     /// Makes no further call, and drops the callback.
     pub fn close(&self) {
         self.0.close();
     }
 }
 
-fn deliver(watch: &Watch, tree: &mut Tree, mut on_change: impl FnMut(&Watch, io::Result<Change>)) {
+fn deliver(
+    watch: &Watch,
+    follower: &mut Follower,
+    mut on_change: impl FnMut(&Watch, io::Result<Change>),
+) {
     while watch.0.is_open() {
-        let news = match tree.pop() {
-            Some(news) => news,
-            None => match watch.0.attempt(Direction::Read, || tree.read()) {
+        let report = match follower.pop() {
+            Some(report) => report,
+            None => match watch.0.attempt(Direction::Read, || follower.read()) {
                 Poll::Pending => return,
                 Poll::Ready(Ok(())) => continue,
                 Poll::Ready(Err(error)) => Err(error),
             },
         };
-        if watch.0.scheduler().call(|| on_change(watch, news)).is_err() {
+        if watch.0.scheduler().call(|| on_change(watch, report)).is_err() {
             // The run is ending. The rest is kept for the next.
             return watch.0.request_dispatch();
         }
@@ -98,14 +116,20 @@ fn deliver(watch: &Watch, tree: &mut Tree, mut on_change: impl FnMut(&Watch, io:
 /// If `path` is missing or unreadable, or the system allows no more watches.
 #[track_caller]
 pub fn changes(path: impl AsRef<Path>, depth: Depth) -> io::Result<Changes> {
-    Ok(Changes { tree: Tree::new(path.as_ref(), depth)?, place: Location::caller() })
+    let follower = Follower::new(path.as_ref(), depth)?;
+    Ok(Changes { follower, waiting: None, site: Location::caller() })
 }
 
 /// Changes to be awaited one by one. It is `Send`.
+///
+/// It is also a `Stream`, which ends after `NotFound`. A stream cannot tell when its reader gives up,
+/// so once a poll has found no change, it keeps the loop alive until it yields one or is dropped.
 #[must_use = "dropping this stops the watching"]
 pub struct Changes {
-    tree: Tree,
-    place: CallSite,
+    follower: Follower,
+    /// The inotify instance, on the loop of the task that waits. This is what keeps that loop alive.
+    waiting: Option<Async<Arc<Inotify>>>,
+    site: CallSite,
 }
 
 opaque_debug!(Changes);
@@ -115,14 +139,44 @@ impl Changes {
     /// the loop alive. Dropping it loses no change.
     ///
     /// # Errors
-    /// Those that the callback of [`watch`] gets.
+    /// Those that the callback of [`watch`] gets. After `NotFound`, a further call never finishes.
     pub async fn recv(&mut self) -> io::Result<Change> {
+        let wait = Wait(self);
+        if let Some(report) = poll_fn(|cx| Pin::new(&mut *wait.0).poll_next(cx)).await {
+            return report;
+        }
+        // Giving the error again would make a caller that only logs errors spin.
+        let _keeps_loop_alive = wait.0.join_loop()?;
+        pending().await
+    }
+
+    fn join_loop(&self) -> io::Result<Async<Arc<Inotify>>> {
+        Async::named("fs::changes", self.site, self.follower.inotify().clone())
+    }
+}
+
+/// Frees the loop and the waker when a `recv` is given up.
+struct Wait<'a>(&'a mut Changes);
+
+impl Drop for Wait<'_> {
+    fn drop(&mut self) {
+        self.0.waiting = None;
+    }
+}
+
+impl Stream for Changes {
+    type Item = io::Result<Change>;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let this = self.get_mut();
         loop {
-            if let Some(news) = self.tree.pop() {
-                return news;
+            let report = this.follower.pop();
+            if report.is_some() || this.follower.has_ended() {
+                this.waiting = None;
+                return Poll::Ready(report);
             }
-            let inotify = Async::named("fs::changes", self.place, self.tree.inotify().clone())?;
-            inotify.read_with(|_| self.tree.read()).await?;
+            let inotify = this.waiting.take().map_or_else(|| this.join_loop(), Ok)?;
+            ready!(this.waiting.insert(inotify).poll_read_with(cx, |_| this.follower.read()))?;
         }
     }
 }

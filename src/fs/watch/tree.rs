@@ -1,194 +1,202 @@
-//! inotify watches single folders. This keeps a whole tree watched, and turns its events into paths.
+//! A watched folder. inotify watches single folders, so this keeps a watch on each one in the tree,
+//! and turns their events into paths.
+//!
+//! Events are read some time after they happened, while a look at the disk shows the present. So a
+//! look may find a folder missing, or find one that we know by another path. Neither does harm: the
+//! events that explain it are still to come, and each folder that they bring is listed afresh.
 
-use crate::error::Context;
-use crate::sys::inotify::{Event, Inotify, WatchId, What};
-use std::collections::{HashMap, VecDeque};
-use std::io::ErrorKind::{NotADirectory, NotFound, QuotaExceeded};
+use super::change::{ChangeKind, Depth, Reports};
+use super::route::is_gone;
+use super::watches::Watches;
+use crate::sys::inotify::{Event, EventKind, Scope, WatchId};
+use std::collections::BTreeMap;
+use std::io::ErrorKind::QuotaExceeded;
+use std::ops::Bound::{Included, Unbounded};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::{fs, io, mem};
+use std::{fs, io};
 
-/// How much of a folder is watched. For a file it makes no difference.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Depth {
-    /// What it holds directly.
-    Shallow,
-    /// Its subfolders too, including those that come later.
-    Recursive,
-}
-
-/// Something that happened to a watched path.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct Change {
-    /// What happened.
-    pub kind: ChangeKind,
-    /// To what. It begins with the watched path, as that was given.
-    pub path: PathBuf,
-}
-
-/// The sorts of [`Change`]. A rename is `Removed` for the old name, and `Created` for the new.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum ChangeKind {
-    /// It was created or moved here. What a new folder holds is reported too, perhaps twice.
-    Created,
-    /// Its contents or metadata changed.
-    Modified,
-    /// It was deleted or moved away.
-    Removed,
-    /// The kernel's queue was full and changes were lost, so anything may have changed.
-    Overflow,
-}
-
+/// Paths are relative to `root`, which is itself the empty one.
 pub(super) struct Tree {
-    inotify: Arc<Inotify>,
-    /// As the user gave it.
-    shown: PathBuf,
-    /// The top folder, absolute, so that a change of the working directory does no harm.
     root: PathBuf,
-    /// If a file is watched: its name in `root`.
-    only: Option<PathBuf>,
-    is_recursive: bool,
-    /// Paths from `root`, which is itself the empty one.
-    folders: HashMap<WatchId, PathBuf>,
-    news: VecDeque<io::Result<Change>>,
+    depth: Depth,
+    /// Paths sort name by name, so a folder and all below it are one range.
+    by_path: BTreeMap<PathBuf, WatchId>,
+    /// The inverse of `by_path`.
+    by_watch: BTreeMap<WatchId, PathBuf>,
+    /// The path of the latest event, if that event created it.
+    just_created: Option<PathBuf>,
 }
+
+/// The first folder that found no watch to be had, and the error that said so.
+pub(super) type OverLimit = Option<(PathBuf, io::Error)>;
 
 impl Tree {
-    pub fn new(path: &Path, depth: Depth) -> io::Result<Self> {
-        let mut root = fs::canonicalize(path).doing("watch", path)?;
-        let only = root.file_name().filter(|_| !root.is_dir()).map(PathBuf::from);
-        if only.is_some() {
-            root.pop();
+    /// A tree that watches nothing until [`move_to`](Tree::move_to).
+    pub fn new(depth: Depth) -> Self {
+        let (by_path, by_watch) = Default::default();
+        Tree { root: PathBuf::new(), depth, by_path, by_watch, just_created: None }
+    }
+
+    /// Makes `root` the top folder. Returns whether that is another folder than before, which the
+    /// caller must then [`scan`](Tree::scan).
+    pub fn move_to(&mut self, root: &Path, watches: &mut Watches) -> io::Result<bool> {
+        let watch = watches.acquire(root, Scope::Contents)?;
+        let is_new = self.by_path.get(Path::new("")) != Some(&watch);
+        if is_new {
+            self.forget(Path::new(""), watches);
         }
-        let mut tree = Tree {
-            inotify: Arc::new(Inotify::new().doing("watch", path)?),
-            shown: path.to_owned(),
-            root,
-            is_recursive: depth == Depth::Recursive && only.is_none(),
-            only,
-            folders: HashMap::new(),
-            news: VecDeque::new(),
+        self.root = root.to_owned();
+        self.insert(Path::new(""), watch, watches);
+        Ok(is_new)
+    }
+
+    pub fn is_root(&self, watch: WatchId) -> bool {
+        self.by_path.get(Path::new("")) == Some(&watch)
+    }
+
+    pub fn handle(&mut self, event: &Event, watches: &mut Watches, reports: &mut Reports) {
+        let Some(folder) = self.by_watch.get(&event.watch) else { return };
+        let path = if event.name.is_empty() { folder.clone() } else { folder.join(&event.name) };
+        if event.name.is_empty() && !self.is_root(event.watch) {
+            // The parent reports all that happens to a subfolder, except an unmount. That uncovers
+            // another folder.
+            if event.kind == EventKind::Unwatched {
+                self.forget(&path, watches);
+                self.add(&path, watches, reports);
+            }
+            return;
+        }
+        let was_just_created = self.just_created.take().as_ref() == Some(&path);
+        match event.kind {
+            EventKind::Created => {
+                self.created(&path, event.is_folder, watches, reports);
+                self.just_created = Some(path);
+            }
+            EventKind::Written | EventKind::Metadata => {
+                reports.change(ChangeKind::Modified, &path);
+                // New permissions may let us into a folder that we could not watch.
+                if event.is_folder && !self.by_path.contains_key(&path) {
+                    self.add(&path, watches, reports);
+                }
+            }
+            EventKind::Deleted | EventKind::MovedAway => {
+                reports.change(ChangeKind::Removed, &path);
+                self.forget(&path, watches);
+                // When two names are exchanged, the kernel reports the arrival at the second before
+                // the departure from it.
+                if was_just_created
+                    && event.kind == EventKind::MovedAway
+                    && let Ok(found) = self.root.join(&path).symlink_metadata()
+                {
+                    self.created(&path, found.is_dir(), watches, reports);
+                }
+            }
+            EventKind::SelfMoved | EventKind::Unwatched | EventKind::Overflow => {}
+        }
+    }
+
+    fn created(&mut self, path: &Path, is_dir: bool, watches: &mut Watches, reports: &mut Reports) {
+        reports.change(ChangeKind::Created, path);
+        if is_dir {
+            self.forget(path, watches);
+            self.add(path, watches, reports);
+        }
+    }
+
+    /// Watches a folder that has come, and reports what it holds.
+    pub fn add(&mut self, top: &Path, watches: &mut Watches, reports: &mut Reports) {
+        if let Some((path, error)) = self.scan(top, true, watches, reports) {
+            reports.error(error, &path);
+        }
+    }
+
+    /// After an overflow, whose lost events may have told of folders that came or went.
+    pub fn rescan(&mut self, watches: &mut Watches, reports: &mut Reports) {
+        // Folders that have a watch, even under an old path, go first to keep it.
+        let mut over_limit = self.scan(Path::new(""), false, watches, reports);
+        let has_gone = |path: &&PathBuf| match self.root.join(path).symlink_metadata() {
+            Ok(found) => !found.is_dir(),
+            Err(error) => is_gone(&error),
         };
-        tree.add(PathBuf::new(), false)?;
-        Ok(tree)
-    }
-
-    pub fn inotify(&self) -> &Arc<Inotify> {
-        &self.inotify
-    }
-
-    pub fn pop(&mut self) -> Option<io::Result<Change>> {
-        self.news.pop_front()
-    }
-
-    /// Reads events, which may or may not leave something to `pop`.
-    pub fn read(&mut self) -> io::Result<()> {
-        for event in self.inotify.read()? {
-            if let Err(error) = self.follow(event) {
-                self.news.push_back(Err(error));
-            }
+        let gone = Vec::from_iter(self.by_path.keys().filter(has_gone).cloned());
+        gone.iter().for_each(|path| self.forget(path, watches));
+        if over_limit.is_some() && !gone.is_empty() {
+            over_limit = self.scan(Path::new(""), false, watches, reports);
         }
-        Ok(())
+        if let Some((path, error)) = over_limit {
+            reports.error(error, &path);
+        }
     }
 
-    fn follow(&mut self, Event { watch, what, name, is_folder }: Event) -> io::Result<()> {
-        if what == What::Overflow {
-            return self.start_afresh();
-        }
-        let Some(folder) = self.folders.get(&watch) else { return Ok(()) };
-        let is_root = folder.as_os_str().is_empty();
-        let path = folder.join(&name);
-        match what {
-            What::Moved | What::Unwatched if is_root => {
-                self.forget(Path::new(""));
-                let gone = io::Error::new(NotFound, "the folder has been removed or moved");
-                return Err(gone).doing("watch", &self.shown);
-            }
-            What::Unwatched => drop(self.folders.remove(&watch)),
-            // A subfolder's parent tells of this too.
-            _ if name.is_empty() && !is_root => {}
-            What::Came => {
-                self.report(ChangeKind::Created, &path);
-                if is_folder && self.is_recursive {
-                    self.add(path, true)?;
+    /// Watches `top` and all below it, if the tree is recursive. No failure ends the scan, not even
+    /// at the limit of watches: the folders that are still ahead may have theirs already.
+    pub fn scan(
+        &mut self,
+        top: &Path,
+        is_new: bool,
+        watches: &mut Watches,
+        reports: &mut Reports,
+    ) -> OverLimit {
+        let mut ahead = Vec::from_iter((self.depth == Depth::Recursive).then(|| top.to_owned()));
+        let mut over_limit = None;
+        while let Some(folder) = ahead.pop() {
+            // The watch comes before the listing, so that each entry shows up in one of them.
+            let real = self.root.join(&folder);
+            let watched = match watches.acquire(&real, Scope::Contents) {
+                Ok(watch) => {
+                    self.insert(&folder, watch, watches);
+                    Ok(())
                 }
-            }
-            What::Changed => self.report(ChangeKind::Modified, &path),
-            What::Deleted | What::MovedAway => {
-                self.report(ChangeKind::Removed, &path);
-                if is_folder && what == What::MovedAway {
-                    self.forget(&path);
+                Err(error) if error.kind() == QuotaExceeded => {
+                    over_limit.get_or_insert((folder.clone(), error));
+                    Ok(())
                 }
-            }
-            What::Moved | What::Overflow => {}
-        }
-        Ok(())
-    }
-
-    /// The lost events may have told of folders that came or went.
-    fn start_afresh(&mut self) -> io::Result<()> {
-        self.news.push_back(Ok(Change { kind: ChangeKind::Overflow, path: self.shown.clone() }));
-        let before = mem::take(&mut self.folders);
-        let added = self.add(PathBuf::new(), false);
-        let gone = before.into_keys().filter(|watch| !self.folders.contains_key(watch));
-        gone.for_each(|watch| self.inotify.remove(watch));
-        added
-    }
-
-    /// Watches `top`, and what is below it if we are recursive. One subfolder's failure is only news.
-    fn add(&mut self, top: PathBuf, is_new: bool) -> io::Result<()> {
-        let mut waiting = vec![top];
-        while let Some(folder) = waiting.pop() {
-            let added = self.add_one(&folder, is_new, &mut waiting);
-            match added.doing("watch", &self.show(&folder)) {
-                Ok(()) => {}
-                Err(error) if folder.as_os_str().is_empty() || error.kind() == QuotaExceeded => {
-                    return Err(error);
-                }
-                // Gone already, and its parent will say so.
-                Err(error) if matches!(error.kind(), NotFound | NotADirectory) => {}
-                Err(error) => self.news.push_back(Err(error)),
+                Err(error) => Err(error),
+            };
+            let listed = watched.and_then(|()| fs::read_dir(real)).and_then(|mut entries| {
+                entries.try_for_each(|entry| {
+                    let entry = entry?;
+                    let path = folder.join(entry.file_name());
+                    if is_new {
+                        reports.change(ChangeKind::Created, &path);
+                    }
+                    ahead.extend(entry.file_type().is_ok_and(|it| it.is_dir()).then_some(path));
+                    Ok(())
+                })
+            });
+            // If the folder has gone already, its parent will say so.
+            if let Some(error) = listed.err().filter(|error| !is_gone(error)) {
+                reports.error(error, &folder);
             }
         }
-        Ok(())
+        over_limit
     }
 
-    /// The watch comes before the listing, so that each entry shows up in one of them at least.
-    fn add_one(&mut self, folder: &Path, is_new: bool, below: &mut Vec<PathBuf>) -> io::Result<()> {
-        let real = self.root.join(folder);
-        self.folders.insert(self.inotify.add(&real)?, folder.to_owned());
-        if !self.is_recursive {
-            return Ok(());
+    /// Takes over one use of `watch`. What we knew under that path, or of that folder, is outdated.
+    fn insert(&mut self, path: &Path, watch: WatchId, watches: &mut Watches) {
+        // The root can be mounted inside itself, and must keep its own path.
+        if self.is_root(watch) {
+            return watches.release(watch);
         }
-        for entry in fs::read_dir(real)? {
-            let entry = entry?;
-            let path = folder.join(entry.file_name());
-            if is_new {
-                self.report(ChangeKind::Created, &path);
-            }
-            if entry.file_type().is_ok_and(|it| it.is_dir()) {
-                below.push(path);
-            }
+        if let Some(old_path) = self.by_watch.insert(watch, path.to_owned()) {
+            self.by_path.remove(&old_path);
+            watches.release(watch);
         }
-        Ok(())
-    }
-
-    fn forget(&mut self, top: &Path) {
-        for (watch, _) in self.folders.extract_if(|_, folder| folder.starts_with(top)) {
-            self.inotify.remove(watch);
+        if let Some(old_watch) = self.by_path.insert(path.to_owned(), watch) {
+            self.by_watch.remove(&old_watch);
+            watches.release(old_watch);
         }
     }
 
-    fn report(&mut self, kind: ChangeKind, path: &Path) {
-        if self.only.as_ref().is_none_or(|only| only == path) {
-            self.news.push_back(Ok(Change { kind, path: self.show(path) }));
+    /// Stops watching `top` and all below it, at a cost that follows their number alone.
+    pub fn forget(&mut self, top: &Path, watches: &mut Watches) {
+        while let Some((path, &watch)) =
+            self.by_path.range::<Path, _>((Included(top), Unbounded)).next()
+            && path.starts_with(top)
+        {
+            let path = self.by_watch.remove(&watch).expect("the two maps are inverses");
+            self.by_path.remove(&path);
+            watches.release(watch);
         }
-    }
-
-    fn show(&self, path: &Path) -> PathBuf {
-        let is_top = self.only.is_some() || path.as_os_str().is_empty();
-        if is_top { self.shown.clone() } else { self.shown.join(path) }
     }
 }

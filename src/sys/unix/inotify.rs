@@ -1,4 +1,4 @@
-//! Linux's reports of changes in folders.
+//! Linux's reports of changes to files and folders.
 
 use super::{checked, fd};
 use libc::c_int;
@@ -10,41 +10,71 @@ use std::path::Path;
 
 pub(crate) struct Inotify(OwnedFd);
 
-/// Names a watched folder.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+/// Names a watched file or folder: the inode, whatever its paths are or become.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct WatchId(c_int);
+
+/// What a watch reports. Each scope of a folder includes those above it.
+#[derive(Clone, Copy)]
+pub(crate) enum Scope {
+    /// That the folder itself moves or goes.
+    Folder,
+    /// That entries come to the folder or leave it.
+    Names,
+    /// That the folder's entries change.
+    Contents,
+    /// That a file changes, by whichever of its names.
+    File,
+}
 
 pub(crate) struct Event {
     pub watch: WatchId,
-    pub what: What,
-    /// Empty if it is about the watched folder itself.
+    pub kind: EventKind,
+    /// Empty if the event is about the watched file or folder itself.
     pub name: OsString,
     pub is_folder: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum What {
+pub(crate) enum EventKind {
     /// Created, or moved here.
-    Came,
-    Changed,
+    Created,
+    Written,
+    /// Permissions, owner, times, or the number of links.
+    Metadata,
     Deleted,
     MovedAway,
     /// The watched folder itself has been moved.
-    Moved,
-    /// The watched folder has been deleted or unmounted, or its watch removed.
+    SelfMoved,
+    /// The watched inode has been freed or unmounted, or its watch removed.
     Unwatched,
     Overflow,
 }
 
-const MEANINGS: [(u32, What); 7] = [
-    (libc::IN_CREATE | libc::IN_MOVED_TO, What::Came),
-    (libc::IN_MODIFY | libc::IN_ATTRIB, What::Changed),
-    (libc::IN_DELETE, What::Deleted),
-    (libc::IN_MOVED_FROM, What::MovedAway),
-    (libc::IN_MOVE_SELF, What::Moved),
-    (libc::IN_IGNORED, What::Unwatched),
-    (libc::IN_Q_OVERFLOW, What::Overflow),
+const KINDS: [(u32, EventKind); 8] = [
+    (libc::IN_CREATE | libc::IN_MOVED_TO, EventKind::Created),
+    (libc::IN_MODIFY, EventKind::Written),
+    (libc::IN_ATTRIB, EventKind::Metadata),
+    (libc::IN_DELETE, EventKind::Deleted),
+    (libc::IN_MOVED_FROM, EventKind::MovedAway),
+    (libc::IN_MOVE_SELF, EventKind::SelfMoved),
+    (libc::IN_IGNORED, EventKind::Unwatched),
+    (libc::IN_Q_OVERFLOW, EventKind::Overflow),
 ];
+
+impl Scope {
+    fn mask(self) -> u32 {
+        let folder = libc::IN_ONLYDIR | libc::IN_MOVE_SELF;
+        let names = folder | libc::IN_CREATE | libc::IN_DELETE | libc::IN_MOVE;
+        let changes = libc::IN_MODIFY | libc::IN_ATTRIB;
+        match self {
+            Scope::Folder => folder,
+            Scope::Names => names,
+            Scope::Contents => names | changes | libc::IN_EXCL_UNLINK,
+            Scope::File => changes,
+        }
+    }
+}
 
 impl Inotify {
     pub fn new() -> io::Result<Self> {
@@ -54,14 +84,13 @@ impl Inotify {
         Ok(Inotify(unsafe { OwnedFd::from_raw_fd(fd) }))
     }
 
-    /// A folder that is watched already keeps its id. Running out of watches is `QuotaExceeded`.
-    pub fn add(&self, folder: &Path) -> io::Result<WatchId> {
-        let folder = CString::new(folder.as_os_str().as_bytes())?;
-        let how = libc::IN_ONLYDIR | libc::IN_DONT_FOLLOW | libc::IN_EXCL_UNLINK;
-        let mask = MEANINGS.iter().fold(how, |mask, (bits, _)| mask | bits);
+    /// What is watched already keeps its id, and its scope only grows. A link at the end of `path` is
+    /// not followed. Running out of watches is `QuotaExceeded`.
+    pub fn add(&self, path: &Path, scope: Scope) -> io::Result<WatchId> {
+        let path = CString::new(path.as_os_str().as_bytes())?;
+        let mask = scope.mask() | libc::IN_DONT_FOLLOW | libc::IN_MASK_ADD;
         // SAFETY: the path is a C string that outlives the call.
-        match checked(unsafe { libc::inotify_add_watch(self.0.as_raw_fd(), folder.as_ptr(), mask) })
-        {
+        match checked(unsafe { libc::inotify_add_watch(self.0.as_raw_fd(), path.as_ptr(), mask) }) {
             // The system's words for this are "No space left on device".
             Err(error) if error.raw_os_error() == Some(libc::ENOSPC) => Err(io::Error::new(
                 io::ErrorKind::QuotaExceeded,
@@ -87,10 +116,10 @@ impl Inotify {
             let padded_name;
             (padded_name, rest) = tail.split_at(head.len as usize);
             let name = padded_name.split(|&byte| byte == 0).next().unwrap_or_default();
-            let meaning = MEANINGS.iter().find(|(bits, _)| head.mask & bits != 0);
-            events.extend(meaning.map(|&(_, what)| Event {
+            let kind = KINDS.iter().find(|(bits, _)| head.mask & bits != 0);
+            events.extend(kind.map(|&(_, kind)| Event {
                 watch: WatchId(head.wd),
-                what,
+                kind,
                 name: OsStr::from_bytes(name).to_owned(),
                 is_folder: head.mask & libc::IN_ISDIR != 0,
             }));

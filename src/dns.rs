@@ -1,7 +1,7 @@
 //! Name lookups, by the system's resolver, on the thread pool.
 
 use crate::error::Context;
-use crate::pool::Lane;
+use crate::pool::{JobQueue, Threads};
 use crate::request::Request;
 use crate::runtime::current;
 use std::io;
@@ -9,7 +9,7 @@ use std::net::{IpAddr, ToSocketAddrs};
 use std::sync::Arc;
 
 /// Lookups can hang for seconds, so they get at most half of the pool, and file work goes on.
-struct Lookups(Arc<Lane>);
+struct Lookups(Arc<JobQueue>);
 
 /// The addresses of `host`, in the order that the system prefers.
 ///
@@ -24,19 +24,22 @@ struct Lookups(Arc<Lane>);
 #[track_caller]
 pub fn lookup(host: &str) -> Request<Vec<IpAddr>> {
     let host = host.to_owned();
-    on_lookup_lane(move || Ok(resolve(&host, 0)?.map(|address| address.ip()).collect()))
+    start_lookup(move || Ok(resolve(&host, 0)?.map(|address| address.ip()).collect()))
 }
 
+/// Runs `work` within the lookups' share of the pool.
 #[track_caller]
-pub(crate) fn on_lookup_lane<T: Send + 'static>(
+pub(crate) fn start_lookup<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Request<T> {
     let core = current::get();
-    let lookups = core.local(|| Lookups(Lane::new((core.requests.pool_threads() / 2).max(1))));
-    Request::on_pool("dns::lookup", Some(&lookups.0), work)
+    let lookups = core.local(|| {
+        Lookups(JobQueue::new((core.requests.pool_threads() / 2).max(1), Threads::Shared))
+    });
+    Request::in_queue("dns::lookup", &lookups.0, work)
 }
 
-/// Blocks.
+/// Asks the system's resolver, which blocks.
 pub(crate) fn resolve(
     host: &str,
     port: u16,
@@ -61,7 +64,7 @@ mod tests {
             Ok(())
         };
         crate::block_on(async {
-            let lookups: Vec<_> = (0..8).map(|_| on_lookup_lane(stuck)).collect();
+            let lookups: Vec<_> = (0..8).map(|_| start_lookup(stuck)).collect();
             while crate::spawn_blocking(|| BEGUN.load(SeqCst)).await.unwrap() < 2 {}
             crate::time::sleep(std::time::Duration::from_millis(20)).await;
             assert_eq!(BEGUN.load(SeqCst), 2);

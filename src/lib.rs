@@ -77,7 +77,7 @@ pub mod observe {
 
 pub use error::{Error, Reason};
 pub use promise::{AggregateError, Promise, PromiseFuture, Resolver};
-pub use request::{Canceller, Request, spawn_blocking};
+pub use request::{Canceller, Request, ThreadPool, spawn_blocking};
 pub use runtime::{Builder, Clock, Phase, Profile, Remote, Runtime, Wait};
 pub use runtime::{block_on, remote, run, try_run};
 pub use schedule::{Hook, Immediate, Timer, set_immediate, set_interval, set_timeout};

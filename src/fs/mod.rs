@@ -25,6 +25,8 @@
 
 mod contents;
 mod file;
+mod file_io;
+mod open;
 mod paths;
 pub(crate) mod stream;
 #[cfg(target_os = "linux")]

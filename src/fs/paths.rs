@@ -1,11 +1,13 @@
 //! The calls of `std::fs` that take a path, each as one pool job.
 
+use super::contents::cannot_stall;
 use crate::error::Context;
+use crate::pool::{JobQueue, Threads};
 use crate::request::Request;
+use crate::sys;
 use std::ffi::OsStr;
 use std::fs::{self, FileType, Metadata, Permissions};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// What the file system knows of a path, following links.
@@ -48,9 +50,7 @@ pub fn read_link(path: impl AsRef<Path>) -> Request<PathBuf> {
 /// Makes `link` a symbolic link to `original`.
 #[track_caller]
 pub fn symlink(original: impl AsRef<Path>, link: impl AsRef<Path>) -> Request<()> {
-    on_paths("fs::symlink", "link", original.as_ref(), link.as_ref(), |a, b| {
-        std::os::unix::fs::symlink(a, b)
-    })
+    on_paths("fs::symlink", "link", original.as_ref(), link.as_ref(), sys::fs::symlink)
 }
 
 /// Makes `link` a second name of the file `original`.
@@ -61,16 +61,19 @@ pub fn hard_link(original: impl AsRef<Path>, link: impl AsRef<Path>) -> Request<
 
 /// Copies a file's contents and permissions over `to`, and gives the number of bytes.
 ///
-/// Copying a file onto itself, by whatever name, is `InvalidInput` and leaves it whole.
+/// Copying a file onto itself, by whatever name, is `InvalidInput` and leaves it whole. If both are
+/// regular files, dropping the runtime waits for the copy.
 #[track_caller]
 pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Request<u64> {
-    on_paths("fs::copy", "copy", from.as_ref(), to.as_ref(), copy_apart)
+    let (from, to) = (from.as_ref(), to.as_ref());
+    let both = [from.to_owned(), to.to_owned()];
+    let queue = JobQueue::for_file(Threads::Shared, move || both.iter().all(|it| cannot_stall(it)));
+    Request::write_in_queue("fs::copy", &queue, with_paths("copy", from, to, copy_unless_same))
 }
 
-/// `std` would empty the file.
-fn copy_apart(from: &Path, to: &Path) -> io::Result<u64> {
-    let identity = |path| fs::metadata(path).map(|file| (file.dev(), file.ino()));
-    if Some(identity(from)?) == identity(to).ok() {
+/// `std` would empty a file that is copied onto itself.
+fn copy_unless_same(from: &Path, to: &Path) -> io::Result<u64> {
+    if sys::fs::is_same_file(from, to)? {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "they are the same file"));
     }
     fs::copy(from, to)
@@ -170,7 +173,7 @@ pub(super) fn on_path<T: Send + 'static>(
     call: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
 ) -> Request<T> {
     let path = path.to_owned();
-    Request::on_pool(name, None, move || call(&path).doing(verb, &path))
+    Request::on_pool(name, move || call(&path).doing(verb, &path))
 }
 
 #[track_caller]
@@ -181,12 +184,19 @@ fn on_paths<T: Send + 'static>(
     to: &Path,
     call: fn(&Path, &Path) -> io::Result<T>,
 ) -> Request<T> {
+    Request::on_pool(name, with_paths(verb, from, to, call))
+}
+
+/// The work of a call on two paths, whose error names both.
+fn with_paths<T>(
+    verb: &'static str,
+    from: &Path,
+    to: &Path,
+    call: fn(&Path, &Path) -> io::Result<T>,
+) -> impl FnOnce() -> io::Result<T> + Send + use<T> {
     let (from, to) = (from.to_owned(), to.to_owned());
-    Request::on_pool(name, None, move || {
-        call(&from, &to).or_cannot(format_args!(
-            "{verb} '{}' to '{}'",
-            from.display(),
-            to.display()
-        ))
-    })
+    move || {
+        let (result, from, to) = (call(&from, &to), from.display(), to.display());
+        result.or_cannot(format_args!("{verb} '{from}' to '{to}'"))
+    }
 }

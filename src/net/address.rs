@@ -26,7 +26,7 @@ impl Target {
         match self {
             Target::Known(addresses) => Ok(addresses),
             Target::Named(host, port) => {
-                dns::on_lookup_lane(move || Ok(dns::resolve(&host, port)?.collect())).await
+                dns::start_lookup(move || Ok(dns::resolve(&host, port)?.collect())).await
             }
             Target::Malformed(text) => {
                 let message = format!("{text:?} is not an address of the form HOST:PORT");

@@ -1,120 +1,99 @@
-//! The threads that do a loop's blocking work. They start as the work asks for them.
+//! The threads that do a loop's blocking work.
+//!
+//! A job goes into one channel, and the first idle worker takes it. Jobs that must keep an order, or
+//! to a share of the workers, pass through a [`JobQueue`] first.
+//!
+//! Closing the pool cancels the jobs that have not begun, and waits for none, because a user's job or
+//! a stalled pipe could block for ever. Writes to regular files are the exception: the end of the
+//! process would leave the file torn. The closing thread waits for those, and runs them itself where
+//! no worker has, since all the workers may be stuck.
 
-mod lane;
+mod handle;
+mod job;
+mod queue;
+mod workers;
 
-use crate::error::{Context, Error, catch};
-use crossbeam_channel::{Receiver, Sender};
-pub(crate) use lane::Lane;
-use lane::Runner;
+use handle::{PoolHandle, Thread, WorkItem};
+pub(crate) use job::{Job, Report, Submission};
+pub(crate) use queue::{JobQueue, Queued, Threads};
+use std::cell::RefCell;
+use std::io;
 use std::sync::Arc;
-use std::{io, thread};
-
-/// Blocking work, which keeps its own result.
-pub(crate) trait Job: Send + Sync {
-    /// Does the work, unless it has been cancelled. Returns whether it did.
-    fn run(&self) -> bool;
-    /// Ends the job with `error`, unless it has begun. Returns whether it did.
-    fn cancel(&self, error: io::Error) -> bool;
-}
-
-/// Tells the loop that the job with this id is done. Called on the worker.
-pub(crate) type Report = Arc<dyn Fn(u64) + Send + Sync>;
-
-pub(crate) struct Order {
-    pub job: Arc<dyn Job>,
-    pub id: u64,
-}
-
-impl Order {
-    /// Drops the work unrun, though its request may live on.
-    pub fn abandon(self) {
-        self.job.cancel(io::Error::other(Error::LoopGone));
-    }
-
-    pub fn fulfil(self, report: &Report) {
-        let Order { job, id } = self;
-        let ran = job.run();
-        // If nobody wants the result, it is dropped here, and no `Drop` may cost us a worker.
-        let _ = catch(|| drop(job));
-        if ran {
-            report(id);
-        }
-    }
-}
-
-pub(crate) enum Errand {
-    One(Order),
-    Lane(Runner),
-}
-
-impl Errand {
-    pub fn abandon(self) {
-        match self {
-            Errand::One(order) => order.abandon(),
-            Errand::Lane(runner) => runner.work_through(|order, _| order.abandon()),
-        }
-    }
-}
+use workers::Workers;
 
 pub(crate) struct Pool {
-    /// Dropping this lets the workers go, once they are done with the job in hand.
-    sender: Sender<Errand>,
-    receiver: Receiver<Errand>,
-    report: Report,
-    threads: usize,
-    max_threads: usize,
+    /// `None` once closed.
+    workers: RefCell<Option<Workers<WorkItem>>>,
+    handle: Arc<PoolHandle>,
 }
 
 impl Pool {
     pub fn new(max_threads: usize, report: Report) -> Self {
-        let (sender, receiver) = crossbeam_channel::unbounded();
-        Pool { sender, receiver, report, threads: 0, max_threads }
+        let workers = Workers::new(max_threads);
+        let handle = PoolHandle::new(workers.sender.clone(), report);
+        Pool { workers: RefCell::new(Some(workers)), handle }
     }
 
-    pub fn report(&self) -> Report {
-        self.report.clone()
-    }
-
-    /// Makes sure of a thread for each of `jobs` unfinished jobs, up to the pool's size.
-    /// If the system refuses one, those that we have will do; it fails only when there is none.
+    /// Starts a job, with a thread for each of `unfinished` jobs up to the pool's size. A job that
+    /// can get no thread ends with an error.
     #[inline]
-    pub fn staff_for(&mut self, jobs: usize) -> io::Result<()> {
-        while self.threads < jobs.min(self.max_threads) {
-            match self.start_thread() {
-                Ok(()) => self.threads += 1,
-                Err(_) if self.threads > 0 => break,
-                refused => return refused.or_cannot(format_args!("start a pool thread")),
+    pub fn submit(&self, submission: Submission, queued: Option<Queued<'_>>, unfinished: usize) {
+        let mut workers = self.workers.borrow_mut();
+        let Some(open) = &mut *workers else {
+            drop(workers);
+            return self.submit_after_close(submission, queued);
+        };
+        let wanted =
+            if queued.is_some_and(|it| it.queue.has_own_threads()) { 0 } else { unfinished };
+        let submitted = match (open.grow_to(wanted, || self.handler()), queued) {
+            (Err(error), _) => Err((submission, error)),
+            (Ok(()), None) => return open.send(WorkItem::Job(submission)),
+            (Ok(()), Some(it)) => it.queue.submit(submission, &self.handle, it.is_write),
+        };
+        drop(workers);
+        submitted.unwrap_or_else(|(submission, error)| self.fail(submission, error));
+    }
+
+    /// Does a job on this thread, and reports it as a worker would.
+    pub fn run_here(&self, submission: Submission) {
+        submission.run(&self.handle.report);
+    }
+
+    /// Cancels the jobs that have not begun, finishes the writes, and lets the workers go.
+    pub fn close(&self) {
+        self.handle.sender().take();
+        let Some(workers) = self.workers.take() else { return };
+        // All are taken out first, so that no worker begins one while this thread is writing.
+        for item in Vec::from_iter(workers.receiver.try_iter()) {
+            match item {
+                WorkItem::Job(submission) => submission.abandon(),
+                WorkItem::Queued(work) => work(Thread::Closing),
             }
         }
-        Ok(())
+        self.handle.wait_for_writes();
     }
 
-    #[inline]
-    pub fn submit(&self, order: Order, lane: Option<&Arc<Lane>>) {
-        let errand = match lane {
-            None => Some(Errand::One(order)),
-            Some(lane) => lane.join(order, self.report()).map(Errand::Lane),
-        };
-        if let Some(errand) = errand {
-            self.sender.send(errand).expect("the pool keeps a receiver");
+    /// A `Drop` that runs during the shutdown may still write a file.
+    #[cold]
+    pub fn submit_after_close(&self, submission: Submission, queued: Option<Queued<'_>>) {
+        let Some(Queued { queue, is_write: true }) = queued else { return submission.abandon() };
+        match queue.submit(submission, &self.handle, true) {
+            Ok(()) => self.handle.wait_for_writes(),
+            Err((submission, error)) => self.fail(submission, error),
         }
     }
 
-    /// Returns the work that has not begun. Running jobs are not waited for.
-    pub fn close(self) -> Vec<Errand> {
-        self.receiver.try_iter().collect()
+    #[cold]
+    fn fail(&self, submission: Submission, error: io::Error) {
+        submission.job.cancel(error);
+        (self.handle.report)(submission.id);
     }
 
-    fn start_thread(&self) -> io::Result<()> {
-        let (errands, report) = (self.receiver.clone(), self.report());
-        let work = move || {
-            for errand in errands {
-                match errand {
-                    Errand::One(order) => order.fulfil(&report),
-                    Errand::Lane(runner) => runner.work_through(Order::fulfil),
-                }
-            }
-        };
-        thread::Builder::new().name("phaseloop-pool".into()).spawn(work).map(drop)
+    fn handler(&self) -> impl FnMut(WorkItem) + Send + use<> {
+        let report = self.handle.report.clone();
+        move |item| match item {
+            WorkItem::Job(submission) => submission.run(&report),
+            WorkItem::Queued(work) => work(Thread::Worker),
+        }
     }
 }

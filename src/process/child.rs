@@ -1,20 +1,19 @@
 //! Starting a child, and its handle.
 
-use super::ChildStdin;
-use super::exit::{Process, Reaper, Unclosed};
+use super::collect::Collector;
+use super::exit::{Process, Reaper, Until};
+use super::stdin::ChildStdin;
 use crate::error::Context;
-use crate::io::{Async, AsyncRead};
-use crate::request::Request;
-use crate::runtime::CallSite;
-use crate::runtime::current;
+use crate::io::Async;
+use crate::request::{Request, Withdrawal};
+use crate::runtime::{LoopId, current};
 use crate::signal::Signal;
 use crate::stdio::Input;
+use crate::sys::child::{ExitNotice, Pipes};
 use crate::{sys, task};
-use std::future::poll_fn;
-use std::os::fd::{AsFd, OwnedFd};
 use std::panic::Location;
-use std::pin::Pin;
 use std::process::{self, Command, ExitStatus, Output};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::{fmt, io};
 
@@ -66,33 +65,36 @@ pub struct Child {
     /// Its standard error, if that is piped.
     pub stderr: Option<Input>,
     process: Arc<Process>,
-    unclosed: Weak<Unclosed>,
-    exit_notice: Weak<Async<OwnedFd>>,
+    /// The loop that started it, and reaps it.
+    loop_id: LoopId,
+    /// What keeps that loop alive. The reaper owns it, until the child has exited.
+    exit_notice: Weak<Async<ExitNotice>>,
+    referenced: AtomicBool,
 }
 
 impl Child {
     #[track_caller]
     fn adopt(mut child: process::Child) -> io::Result<Self> {
-        let place = Location::caller();
-        let (stdin, stdout, stderr) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let (site, pipes) = (Location::caller(), sys::child::take_pipes(&mut child));
         let process = Process::new(child);
-        let unclosed = Unclosed::new(process.clone());
-        let reaper = Reaper(unclosed.clone());
-        let input = |name, fd: OwnedFd| {
-            own_pipe(name, place, fd.into()).map(|pipe| Input::of_pipe(pipe, unclosed.clone()))
+        let reaper = Reaper(process.clone());
+        let input = |name, pipe| {
+            let pipe = Async::named(name, site, pipe)?;
+            io::Result::Ok(Input::of_pipe(pipe, Box::new(process.open_output())))
         };
         let watch = || {
+            let Pipes { stdin, stdout, stderr } = pipes?;
             let exit_notice = sys::child::exit_notice(process.id())?;
-            let exit_notice = Arc::new(Async::named("process::spawn", place, exit_notice)?);
-            let stdin = stdin.map(|it| own_pipe("Child::stdin", place, OwnedFd::from(it).into()));
+            let exit_notice = Arc::new(Async::named("process::spawn", site, exit_notice)?);
+            let stdin = stdin.map(|pipe| Async::named("Child::stdin", site, pipe));
             let child = Child {
                 stdin: stdin.transpose()?.map(ChildStdin::new),
-                stdout: stdout.map(|it| input("Child::stdout", it.into())).transpose()?,
-                stderr: stderr.map(|it| input("Child::stderr", it.into())).transpose()?,
+                stdout: stdout.map(|pipe| input("Child::stdout", pipe)).transpose()?,
+                stderr: stderr.map(|pipe| input("Child::stderr", pipe)).transpose()?,
                 process: process.clone(),
-                unclosed: Arc::downgrade(&unclosed),
+                loop_id: current::get().id,
                 exit_notice: Arc::downgrade(&exit_notice),
+                referenced: AtomicBool::new(true),
             };
             io::Result::Ok((child, exit_notice))
         };
@@ -119,23 +121,27 @@ impl Child {
         self.process.kill(signal)
     }
 
-    /// Sets whether it keeps the loop alive. A request for its end does so regardless.
-    ///
-    /// # Panics
-    /// If the loop that started it lives on another thread.
+    /// Sets whether it keeps the loop alive, from any thread. A request for its end does so
+    /// regardless, until that is dropped.
     pub fn set_ref(&self, referenced: bool) {
+        self.referenced.store(referenced, Relaxed);
         if let Some(exit_notice) = self.exit_notice.upgrade() {
             exit_notice.set_ref(referenced);
         }
     }
 
+    /// What [`set_ref`](Child::set_ref) was last given. At first it is true.
+    pub fn has_ref(&self) -> bool {
+        self.referenced.load(Relaxed)
+    }
+
     /// Finishes when it has exited, which may be before its output has been read: Node's `exit`.
     /// The pipes are left as they are.
+    ///
+    /// Dropping the request leaves nothing behind, so it can be one branch of a select loop.
     #[track_caller]
     pub fn exited(&self) -> Request<ExitStatus> {
-        let (request, completer) = Request::pending("Child::exited");
-        self.process.tell(completer);
-        request
+        self.watched_process().request("Child::exited", Until::Exit)
     }
 
     /// Finishes when it has exited, and its output pipes have been read to the end or dropped:
@@ -147,52 +153,52 @@ impl Child {
     pub fn closed(&mut self) -> Request<ExitStatus> {
         self.stdin = None;
         for unwanted in [self.stdout.take(), self.stderr.take()].into_iter().flatten() {
-            unwanted.on_data(|_, _| ());
+            task::spawn(Collector::default().read_to_end(Some(unwanted)));
         }
-        let (request, completer) = Request::pending("Child::closed");
-        match self.unclosed.upgrade() {
-            Some(unclosed) => unclosed.tell(completer),
-            None => self.process.tell(completer),
-        }
-        request
+        self.watched_process().request("Child::closed", Until::Close)
     }
 
     /// Closes `stdin`, and collects the status and all that comes from the pipes still in the handle.
     /// Only memory limits the size: stream the output of a child that may never stop.
+    ///
+    /// If the request is dropped or cancelled, the child runs on, and its output is thrown away. If you
+    /// cancel it, or stop awaiting it as a timeout does, the child no longer keeps the loop alive.
     #[track_caller]
     pub fn output(mut self) -> Request<Output> {
-        let (request, completer) = Request::pending("Child::output");
+        let (stdout, stderr) = (Collector::keeping(), Collector::keeping());
+        let (collectors, notice) = ([stdout.clone(), stderr.clone()], self.exit_notice.clone());
+        let (request, completer) = Request::wait("Child::output", move |how| {
+            collectors.iter().for_each(|collector| drop(collector.take()));
+            if let Some(notice) = notice.upgrade().filter(|_| how == Withdrawal::GivenUp) {
+                notice.set_ref(false);
+            }
+        });
         // Both at once, or the child could block on the one that we are not reading.
-        let stdout = task::spawn(read_to_end(self.stdout.take()));
-        let stderr = task::spawn(read_to_end(self.stderr.take()));
-        let exited = self.exited();
-        let collect = async {
+        let stdout = task::spawn(stdout.read_to_end(self.stdout.take()));
+        let stderr = task::spawn(stderr.read_to_end(self.stderr.take()));
+        let both = async {
             let stdout = stdout.await.map_err(io::Error::other)??;
-            let stderr = stderr.await.map_err(io::Error::other)??;
-            Ok(Output { status: exited.await?, stdout, stderr })
+            io::Result::Ok((stdout, stderr.await.map_err(io::Error::other)??))
         };
-        task::spawn(async { completer.complete(collect.await) });
+        let process = self.watched_process().clone();
+        task::spawn(async move {
+            match both.await {
+                Ok((stdout, stderr)) => process.on_exit(|status| {
+                    completer.complete(status.map(|status| Output { status, stdout, stderr }));
+                }),
+                Err(error) => completer.complete(Err(error)),
+            }
+        });
         request
     }
-}
 
-/// Our end of a child's pipe. The child's end is another file, and stays blocking.
-fn own_pipe<T: AsFd>(name: &'static str, place: CallSite, pipe: T) -> io::Result<Async<T>> {
-    sys::fd::set_nonblocking(pipe.as_fd(), true)?;
-    Async::named(name, place, pipe)
-}
-
-async fn read_to_end(input: Option<Input>) -> io::Result<Vec<u8>> {
-    let Some(mut input) = input else { return Ok(Vec::new()) };
-    let (mut bytes, mut chunk) = (Vec::new(), vec![0; 16 << 10]);
-    loop {
-        match poll_fn(|cx| Pin::new(&mut input).poll_read(cx, &mut chunk)).await? {
-            0 => return Ok(bytes),
-            count => {
-                bytes.try_reserve(count)?;
-                bytes.extend_from_slice(&chunk[..count]);
-            }
+    /// The process, for a wait on the running loop. If another loop started the child, that one may
+    /// not be running, and would leave the wait unanswered.
+    fn watched_process(&self) -> &Arc<Process> {
+        if current::is_another_running(self.loop_id) {
+            self.process.reap_on_thread();
         }
+        &self.process
     }
 }
 

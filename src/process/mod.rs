@@ -14,21 +14,23 @@
 //! if its handle or its runtime is dropped first.
 
 mod child;
+mod collect;
 mod exit;
+mod kill;
 mod stdin;
 
 pub use child::{Child, spawn};
+pub use kill::{kill, kill_group};
 pub use stdin::ChildStdin;
 
-use crate::error::Context;
 use crate::request::Request;
-use crate::signal::Signal;
-use crate::sys;
-use std::io;
 use std::process::{Command, Output, Stdio};
 
 /// Runs `command` with its output and error piped, and collects them as [`Child::output`] does.
 /// If it cannot be run, the request fails.
+///
+/// Unlike `std`'s `Command::output`, this lets the child inherit standard input unless `command` says
+/// otherwise. Set `stdin(Stdio::null())` for a child that must not read it.
 ///
 /// # Panics
 /// If no loop is running on this thread.
@@ -42,30 +44,4 @@ pub fn output(command: &mut Command) -> Request<Output> {
             request
         }
     }
-}
-
-/// Sends a signal to a process. Signal 0 only asks whether it exists. For a child, use
-/// [`Child::kill`], which cannot hit a process that has taken over the id.
-///
-/// # Errors
-/// If there is no such process, or we may not signal it.
-pub fn kill(id: u32, signal: Signal) -> io::Result<()> {
-    let sent = checked_id(id, 1).and_then(|id| sys::signal::send(id, signal.as_raw()));
-    sent.or_cannot(format_args!("send {signal} to process {id}"))
-}
-
-/// Like [`kill`], for every member of a process group. A child that was started with
-/// [`process_group(0)`](std::os::unix::process::CommandExt::process_group) leads one with its own id.
-///
-/// # Errors
-/// If the group has no member that we may signal.
-pub fn kill_group(id: u32, signal: Signal) -> io::Result<()> {
-    let sent = checked_id(id, 2).and_then(|id| sys::signal::send(-id, signal.as_raw()));
-    sent.or_cannot(format_args!("send {signal} to process group {id}"))
-}
-
-/// To the system, 0 means our own group, and -1 every process.
-fn checked_id(id: u32, lowest: libc::pid_t) -> io::Result<libc::pid_t> {
-    let id = libc::pid_t::try_from(id).ok().filter(|&id| id >= lowest);
-    id.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidInput, "the id is out of range"))
 }

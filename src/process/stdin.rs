@@ -2,7 +2,7 @@
 
 use crate::error::Context as _;
 use crate::error::opaque_debug;
-use crate::fs::stream::poll_slot;
+use crate::fs::stream::InFlight;
 use crate::io::{Async, AsyncWrite};
 use crate::request::Request;
 use crate::task::spawn;
@@ -19,7 +19,7 @@ pub struct ChildStdin {
     /// `None` once closed. Shared with the sends under way.
     pipe: Option<Arc<Async<PipeWriter>>>,
     /// Finishes after the latest send, which the next write must wait for.
-    turn: Option<Request<()>>,
+    last_send: InFlight<()>,
 }
 
 opaque_debug!(ChildStdin);
@@ -27,7 +27,7 @@ opaque_debug!(ChildStdin);
 impl ChildStdin {
     pub(super) fn new(pipe: Async<PipeWriter>) -> Self {
         pipe.set_ref(false);
-        ChildStdin { pipe: Some(Arc::new(pipe)), turn: None }
+        ChildStdin { pipe: Some(Arc::new(pipe)), last_send: InFlight::default() }
     }
 
     /// Writes all of `bytes`, after what was sent before: `write_all` as a request.
@@ -37,14 +37,16 @@ impl ChildStdin {
     #[track_caller]
     pub fn send(&mut self, bytes: impl Into<Vec<u8>>) -> Request<()> {
         let (request, completer) = Request::pending("ChildStdin::send");
-        let (next_turn, pass_on) = Request::pending("ChildStdin::send");
-        let (pipe, bytes, turn) = (self.pipe.clone(), bytes.into(), self.turn.replace(next_turn));
+        // The user takes the first request's result, so the next write waits on a second one.
+        let (this_send, sent) = Request::pending("ChildStdin::send");
+        let earlier_send = self.last_send.start(this_send);
+        let (pipe, bytes) = (self.pipe.clone(), bytes.into());
         let write_all = async move {
             let (pipe, mut rest) = (pipe.ok_or(io::ErrorKind::BrokenPipe)?, &bytes[..]);
             // The request is what keeps the loop alive.
             pipe.set_ref(false);
-            if let Some(turn) = turn {
-                turn.await?;
+            if let Some(earlier_send) = earlier_send {
+                earlier_send.await?;
             }
             while !rest.is_empty() {
                 rest = &rest[pipe.write_with(|mut pipe| pipe.write(rest)).await?..];
@@ -53,7 +55,7 @@ impl ChildStdin {
         };
         spawn(async {
             completer.complete(named(write_all.await));
-            pass_on.complete(Ok(()));
+            sent.complete(Ok(()));
         });
         request
     }
@@ -69,7 +71,7 @@ impl AsyncWrite for ChildStdin {
         cx: &mut Context<'_>,
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
-        ready!(poll_slot(&mut self.turn, cx))?;
+        ready!(self.last_send.poll(cx))?;
         let Some(pipe) = &self.pipe else {
             return Poll::Ready(named(Err(io::ErrorKind::BrokenPipe.into())));
         };
@@ -79,7 +81,7 @@ impl AsyncWrite for ChildStdin {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        poll_slot(&mut self.turn, cx).map_ok(drop)
+        self.last_send.poll(cx).map_ok(drop)
     }
 
     fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -1,53 +1,56 @@
 //! The one allocation that carries a request's work out to the pool, and its result back.
 
+use super::outcome::{Address, Outcome, already_taken, loop_gone};
 use crate::error::{Reason, catch};
 use crate::pool::Job;
-use crate::runtime::{LoopId, current};
+use crate::runtime::current;
 use std::io;
 use std::mem::replace;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-/// A job as its request sees it.
-pub(super) trait Outcome<T>: Job {
-    /// The result, if there is one and it has not been taken.
-    fn take(&self) -> Option<io::Result<T>>;
-}
-
-enum State<T, F> {
+enum Stage<T, F> {
     Queued(F),
-    /// Running, or done with the result taken.
-    Empty,
+    Running,
     Done(io::Result<T>),
     Panicked(Reason),
+    Taken,
+}
+
+struct State<T, F> {
+    stage: Stage<T, F>,
+    /// The request on another loop that awaits the job now. Boxed, because few jobs have one.
+    forwarded_to: Option<Box<Address>>,
 }
 
 pub(super) struct JobCell<T, F> {
     state: Mutex<State<T, F>>,
-    loop_id: LoopId,
+    /// The request that started it.
+    origin: Address,
 }
 
 impl<T, F> JobCell<T, F> {
-    pub fn queued(loop_id: LoopId, work: F) -> Arc<Self> {
-        Arc::new(JobCell { state: Mutex::new(State::Queued(work)), loop_id })
+    pub fn new(origin: Address, work: F) -> Arc<Self> {
+        let state = State { stage: Stage::Queued(work), forwarded_to: None };
+        Arc::new(JobCell { state: Mutex::new(state), origin })
     }
 
-    pub fn running(loop_id: LoopId) -> Arc<Self> {
-        Arc::new(JobCell { state: Mutex::new(State::Empty), loop_id })
-    }
-
-    pub fn finish(&self, result: io::Result<T>) {
-        *self.state() = State::Done(result);
-    }
-
-    /// Takes the work and leaves `next` in its place, unless someone else was first.
-    fn claim(&self, next: State<T, F>) -> Option<F> {
-        let mut state = self.state();
-        match replace(&mut *state, next) {
-            State::Queued(work) => Some(work),
+    /// Takes the work, unless someone else was first.
+    fn claim(&self) -> Option<F> {
+        let stage = &mut self.state().stage;
+        match replace(stage, Stage::Running) {
+            Stage::Queued(work) => Some(work),
             other => {
-                *state = other;
+                *stage = other;
                 None
             }
+        }
+    }
+
+    fn end(&self, stage: Stage<T, F>) {
+        let mut state = self.state();
+        state.stage = stage;
+        if let Some(address) = state.forwarded_to.take() {
+            address.finish();
         }
     }
 
@@ -58,37 +61,62 @@ impl<T, F> JobCell<T, F> {
 
 impl<T: Send, F: FnOnce() -> io::Result<T> + Send> Job for JobCell<T, F> {
     fn run(&self) -> bool {
-        let Some(work) = self.claim(State::Empty) else { return false };
-        let ending = catch(work)
-            .map_or_else(|panic| State::Panicked(Reason::from_panic(panic)), State::Done);
-        *self.state() = ending;
+        let Some(work) = self.claim() else { return false };
+        let panicked = |panic| Stage::Panicked(Reason::from_panic(panic));
+        self.end(catch(work).map_or_else(panicked, Stage::Done));
         true
     }
 
     fn cancel(&self, error: io::Error) -> bool {
+        let Some(work) = self.claim() else { return false };
         // A panic in the work's `Drop` must not keep the caller from finishing the request.
-        self.claim(State::Done(Err(error))).map(|work| catch(|| drop(work))).is_some()
+        let _ = catch(|| drop(work));
+        // The caller finishes the request that it knows, which may be the one on the other loop.
+        let was_forwarded = self.state().forwarded_to.is_some();
+        self.end(Stage::Done(Err(error)));
+        if was_forwarded {
+            self.origin.finish();
+        }
+        true
+    }
+
+    fn is_queued(&self) -> bool {
+        matches!(self.state().stage, Stage::Queued(_))
     }
 }
 
 impl<T: Send, F: FnOnce() -> io::Result<T> + Send> Outcome<T> for JobCell<T, F> {
-    fn take(&self) -> Option<io::Result<T>> {
-        let state = replace(&mut *self.state(), State::Empty);
-        match state {
-            State::Done(result) => Some(result),
-            State::Panicked(panic) => {
-                Some(Err(io::Error::other(format!("the job panicked: {panic}"))))
+    fn take(&self) -> io::Result<T> {
+        let stage = &mut self.state().stage;
+        match replace(stage, Stage::Taken) {
+            Stage::Done(result) => result,
+            Stage::Panicked(panic) => Err(io::Error::other(format!("the job panicked: {panic}"))),
+            Stage::Taken => Err(already_taken()),
+            // A request closes before its job has ended only when the runtime is dropped.
+            unfinished => {
+                *stage = unfinished;
+                Err(loop_gone())
             }
-            State::Queued(_) | State::Empty => None,
+        }
+    }
+
+    fn forward(&self, open: &mut dyn FnMut() -> Address) {
+        let (address, mut state) = (open(), self.state());
+        if !matches!(state.stage, Stage::Queued(_) | Stage::Running) {
+            address.finish();
+        } else if let Some(earlier) = state.forwarded_to.replace(Box::new(address)) {
+            earlier.finish();
         }
     }
 }
 
 impl<T, F> Drop for JobCell<T, F> {
     fn drop(&mut self) {
-        if let Ok(State::Panicked(unheard)) = self.state.get_mut() {
+        if let Ok(State { stage: Stage::Panicked(unheard), .. }) = self.state.get_mut() {
             let unheard = unheard.clone();
-            current::run_on(self.loop_id, |core| core.scheduler.report_orphaned_panic(unheard));
+            current::run_on(self.origin.loop_id, |core| {
+                core.scheduler.report_orphaned_panic(unheard)
+            });
         }
     }
 }

@@ -172,7 +172,7 @@ impl Core {
         let mut sweep = Sweep::default();
         self.scheduler.set_lifecycle(Lifecycle::ShuttingDown);
         self.inbox.close(&mut sweep);
-        self.requests.close_pool(&mut sweep);
+        self.requests.close_pool();
         sweep.until_empty(|sweep| {
             self.tasks.sweep(sweep);
             self.guest.iter().for_each(|guest| guest.sweep(sweep));
@@ -180,7 +180,6 @@ impl Core {
             self.timers.sweep(sweep);
             self.immediates.sweep(sweep);
             self.requests.sweep(sweep);
-            self.simulation.iter().for_each(|simulation| simulation.sweep(sweep));
             self.scheduler.sweep(sweep);
             [&self.idle, &self.prepare, &self.check].iter().for_each(|hooks| hooks.sweep(sweep));
             self.before_exit.sweep(sweep);

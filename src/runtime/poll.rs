@@ -8,7 +8,7 @@ use super::observer::Event;
 use super::simulation::{Simulation, sockets};
 use crate::error::Error;
 use crate::phase::time::Nanos;
-use crate::pool::Order;
+use crate::pool::Submission;
 use std::io;
 use std::time::Duration;
 
@@ -153,7 +153,7 @@ impl Core {
     fn run_simulated_jobs(&self, simulation: &Simulation, wait: Wait) {
         // To leave every job unfinished is no option if the loop would then sleep for ever.
         let may_wait = || !self.may_sleep(wait) || self.deadline_to_jump_to(simulation).is_some();
-        simulation.run_jobs(may_wait, |order| self.run_as_a_worker(order));
+        simulation.run_jobs(may_wait, |job| self.run_as_a_worker(job));
     }
 
     fn sleep_virtually(&self, simulation: &Simulation) -> Result<(), Error> {
@@ -176,7 +176,7 @@ impl Core {
     fn jump(&self, simulation: &Simulation, deadline: Nanos) -> io::Result<()> {
         sockets::await_delivery(&self.reactor, || self.has_news())?;
         if !self.has_news() {
-            simulation.sleep_until(deadline, |order| self.run_as_a_worker(order));
+            simulation.sleep_until(deadline, |job| self.run_as_a_worker(job));
         }
         Ok(())
     }
@@ -188,8 +188,8 @@ impl Core {
     }
 
     /// A job finds no loop on a worker, so it must find none here.
-    fn run_as_a_worker(&self, order: Order) {
+    fn run_as_a_worker(&self, job: Submission) {
         let _restore = current::set(None);
-        self.requests.run_here(order);
+        self.requests.run_here(job);
     }
 }

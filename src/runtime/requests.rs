@@ -8,8 +8,7 @@ use super::simulation::Simulation;
 use super::spin::Spinner;
 use super::sweep::Sweep;
 use crate::containers::{Callback, Key, Table, Trim};
-use crate::error::Error;
-use crate::pool::{Errand, Job, Lane, Order, Pool};
+use crate::pool::{Job, Pool, Queued, Submission};
 use std::cell::{Cell, RefCell};
 use std::io;
 use std::rc::Rc;
@@ -20,8 +19,7 @@ pub(crate) struct Requests {
     scheduler: Rc<Scheduler>,
     loop_id: LoopId,
     open: RefCell<Table<OpenRequest>>,
-    /// `None` once the runtime has been dropped.
-    pool: RefCell<Option<Pool>>,
+    pool: Pool,
     pool_threads: usize,
     /// On the virtual clock, this takes the jobs in place of the pool.
     simulation: Option<Rc<Simulation>>,
@@ -59,28 +57,32 @@ impl Requests {
         }
     }
 
+    /// Whether the request is open, and threads finish its work even if this loop does not run.
+    pub fn is_on_pool(&self, key: Key) -> bool {
+        self.simulation.is_none() && self.is_open(key)
+    }
+
+    /// Closes a request whose result nobody wants, and drops its callback.
+    pub fn close(&self, key: Key) {
+        if let Some(request) = briefly(&self.open, |open| open.remove(key)) {
+            let work = Work::new(request.kind, key.to_bits());
+            self.scheduler.observers.report(|| Event::Released(work));
+        }
+    }
+
     /// Hands the job of an open request to the pool.
-    pub fn submit(&self, key: Key, job: Arc<dyn Job>, lane: Option<&Arc<Lane>>) {
-        let mut order = Order { job, id: key.to_bits() };
+    pub fn submit(&self, key: Key, job: Arc<dyn Job>, queued: Option<Queued<'_>>) {
+        let mut submission = Submission { job, id: key.to_bits() };
         if let Some(simulation) = &self.simulation {
-            return simulation.hold(order, lane);
+            return simulation.hold(submission, queued);
         }
         if self.scheduler.observers.any() {
-            let (job, loop_id, since) = (order.job, self.loop_id, Instant::now());
-            order.job = Arc::new(ObservedJob { job, loop_id, key, since });
+            let (job, loop_id, since) = (submission.job, self.loop_id, Instant::now());
+            submission.job = Arc::new(ObservedJob { job, loop_id, key, since });
         }
-        let error = match self.pool.borrow_mut().as_mut() {
-            None => io::Error::other(Error::LoopGone),
-            Some(pool) => match pool.staff_for(self.open.borrow().len()) {
-                Err(error) => error,
-                Ok(()) => {
-                    self.expects_result.set(true);
-                    return pool.submit(order, lane);
-                }
-            },
-        };
-        order.job.cancel(error);
-        let _ = self.loop_id.send(Message::Finished(key));
+        self.expects_result.set(true);
+        let unfinished = self.open.borrow().len();
+        self.pool.submit(submission, queued, unfinished);
     }
 
     pub fn pool_threads(&self) -> usize {
@@ -102,7 +104,7 @@ impl Requests {
             scheduler,
             loop_id: inbox.id(),
             open: RefCell::default(),
-            pool: RefCell::new(Some(Pool::new(pool_threads, report))),
+            pool: Pool::new(pool_threads, report),
             pool_threads,
             simulation,
             spinner: Spinner::default(),
@@ -127,10 +129,8 @@ impl Requests {
     }
 
     /// Does a job on this thread, and reports it as a worker would.
-    pub(super) fn run_here(&self, order: Order) {
-        if let Some(report) = briefly(&self.pool, |pool| pool.as_ref().map(Pool::report)) {
-            order.fulfil(&report);
-        }
+    pub(super) fn run_here(&self, submission: Submission) {
+        self.pool.run_here(submission);
     }
 
     /// If a job is out, spins briefly in place of a sleep. Returns whether `has_news` came true.
@@ -149,12 +149,15 @@ impl Requests {
         self.open.borrow_mut().trim();
     }
 
-    /// Drops the jobs that have not begun, and lets the workers go.
-    pub(super) fn close_pool(&self, sweep: &mut Sweep) {
-        sweep.each(self.pool.take().into_iter().flat_map(Pool::close), Errand::abandon);
+    /// Drops the jobs that have not begun, finishes the writes to files, and lets the workers go.
+    pub(super) fn close_pool(&self) {
+        self.pool.close();
     }
 
     pub(super) fn sweep(&self, sweep: &mut Sweep) {
+        if let Some(simulation) = &self.simulation {
+            simulation.sweep(sweep, |job, queued| self.pool.submit_after_close(job, queued));
+        }
         sweep.each(briefly(&self.open, Table::take_all), drop);
     }
 }
@@ -175,5 +178,9 @@ impl Job for ObservedJob {
 
     fn cancel(&self, error: io::Error) -> bool {
         self.job.cancel(error)
+    }
+
+    fn is_queued(&self) -> bool {
+        self.job.is_queued()
     }
 }

@@ -1,21 +1,19 @@
 //! Signals by `await`.
 
-use super::Signal;
+use super::inbox::{Inbox, Tag};
+use super::number::Signal;
 use super::subscription::{Subscription, broadcast};
 use crate::error::opaque_debug;
 use crate::io::Async;
-use crate::runtime::CallSite;
-use crate::runtime::waker;
-use crate::sys;
-use std::collections::VecDeque;
+use crate::runtime::{CallSite, waker};
+use crate::sys::signal::{Notifier, notifier};
+use futures_core::Stream;
 use std::future::poll_fn;
-use std::io::{self, PipeReader};
+use std::io;
 use std::panic::Location;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll, Waker};
-
-/// With this many unreceived, a repeat merges with the one that waits, so memory stays bounded.
-const BACKLOG: usize = 1024;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
 
 /// Catches `signals` from now until the result is dropped.
 ///
@@ -34,26 +32,28 @@ const BACKLOG: usize = 1024;
 /// `InvalidInput` for a signal that cannot be caught: `KILL`, `STOP`, or a fault such as `SIGSEGV`.
 #[track_caller]
 pub fn listen(signals: impl IntoIterator<Item = Signal>) -> io::Result<Signals> {
-    let (bell, place) = (sys::signal::bell()?, Location::caller());
+    let (notifier, site) = (Arc::new(notifier()?), Location::caller());
     let mut signals = Vec::from_iter(signals);
     signals.sort_unstable();
     signals.dedup();
-    let inbox = Arc::new(Inbox::default());
-    let subscribe = |signal| {
-        let inbox = inbox.clone();
-        Subscription::new(signal, move |signal| inbox.put(signal))
-    };
+    let inbox = Arc::default();
+    let subscribe = |signal: Signal| Subscription::new(signal, &inbox, signal.as_raw() as Tag);
     let _subscriptions = signals.into_iter().map(subscribe).collect::<io::Result<_>>()?;
-    Ok(Signals { _subscriptions, bell, inbox, place })
+    Ok(Signals { _subscriptions, inbox, notifier, waiting: None, site })
 }
 
 /// Signals that are being caught, to be awaited one by one. It is `Send`.
+///
+/// It is also an endless `Stream`. A stream cannot tell when its reader gives up, so once a poll has
+/// found no signal, it keeps the loop alive until it yields one or is dropped.
 #[must_use = "dropping this stops catching the signals"]
 pub struct Signals {
     _subscriptions: Vec<Subscription>,
-    bell: PipeReader,
     inbox: Arc<Inbox>,
-    place: CallSite,
+    notifier: Arc<Notifier>,
+    /// The notifier, on the loop of the task that waits. This is what keeps that loop alive.
+    waiting: Option<Async<Arc<Notifier>>>,
+    site: CallSite,
 }
 
 opaque_debug!(Signals);
@@ -65,44 +65,45 @@ impl Signals {
     /// # Errors
     /// If the loop cannot watch one more descriptor.
     pub async fn recv(&mut self) -> io::Result<Signal> {
-        // Watched only for as long as this future lives.
-        let bell = Async::named("signal::listen", self.place, &self.bell)?;
-        poll_fn(|cx| {
-            // The news comes through the inbox, whoever it is that empties the pipe.
-            let _ = bell.poll_read_with(cx, |_| {
-                broadcast();
-                io::Result::<()>::Err(io::ErrorKind::WouldBlock.into())
-            })?;
-            self.inbox.poll_take(cx).map(Ok)
-        })
-        .await
+        let wait = Wait(self);
+        poll_fn(|cx| wait.0.poll_recv(cx)).await
+    }
+
+    fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Signal>> {
+        let notifier = match &mut self.waiting {
+            Some(notifier) => notifier,
+            none => none.insert(Async::named("signal::listen", self.site, self.notifier.clone())?),
+        };
+        // Signals always come through the inbox, whichever loop empties the pipe.
+        let _ = notifier.poll_read_with(cx, |_| {
+            broadcast();
+            io::Result::<()>::Err(io::ErrorKind::WouldBlock.into())
+        })?;
+        self.inbox.set_receiver(Some(waker::keep(cx.waker())));
+        let Some(number) = self.inbox.take() else { return Poll::Pending };
+        self.stop_waiting();
+        Poll::Ready(Ok(Signal::from_raw(number as i32)))
+    }
+
+    fn stop_waiting(&mut self) {
+        self.waiting = None;
+        self.inbox.set_receiver(None);
     }
 }
 
-#[derive(Default)]
-struct Inbox(Mutex<(VecDeque<Signal>, Option<Waker>)>);
+/// Frees the loop and the waker when a `recv` is given up.
+struct Wait<'a>(&'a mut Signals);
 
-impl Inbox {
-    fn put(&self, signal: Signal) {
-        let waker = {
-            let (signals, waker) = &mut *self.lock();
-            if signals.len() < BACKLOG || !signals.contains(&signal) {
-                signals.push_back(signal);
-            }
-            waker.take()
-        };
-        if let Some(waker) = waker {
-            waker.wake();
-        }
+impl Drop for Wait<'_> {
+    fn drop(&mut self) {
+        self.0.stop_waiting();
     }
+}
 
-    fn poll_take(&self, cx: &mut Context<'_>) -> Poll<Signal> {
-        let (signals, waker) = &mut *self.lock();
-        *waker = signals.is_empty().then(|| waker::keep(cx.waker()));
-        signals.pop_front().map_or(Poll::Pending, Poll::Ready)
-    }
+impl Stream for Signals {
+    type Item = io::Result<Signal>;
 
-    fn lock(&self) -> MutexGuard<'_, (VecDeque<Signal>, Option<Waker>)> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.get_mut().poll_recv(cx).map(Some)
     }
 }

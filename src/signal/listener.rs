@@ -1,16 +1,22 @@
 //! Signals by callback.
+//!
+//! All the callbacks of a loop share one inbox, which keeps them in order. The first signal to land
+//! in it sends the loop a message, and that message calls back for all that is there by then. So a
+//! flood of signals puts one message in the loop's queue, and not one each.
 
-use super::Signal;
+use super::inbox::{Inbox, Tag};
+use super::number::Signal;
 use super::subscription::{Subscription, broadcast};
-use crate::containers::Key;
 use crate::error::opaque_debug;
-use crate::runtime::{Message, Registration, current};
+use crate::runtime::{Core, LoopId, Message, Registration, current};
 use crate::sys;
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::io;
 use std::panic::Location;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+use std::task::Wake;
 
 /// Calls `f` in the poll phase each time that `signal` arrives, until the listener is closed.
 ///
@@ -47,33 +53,44 @@ pub fn once(signal: Signal, f: impl FnOnce() + 'static) -> io::Result<Listener> 
 #[derive(Clone)]
 pub struct Listener {
     registration: Registration,
-    callbacks: std::rc::Weak<Callbacks>,
+    callbacks: Weak<Callbacks>,
 }
 
 opaque_debug!(Listener);
 
 type OnSignal = Rc<RefCell<dyn FnMut(&Listener)>>;
 
-/// A loop's open listeners, where a message from another thread can find them.
-#[derive(Default)]
-struct Callbacks(RefCell<HashMap<Key, (Listener, OnSignal)>>);
+/// A loop's open listeners, and the signals that wait for them.
+struct Callbacks {
+    open: RefCell<BTreeMap<Tag, (Listener, OnSignal)>>,
+    inbox: Arc<Inbox>,
+    waker: Arc<LoopWaker>,
+}
+
+/// Sends a loop the message that delivers its signals.
+struct LoopWaker(LoopId);
+
+impl Wake for LoopWaker {
+    fn wake(self: Arc<Self>) {
+        let _ = self.0.send(Message::Call(Box::new(|| Callbacks::of(&current::get()).deliver())));
+    }
+}
 
 impl Listener {
     #[track_caller]
     fn new(name: &'static str, signal: Signal, on_signal: OnSignal) -> io::Result<Self> {
-        let (core, bell) = (current::get(), sys::signal::bell()?);
-        let registration = Registration::new(&core.reactor, name, Location::caller(), &bell)?;
-        let (loop_id, key) = (core.id, registration.key());
-        let hear = move |_| drop(loop_id.send(Message::Call(Box::new(move || call(key)))));
-        let subscription = Subscription::new(signal, hear).inspect_err(|_| registration.close())?;
+        let (core, notifier) = (current::get(), sys::signal::notifier()?);
+        let registration = Registration::new(&core.reactor, name, Location::caller(), &notifier)?;
+        let (callbacks, tag) = (Callbacks::of(&core), registration.key().to_bits());
+        let subscription = Subscription::new(signal, &callbacks.inbox, tag);
+        let subscription = subscription.inspect_err(|_| registration.close())?;
         registration.on_ready(move |_| {
-            let _owned = (&bell, &subscription);
+            let _owned = (&notifier, &subscription);
             broadcast();
         });
         registration.set_ref(false);
-        let callbacks = core.local(Callbacks::default);
         let listener = Listener { registration, callbacks: Rc::downgrade(&callbacks) };
-        callbacks.0.borrow_mut().insert(key, (listener.clone(), on_signal));
+        callbacks.open.borrow_mut().insert(tag, (listener.clone(), on_signal));
         Ok(listener)
     }
 
@@ -82,20 +99,44 @@ impl Listener {
         self.registration.set_ref(referenced);
     }
 
+    /// Whether it keeps the loop alive. A closed one does not.
+    pub fn has_ref(&self) -> bool {
+        self.registration.has_ref()
+    }
+
     /// Makes no further call, not even for a signal that has already arrived.
     pub fn close(&self) {
         self.registration.close();
-        self.callbacks
-            .upgrade()
-            .and_then(|all| all.0.borrow_mut().remove(&self.registration.key()));
+        let tag = self.registration.key().to_bits();
+        self.callbacks.upgrade().and_then(|callbacks| callbacks.open.borrow_mut().remove(&tag));
     }
 }
 
-fn call(key: Key) {
-    let core = current::get();
-    let found = core.local(Callbacks::default).0.borrow().get(&key).cloned();
-    if let Some((listener, on_signal)) = found {
-        let work = listener.registration.work();
-        core.scheduler.observers.run(work, || on_signal.borrow_mut()(&listener));
+impl Callbacks {
+    fn of(core: &Core) -> Rc<Self> {
+        core.local(|| {
+            // A loop that has nothing left to do does not poll again, and would miss a signal that
+            // was caught during its last callback.
+            core.run.last_look.set(Some(|_| broadcast()));
+            let (inbox, waker) = (Arc::new(Inbox::default()), Arc::new(LoopWaker(core.id)));
+            inbox.set_receiver(Some(waker.clone().into()));
+            Callbacks { open: RefCell::default(), inbox, waker }
+        })
+    }
+
+    /// Calls back for the signals that are here now. Those that come meanwhile send a new message.
+    fn deliver(&self) {
+        self.inbox.set_receiver(Some(self.waker.clone().into()));
+        for tag in (0..self.inbox.len()).map_while(|_| self.inbox.take()) {
+            let found = self.open.borrow().get(&tag).cloned();
+            let Some((listener, on_signal)) = found else { continue };
+            let (registration, listener) = (&listener.registration, &listener);
+            let (scheduler, work) = (registration.scheduler(), registration.work());
+            let call = || scheduler.observers.run(work, move || on_signal.borrow_mut()(listener));
+            if scheduler.call(call).is_err() {
+                // The run is ending. The rest is kept for the next.
+                return self.waker.wake_by_ref();
+            }
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! Signals, by callback ([`on`], [`once`]) and by `await` ([`listen`]).
 //!
 //! Every listener hears its signal, on every loop in the process. When the last listener of a signal
-//! goes, what the signal did before comes back, so a second Ctrl-C can end a slow shutdown.
+//! goes, what the signal did before comes back, so a second Ctrl-C can end a slow shutdown. Another
+//! library's handler for the same signal, such as tokio's, goes on working beside ours.
 //!
 //! As in Node, a callback does not keep the loop alive. Awaiting a signal does.
 //!
@@ -18,6 +19,7 @@
 //! ```
 
 mod awaited;
+mod inbox;
 mod listener;
 mod number;
 mod subscription;

@@ -1,5 +1,6 @@
 //! The names of signals.
 
+use crate::sys;
 use std::fmt;
 
 /// A signal. The constants are its usual names, without `SIG`.
@@ -9,7 +10,7 @@ pub struct Signal(i32);
 macro_rules! named {
     ($($(#[$doc:meta])+ $name:ident = $raw:ident,)+) => {
         impl Signal {
-            $($(#[$doc])+ pub const $name: Signal = Signal(libc::$raw);)+
+            $($(#[$doc])+ pub const $name: Signal = Signal(sys::signal::$raw);)+
         }
 
         impl fmt::Display for Signal {
@@ -60,7 +61,7 @@ impl Signal {
         Signal(number)
     }
 
-    /// Its number, as in [`ExitStatusExt::signal`](std::os::unix::process::ExitStatusExt::signal).
+    /// Its number, as in `ExitStatusExt::signal`.
     pub const fn as_raw(self) -> i32 {
         self.0
     }

@@ -1,87 +1,79 @@
 //! Who hears which signal, across the process.
 //!
-//! Every listener watches the one pipe that the handler writes to. The first to wake calls
-//! [`broadcast`], which tells them all, so a busy loop holds up no other.
+//! Every listener watches the one pipe that the signal handler writes to. The first loop to wake calls
+//! [`broadcast`], which fills the inboxes of all subscribers, so a busy loop holds up no other.
 
-use super::Signal;
-use crate::sys::signal::{self as sys, Disposition};
-use std::collections::btree_map::{BTreeMap, Entry};
+use super::inbox::{BACKLOG, Inbox, Tag};
+use super::number::Signal;
+use crate::error::Context;
+use crate::sys;
+use std::collections::BTreeMap;
 use std::io;
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Waker;
 
-/// A handler that returns from one of these would only meet the same fault again.
-const FAULTS: [i32; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
+/// Sorts by signal, and then in the order of subscribing.
+type Id = (Signal, u64);
 
-/// Called on any thread.
-type Hear = Arc<dyn Fn(Signal) + Send + Sync>;
-
-struct Audience {
-    earlier: Disposition,
-    /// In the order that they came.
-    members: Vec<Hear>,
+struct Subscribers {
+    all: BTreeMap<Id, (Arc<Inbox>, Tag)>,
+    next_number: u64,
 }
 
-static AUDIENCES: Mutex<BTreeMap<Signal, Audience>> = Mutex::new(BTreeMap::new());
+static SUBSCRIBERS: Mutex<Subscribers> =
+    Mutex::new(Subscribers { all: BTreeMap::new(), next_number: 0 });
 
-fn audiences() -> MutexGuard<'static, BTreeMap<Signal, Audience>> {
-    AUDIENCES.lock().unwrap_or_else(PoisonError::into_inner)
+fn subscribers() -> MutexGuard<'static, Subscribers> {
+    SUBSCRIBERS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A place in one signal's audience, until it is dropped.
-pub(super) struct Subscription {
-    signal: Signal,
-    hear: Hear,
+fn ids_of(signal: Signal) -> RangeInclusive<Id> {
+    (signal, 0)..=(signal, u64::MAX)
 }
+
+/// Keeps a signal caught until it is dropped.
+pub(super) struct Subscription(Id);
 
 impl Subscription {
-    /// The caller must have a [`bell`](sys::bell), and call [`broadcast`] when it rings.
-    pub fn new(signal: Signal, hear: impl Fn(Signal) + Send + Sync + 'static) -> io::Result<Self> {
-        let refused = || {
-            let message = format!("cannot listen for {signal}: it cannot be caught");
-            io::Error::new(io::ErrorKind::InvalidInput, message)
-        };
-        if FAULTS.contains(&signal.as_raw()) {
-            return Err(refused());
-        }
-        // What was caught before now is not for the newcomer.
+    /// Has `tag` put in `inbox` for each `signal`. The caller must have a
+    /// [`notifier`](sys::signal::notifier), and call [`broadcast`] when that is readable.
+    pub fn new(signal: Signal, inbox: &Arc<Inbox>, tag: Tag) -> io::Result<Self> {
+        // A signal that was caught before now is not for the new subscriber.
         broadcast();
-        let hear: Hear = Arc::new(hear);
-        match audiences().entry(signal) {
-            Entry::Occupied(audience) => audience.into_mut().members.push(hear.clone()),
-            Entry::Vacant(place) => {
-                let earlier = sys::catch(signal.as_raw()).map_err(|_| refused())?;
-                place.insert(Audience { earlier, members: vec![hear.clone()] });
-            }
-        }
-        Ok(Subscription { signal, hear })
+        let mut subscribers = subscribers();
+        sys::signal::catch(signal.as_raw()).or_cannot(format_args!("listen for {signal}"))?;
+        let id = (signal, subscribers.next_number);
+        subscribers.next_number += 1;
+        subscribers.all.insert(id, (inbox.clone(), tag));
+        Ok(Subscription(id))
     }
 }
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        if let Entry::Occupied(mut audience) = audiences().entry(self.signal) {
-            audience.get_mut().members.retain(|member| !Arc::ptr_eq(member, &self.hear));
-            if audience.get().members.is_empty() {
-                sys::restore(self.signal.as_raw(), &audience.remove().earlier);
-            }
+        let (signal, mut subscribers) = (self.0.0, subscribers());
+        let removed = subscribers.all.remove(&self.0);
+        if subscribers.all.range(ids_of(signal)).next().is_none() {
+            sys::signal::release(signal.as_raw());
         }
+        // The inbox may hold a foreign waker, whose `Drop` could call back into this module.
+        drop(subscribers);
+        drop(removed);
     }
 }
 
-/// Hands out every signal that has been caught.
+/// Hands out the signals that have been caught. When it returns, each is in its inboxes, even if
+/// another thread took it from the pipe.
 pub(super) fn broadcast() {
-    let news: Vec<_> = {
-        let audiences = audiences();
-        let with_members = |(number, count)| {
-            let signal = Signal::from_raw(number);
-            Some((signal, count, audiences.get(&signal)?.members.clone()))
-        };
-        sys::take_caught().into_iter().filter_map(with_members).collect()
-    };
-    // Outside the lock, because a member may wake a foreign waker.
-    for (signal, count, members) in news {
-        for _ in 0..count {
-            members.iter().for_each(|hear| hear(signal));
+    let mut receivers = Vec::new();
+    let subscribers = subscribers();
+    for (number, count) in sys::signal::take_caught() {
+        for _ in 0..count.min(BACKLOG) {
+            let audience = subscribers.all.range(ids_of(Signal::from_raw(number)));
+            receivers.extend(audience.filter_map(|(_, (inbox, tag))| inbox.put(*tag)));
         }
     }
+    drop(subscribers);
+    receivers.into_iter().for_each(Waker::wake);
 }

@@ -4,11 +4,11 @@ use crate::error::Context as _;
 use crate::error::opaque_debug;
 use crate::fs::stream::Reader;
 use crate::io::{Async, AsyncRead};
+use crate::pool::{JobQueue, Threads};
 use crate::request::Request;
-use crate::runtime::CallSite;
-use crate::sys;
+use crate::runtime::{CallSite, current};
+use crate::sys::stdio::{InputHandle, duplicate_input, probe_input, read_input};
 use std::io::{self, PipeReader, Read};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::panic::Location;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use std::task::{Context, Poll, ready};
 #[must_use]
 #[track_caller]
 pub fn stdin() -> Input {
-    let stdin = Stdin { reader: Reader::default(), watched: None, place: Location::caller() };
+    let stdin = Stdin { reader: Reader::default(), watched: None, site: Location::caller() };
     Input { source: Source::Stdin(stdin), referenced: true, is_waiting: false, until_end: None }
 }
 
@@ -31,29 +31,26 @@ pub struct Input {
     source: Source,
     referenced: bool,
     is_waiting: bool,
-    /// Dropped when the last byte has been taken, which is how a child learns of it.
-    until_end: Option<Arc<dyn Send + Sync>>,
+    /// Dropped when the last byte has been taken, which tells a `Child` that this output has closed.
+    until_end: Option<Box<dyn Send + Sync>>,
 }
 
 opaque_debug!(Input);
 
 enum Source {
     Stdin(Stdin),
-    /// Ours alone, and so non-blocking.
+    /// No other process shares our end of a child's pipe, so it can be non-blocking.
     Pipe(Async<PipeReader>),
 }
 
 impl Input {
-    pub(crate) fn of_pipe(pipe: Async<PipeReader>, until_end: Arc<dyn Send + Sync>) -> Self {
+    pub(crate) fn of_pipe(pipe: Async<PipeReader>, until_end: Box<dyn Send + Sync>) -> Self {
         pipe.set_ref(false);
         let (source, until_end) = (Source::Pipe(pipe), Some(until_end));
         Input { source, referenced: true, is_waiting: false, until_end }
     }
 
     /// Sets whether a read that waits keeps the loop alive.
-    ///
-    /// # Panics
-    /// If a read is waiting, and this thread has no loop, or not the one that it waits on.
     pub fn set_ref(&mut self, referenced: bool) {
         self.referenced = referenced;
         if self.is_waiting {
@@ -61,15 +58,16 @@ impl Input {
         }
     }
 
+    /// Whether a read that waits keeps the loop alive.
+    pub fn has_ref(&self) -> bool {
+        self.referenced
+    }
+
     fn hold_loop(&self, holds: bool) {
         match &self.source {
             Source::Pipe(pipe) => pipe.set_ref(holds),
             Source::Stdin(stdin) => stdin.watched.iter().for_each(|fd| fd.set_ref(holds)),
         }
-    }
-
-    pub(super) fn has_ref(&self) -> bool {
-        self.referenced
     }
 
     pub(super) fn poll_source(
@@ -109,19 +107,20 @@ impl AsyncRead for Input {
 struct Stdin {
     reader: Reader,
     /// A duplicate, made at the first wait. A file, which the poller would refuse, never waits.
-    watched: Option<Async<OwnedFd>>,
-    place: CallSite,
+    watched: Option<Async<InputHandle>>,
+    site: CallSite,
 }
 
 impl Stdin {
-    /// The read is the pool's even when there is input, since another process may take it first.
+    /// A thread does the read even when there is input: if another process takes that input first,
+    /// the read blocks.
     fn poll_read(&mut self, cx: &mut Context<'_>, buf: &mut [u8]) -> Poll<io::Result<usize>> {
         loop {
             if self.reader.is_idle() {
                 ready!(self.poll_readable(cx))?;
             }
             match ready!(self.reader.poll_read(cx, buf, start_read)) {
-                // It did, and had made the descriptor non-blocking.
+                // Another process took the input, and the descriptor is non-blocking.
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 result => return Poll::Ready(result),
             }
@@ -131,23 +130,23 @@ impl Stdin {
     fn poll_readable(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let watched = match &mut self.watched {
             Some(watched) => watched,
-            None if has_input(io::stdin().as_fd()).is_ok() => return Poll::Ready(Ok(())),
+            None if probe_input().is_ok() => return Poll::Ready(Ok(())),
             none => {
-                let duplicate = io::stdin().as_fd().try_clone_to_owned()?;
-                none.insert(Async::named("stdio::stdin", self.place, duplicate)?)
+                let duplicate = duplicate_input()?;
+                none.insert(Async::named("stdio::stdin", self.site, duplicate)?)
             }
         };
-        watched.poll_read_with(cx, |fd| has_input(fd.as_fd()))
+        watched.poll_read_with(cx, |_| probe_input())
     }
 }
 
-fn has_input(fd: BorrowedFd<'_>) -> io::Result<()> {
-    sys::fd::probe(fd, libc::POLLIN)
-}
+/// A loop's queue for reads of standard input.
+struct Reads(Arc<JobQueue>);
 
 fn start_read(length: usize) -> Request<Vec<u8>> {
-    Request::on_pool("stdio::stdin", None, move || {
+    let reads = current::get().local(|| Reads(JobQueue::for_stream(Threads::Own)));
+    Request::in_queue("stdio::stdin", &reads.0, move || {
         let mut bytes = Vec::with_capacity(length);
-        sys::fd::read_more(io::stdin().as_fd(), &mut bytes).map(|_| bytes)
+        read_input(&mut bytes).map(|_| bytes)
     })
 }

@@ -1,8 +1,8 @@
 //! Standard input, output and error: terminals, pipes, sockets, files or `/dev/null`.
 //!
 //! Other processes share these descriptors, so they are never made non-blocking. The reads and
-//! writes run on the pool instead. A read goes there only once there is input, so waiting for it
-//! takes no thread, and can be given up.
+//! writes run on threads instead, apart from the pool, so that slow jobs do not delay them. A read
+//! goes to its thread only once there is input, so waiting for it can be given up.
 //!
 //! ```no_run
 //! use phaseloop::stdio;

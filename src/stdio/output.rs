@@ -4,12 +4,11 @@ use crate::error::Context as _;
 use crate::error::opaque_debug;
 use crate::fs::stream::Writer;
 use crate::io::AsyncWrite;
-use crate::pool::Lane;
+use crate::pool::{JobQueue, Threads};
 use crate::request::Request;
 use crate::runtime::current;
-use crate::sys;
+use crate::sys::stdio::{OutputStream, outputs_are_joined};
 use std::io::{self, Write};
-use std::os::fd::{AsFd, BorrowedFd};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -17,22 +16,23 @@ use std::task::{Context, Poll};
 /// Standard output.
 #[must_use]
 pub fn stdout() -> Output {
-    Output { stream: Stream::Out, writer: Writer::default() }
+    Output { stream: OutputStream::Stdout, writer: Writer::default() }
 }
 
 /// Standard error.
 #[must_use]
 pub fn stderr() -> Output {
-    Output { stream: Stream::Error, writer: Writer::default() }
+    Output { stream: OutputStream::Stderr, writer: Writer::default() }
 }
 
 /// Standard output or error. Write to it by `AsyncWrite` or with [`send`](Output::send).
 ///
-/// It has no buffer, and a write is reported only when the kernel has it. One loop's writes to one
-/// stream keep their order, but `println!` does not wait for them. A reader that stalls holds one
-/// pool thread, and never the loop; one that has gone is `BrokenPipe`. It is `Send`.
+/// It has no buffer, and a write is reported only when the kernel has it. One loop's writes keep
+/// their order, also between the two streams if those lead to one place, but `println!` does not wait
+/// for them. A reader that stalls holds up neither the loop nor the pool; one that has gone is
+/// `BrokenPipe`. It is `Send`.
 pub struct Output {
-    stream: Stream,
+    stream: OutputStream,
     writer: Writer,
 }
 
@@ -46,7 +46,7 @@ impl Output {
     #[track_caller]
     pub fn send(&self, bytes: impl Into<Vec<u8>>) -> Request<()> {
         let bytes = bytes.into();
-        self.stream.start(move |mut stream| stream.write_all(&bytes))
+        start(self.stream, move |mut stream| stream.write_all(&bytes))
     }
 }
 
@@ -58,7 +58,7 @@ impl AsyncWrite for Output {
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
         let Output { stream, writer } = self.get_mut();
-        writer.poll_write(cx, buf, |bytes| stream.start(move |mut stream| stream.write(&bytes)))
+        writer.poll_write(cx, buf, |bytes| start(*stream, move |mut stream| stream.write(&bytes)))
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -70,54 +70,38 @@ impl AsyncWrite for Output {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Stream {
-    Out,
-    Error,
+/// A loop's queues for the two streams. Each has a thread of its own, so that output does not wait
+/// for slow jobs.
+struct Queues {
+    stdout: Arc<JobQueue>,
+    stderr: Arc<JobQueue>,
 }
 
-/// One for each stream, so that a stalled output does not silence errors.
-struct Lanes([Arc<Lane>; 2]);
-
-impl Stream {
-    #[track_caller]
-    fn start<T: Send + 'static>(
-        self,
-        write: impl FnOnce(Stream) -> io::Result<T> + Send + 'static,
-    ) -> Request<T> {
-        let (name, which) = match self {
-            Stream::Out => ("stdio::stdout", "output"),
-            Stream::Error => ("stdio::stderr", "error"),
+impl Queues {
+    /// Streams that lead to one place share a queue, which keeps their order. Others do not, so that a
+    /// stalled output does not silence errors.
+    fn new() -> Self {
+        let queue_for = |stream: OutputStream| {
+            JobQueue::for_file(Threads::Own, move || stream.is_regular_file())
         };
-        let lanes = current::get().local(|| Lanes([Lane::new(1), Lane::new(1)]));
-        Request::on_pool(name, Some(&lanes.0[self as usize]), move || {
-            write(self).or_cannot(format_args!("write to standard {which}"))
-        })
+        let stdout = queue_for(OutputStream::Stdout);
+        let stderr =
+            if outputs_are_joined() { stdout.clone() } else { queue_for(OutputStream::Stderr) };
+        Queues { stdout, stderr }
     }
 }
 
-/// Blocking, and past `std`'s lock and buffer.
-impl Write for Stream {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match self {
-            Stream::Out => write_blocking(io::stdout().as_fd(), bytes),
-            Stream::Error => write_blocking(io::stderr().as_fd(), bytes),
-        }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-/// Another process may have made the descriptor non-blocking.
-fn write_blocking(fd: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
-    loop {
-        match sys::fd::write(fd, bytes) {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                sys::fd::wait(fd, libc::POLLOUT)?;
-            }
-            result => return result,
-        }
-    }
+#[track_caller]
+fn start<T: Send + 'static>(
+    stream: OutputStream,
+    write: impl FnOnce(OutputStream) -> io::Result<T> + Send + 'static,
+) -> Request<T> {
+    let queues = current::get().local(Queues::new);
+    let (name, which, queue) = match stream {
+        OutputStream::Stdout => ("stdio::stdout", "output", &queues.stdout),
+        OutputStream::Stderr => ("stdio::stderr", "error", &queues.stderr),
+    };
+    Request::write_in_queue(name, queue, move || {
+        write(stream).or_cannot(format_args!("write to standard {which}"))
+    })
 }

@@ -3,10 +3,9 @@
 //! A task does the reading, one chunk ahead at most. It hands each chunk to the poll phase, so that
 //! listeners run, drain and panic as any other callback does.
 
-use super::Input;
+use super::input::Input;
 use crate::error::opaque_debug;
-use crate::runtime::CallSite;
-use crate::runtime::{Core, current, waker};
+use crate::runtime::{CallSite, Core, current, waker};
 use crate::task::spawn;
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
@@ -39,7 +38,7 @@ impl Input {
         };
         let reading = Reading(Rc::new(State {
             core: current::get(),
-            place: Location::caller(),
+            site: Location::caller(),
             open: RefCell::new(Some(open)),
             paused: Cell::new(false),
             referenced,
@@ -60,7 +59,7 @@ opaque_debug!(Reading);
 
 struct State {
     core: Rc<Core>,
-    place: CallSite,
+    site: CallSite,
     /// `None` once ended or closed.
     open: RefCell<Option<Open>>,
     paused: Cell<bool>,
@@ -109,6 +108,11 @@ impl Reading {
         }
     }
 
+    /// What [`set_ref`](Reading::set_ref) was last given, or else the input's own setting.
+    pub fn has_ref(&self) -> bool {
+        self.0.referenced.get()
+    }
+
     /// Makes no further call, not even for the end, and drops the input and the listeners.
     pub fn close(&self) {
         self.0.open.take();
@@ -120,7 +124,7 @@ impl Reading {
         self.0
             .core
             .scheduler
-            .queue_message("Input::on_data", self.0.place, move || reading.deliver());
+            .queue_message("Input::on_data", self.0.site, move || reading.deliver());
     }
 
     fn deliver(&self) {
@@ -148,7 +152,7 @@ impl Reading {
     }
 }
 
-/// The task's share. When the runtime drops the task, the listeners go too.
+/// The reading task's handle. It closes the `Reading` when the runtime drops that task.
 struct Reader(Reading);
 
 impl Reader {

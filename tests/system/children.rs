@@ -1,7 +1,9 @@
 //! Child processes.
 
+use crate::memory::live_bytes;
 use crate::os::{ignore, noise, sh, status_of};
 use crate::support::{Log, bounded, each_profile, in_own_process, run_async, wait_until, with};
+use futures_lite::future::poll_once;
 use futures_lite::{AsyncReadExt, AsyncWriteExt};
 use phaseloop::process::{self, Child};
 use phaseloop::signal::{self, Signal};
@@ -214,5 +216,66 @@ fn a_child_that_the_system_reaps_gives_an_error_and_no_hang() {
         });
         phaseloop::run(script).unwrap();
         assert!(log.take()[0].starts_with("cannot wait for process"));
+    });
+}
+
+#[test]
+fn waits_that_are_given_up_leave_nothing() {
+    run_async(|| async {
+        let mut child = piped(&mut Command::new("cat"));
+        let (stdin, before) = (child.stdin.take(), live_bytes());
+        for _ in 0..20_000 {
+            assert!(poll_once(child.exited()).await.is_none());
+            drop(child.closed());
+        }
+        assert!(live_bytes() - before < 100_000, "{} bytes", live_bytes() - before);
+        let cancelled = child.exited();
+        assert!(cancelled.canceller().cancel());
+        assert_eq!(cancelled.await.unwrap_err().raw_os_error(), Some(libc::ECANCELED));
+        drop(stdin);
+        assert!(child.closed().await.unwrap().success());
+    });
+}
+
+#[test]
+fn giving_up_on_the_output_or_the_close_lets_the_loop_end() {
+    bounded(|| {
+        // Each `cat` keeps its output open until the gate closes.
+        let (gate, _opener) = std::io::pipe().unwrap();
+        let start = move |script| {
+            let mut command = sh(script);
+            process::spawn(command.stdin(gate.try_clone().unwrap()).stdout(Stdio::piped())).unwrap()
+        };
+        let log = Log::default();
+        let task = with!(log => async move {
+            log.push(poll_once(start("cat").output()).await.is_none());
+            log.push(start("cat").output().canceller().cancel());
+            log.push(poll_once(start("exec 3<&0; cat <&3 &").closed()).await.is_none());
+            drop(start("exec 3<&0; cat <&3 &").output());
+        });
+        phaseloop::run(|| drop(phaseloop::spawn(task))).unwrap();
+        assert_eq!(log.take(), ["true"; 3]);
+    });
+}
+
+#[test]
+fn a_child_whose_output_nobody_asks_for_runs_to_its_end() {
+    bounded(|| {
+        let folder = tempfile::tempdir().unwrap();
+        let mut command = sh("head -c 300000 /dev/zero && touch done");
+        phaseloop::run(|| drop(process::output(command.current_dir(&folder)))).unwrap();
+        assert!(folder.path().join("done").exists());
+    });
+}
+
+#[test]
+fn a_child_of_a_parked_loop_can_be_awaited_and_unreferenced_from_anywhere() {
+    bounded(|| {
+        let mut parked = Runtime::builder().build().unwrap();
+        let mut child = parked.enter(|| piped(&mut Command::new("cat"))).unwrap();
+        assert!(child.has_ref());
+        std::thread::scope(|scope| scope.spawn(|| child.set_ref(false)).join().unwrap());
+        assert!(!child.has_ref() && !parked.turn(Wait::No).unwrap());
+        assert!(phaseloop::block_on(async { child.closed().await }).unwrap().unwrap().success());
     });
 }

@@ -6,10 +6,15 @@ mod support;
 
 mod cat_example;
 mod children;
+mod exit;
+mod following;
+mod memory;
 mod open_files;
 mod os;
 mod paths;
+mod pool;
 mod signals;
 mod streams;
 mod watch_example;
+mod watch_limit;
 mod watching;

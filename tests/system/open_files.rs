@@ -154,3 +154,64 @@ fn what_is_awaited_is_send() {
     is_send::<phaseloop::stdio::Input>();
     is_send::<phaseloop::stdio::Output>();
 }
+
+#[test]
+fn a_retried_write_takes_place_once_however_it_is_cut() {
+    run_async(|| async {
+        for (piece, flushes) in [(1, false), (4, false), (6, true), (4, true), (9, false)] {
+            let (mut file, path) = holding("").await;
+            assert!(poll_once(file.write(b"abcdef")).await.is_none());
+            if flushes {
+                file.flush().await.unwrap();
+            }
+            for piece in b"abcdefabc".chunks(piece) {
+                file.write_all(piece).await.unwrap();
+            }
+            assert_eq!(std::fs::read(path).unwrap(), b"abcdefabc", "{piece} {flushes}");
+        }
+    });
+}
+
+#[test]
+fn after_a_seek_the_same_bytes_are_a_new_write() {
+    run_async(|| async {
+        let (mut file, path) = holding("......").await;
+        assert!(poll_once(file.write(b"ab")).await.is_none());
+        file.seek(SeekFrom::Start(4)).await.unwrap();
+        file.write_all(b"ab").await.unwrap();
+        assert_eq!(std::fs::read(path).unwrap(), b"ab..ab");
+    });
+}
+
+#[test]
+fn a_file_from_std_keeps_its_position_and_explains_its_errors() {
+    run_async(|| async {
+        let mut opened = std::fs::File::open("Cargo.toml").unwrap();
+        std::io::Seek::seek(&mut opened, SeekFrom::Start(1)).unwrap();
+        let mut file = File::from_std(opened);
+        assert!(rest(&mut file).await.starts_with("package]"));
+        let error = file.send("x").await.unwrap_err();
+        assert!(error.to_string().starts_with("cannot write the file: "), "{error}");
+    });
+}
+
+#[cfg(feature = "tokio-io")]
+#[test]
+fn tokios_traits_write_seek_and_read() {
+    use std::future::poll_fn;
+    use std::pin::Pin;
+    use tokio::io::{AsyncRead, AsyncSeek, AsyncWrite, ReadBuf};
+    run_async(|| async {
+        let (mut file, _path) = holding("").await;
+        let mut file = Pin::new(&mut file);
+        assert_eq!(poll_fn(|cx| file.as_mut().poll_write(cx, b"0123456789")).await.unwrap(), 10);
+        poll_fn(|cx| file.as_mut().poll_shutdown(cx)).await.unwrap();
+        poll_fn(|cx| file.as_mut().poll_complete(cx)).await.unwrap();
+        file.as_mut().start_seek(SeekFrom::Current(-4)).unwrap();
+        assert_eq!(poll_fn(|cx| file.as_mut().poll_complete(cx)).await.unwrap(), 6);
+        let mut room = [std::mem::MaybeUninit::uninit(); 8];
+        let mut buffer = ReadBuf::uninit(&mut room);
+        poll_fn(|cx| file.as_mut().poll_read(cx, &mut buffer)).await.unwrap();
+        assert_eq!(buffer.filled(), b"6789");
+    });
+}

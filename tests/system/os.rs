@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use phaseloop::signal::Signal;
+use std::ffi::CString;
 use std::fs::{self, File};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd};
 use std::os::unix::fs::OpenOptionsExt;
@@ -90,4 +91,59 @@ pub fn status_of(id: impl std::fmt::Display, field: &str) -> Option<String> {
 /// A zombie is not running.
 pub fn is_running(id: u32) -> bool {
     status_of(id, "State").is_some_and(|state| !state.starts_with(['Z', 'X']))
+}
+
+pub fn replace_output(number: libc::c_int, with: impl AsFd) {
+    // SAFETY: the descriptor stays open, so its users are unharmed.
+    assert_eq!(unsafe { libc::dup2(with.as_fd().as_raw_fd(), number) }, number);
+}
+
+/// Swaps two names in one step.
+pub fn exchange(first: &Path, second: &Path) {
+    let [first, second] = [first, second].map(|it| CString::new(it.to_str().unwrap()).unwrap());
+    let (here, how) = (libc::AT_FDCWD, libc::RENAME_EXCHANGE);
+    // SAFETY: both paths are C strings that outlive the call.
+    assert_eq!(unsafe { libc::renameat2(here, first.as_ptr(), here, second.as_ptr(), how) }, 0);
+}
+
+/// A library that handles a signal as tokio does: it calls the handler that it replaced.
+pub mod other_library {
+    use libc::{c_int, c_void, siginfo_t};
+    use phaseloop::signal::Signal;
+    use std::sync::OnceLock;
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+    type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
+
+    static HEARD: AtomicUsize = AtomicUsize::new(0);
+    static REPLACED: OnceLock<libc::sigaction> = OnceLock::new();
+
+    extern "C" fn handle(signal: c_int, info: *mut siginfo_t, state: *mut c_void) {
+        HEARD.fetch_add(1, SeqCst);
+        if let Some(replaced) = REPLACED.get().filter(|it| it.sa_flags & libc::SA_SIGINFO != 0) {
+            // SAFETY: `SA_SIGINFO` gives the handler this signature.
+            unsafe {
+                std::mem::transmute::<usize, Handler>(replaced.sa_sigaction)(signal, info, state)
+            }
+        }
+    }
+
+    pub fn install(signal: Signal) {
+        // SAFETY: zeros are a valid `sigaction`, the pointers are valid, and the handler takes no lock.
+        unsafe {
+            let [mut ours, mut replaced]: [libc::sigaction; 2] = std::mem::zeroed();
+            (ours.sa_sigaction, ours.sa_flags) = (handle as Handler as usize, libc::SA_SIGINFO);
+            assert_eq!(libc::sigaction(signal.as_raw(), &raw const ours, &raw mut replaced), 0);
+            assert!(REPLACED.set(replaced).is_ok());
+        }
+    }
+
+    pub fn uninstall(signal: Signal) {
+        // SAFETY: the action is one that the system gave us.
+        unsafe { libc::sigaction(signal.as_raw(), REPLACED.get().unwrap(), std::ptr::null_mut()) };
+    }
+
+    pub fn heard() -> usize {
+        HEARD.load(SeqCst)
+    }
 }

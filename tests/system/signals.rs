@@ -1,7 +1,8 @@
 //! Signals. Each test has a process of its own.
 
-use crate::os::{ignore, make_fifo, raise, signal_thread, status_of, thread_id};
+use crate::os::{ignore, make_fifo, other_library, raise, signal_thread, status_of, thread_id};
 use crate::support::{Log, each_profile, in_own_process, ms, wait_until, with};
+use futures_lite::StreamExt;
 use phaseloop::signal::{self, Signal};
 use phaseloop::time::timeout;
 use phaseloop::{Runtime, current_phase, fs, set_immediate, spawn};
@@ -207,5 +208,93 @@ fn what_cannot_be_caught_is_refused_by_name() {
             assert!(!is_in("SigCgt", Signal::HUP));
             phaseloop::run(|| drop(signal::on(signal, |_| ()).unwrap_err())).unwrap();
         }
+    });
+}
+
+/// Raises the signal once for a new listener, and gives how often that heard it.
+fn times_heard(signal: Signal, before_raising: impl FnOnce()) -> usize {
+    let log = Log::default();
+    let script = || {
+        signal::on(signal, with!(log => move |_| log.push("heard"))).unwrap();
+        before_raising();
+        raise(signal);
+    };
+    phaseloop::run(script).unwrap();
+    log.take().len()
+}
+
+#[test]
+fn an_earlier_handler_of_another_library_hears_too() {
+    in_own_process(|| {
+        other_library::install(Signal::TERM);
+        assert_eq!((times_heard(Signal::TERM, || ()), other_library::heard()), (1, 1));
+        raise(Signal::TERM);
+        assert_eq!(other_library::heard(), 2);
+    });
+}
+
+#[test]
+fn a_later_handler_of_another_library_outlasts_our_listeners() {
+    in_own_process(|| {
+        assert_eq!(times_heard(Signal::TERM, || other_library::install(Signal::TERM)), 1);
+        raise(Signal::TERM);
+        assert_eq!(other_library::heard(), 2);
+        (0..20).for_each(|_| assert_eq!(times_heard(Signal::TERM, || ()), 1));
+        assert_eq!(other_library::heard(), 22);
+    });
+}
+
+#[test]
+fn the_default_action_returns_when_a_later_library_leaves_last() {
+    in_own_process(|| {
+        // Its default action is to do nothing, so the test survives it.
+        times_heard(Signal::WINCH, || other_library::install(Signal::WINCH));
+        other_library::uninstall(Signal::WINCH);
+        raise(Signal::WINCH);
+        assert!(!is_in("SigCgt", Signal::WINCH));
+    });
+}
+
+#[test]
+fn a_signal_during_the_last_callback_is_heard() {
+    in_own_process(|| {
+        let last = || drop(phaseloop::set_timeout(ms(1), || raise(Signal::TERM)));
+        assert_eq!(times_heard(Signal::TERM, last), 2);
+    });
+}
+
+#[test]
+fn a_flood_for_a_callback_is_bounded_and_hides_no_other_signal() {
+    in_own_process(|| {
+        let log = Log::default();
+        let script = || {
+            signal::on(Signal::USR1, with!(log => move |_| log.push("flood"))).unwrap();
+            signal::once(Signal::TERM, log.says("term")).unwrap();
+            for _ in 0..20 {
+                (0..2000).for_each(|_| raise(Signal::USR1));
+                // A new subscriber hands out what has been caught, as another loop would.
+                drop(signal::listen([Signal::USR2]));
+            }
+            raise(Signal::TERM);
+        };
+        phaseloop::run(script).unwrap();
+        assert_eq!(log.take(), [vec!["flood"; 1024], vec!["term"]].concat());
+    });
+}
+
+#[test]
+fn signals_are_a_stream_and_a_listener_tells_its_reference() {
+    in_own_process(|| {
+        let test = async {
+            let signals = signal::listen([Signal::USR1, Signal::USR2]).unwrap();
+            let listener = signal::once(Signal::USR1, || raise(Signal::USR2)).unwrap();
+            assert!(!listener.has_ref());
+            listener.set_ref(true);
+            assert!(listener.has_ref());
+            raise(Signal::USR1);
+            let both: Vec<_> = signals.map(Result::unwrap).take(2).collect().await;
+            assert_eq!((both, listener.has_ref()), (vec![Signal::USR1, Signal::USR2], false));
+        };
+        phaseloop::block_on(test).unwrap();
     });
 }

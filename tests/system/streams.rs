@@ -1,12 +1,14 @@
 //! Standard input, and reading by callback. `cat_example` covers standard output.
 
 use crate::children::piped;
-use crate::os::{is_nonblocking, make_nonblocking, replace_stdin, sh, terminal};
+use crate::exit::stuck_runtime;
+use crate::os::{is_nonblocking, make_nonblocking, replace_output, replace_stdin, sh, terminal};
 use crate::support::{Log, each_profile, holding, in_own_process, ms, on_drop, with};
 use futures_lite::AsyncReadExt;
 use phaseloop::time::timeout;
 use phaseloop::{Runtime, Wait, current_phase, fs, next_tick, queue_microtask, spawn, stdio};
 use std::io::{Seek, Write};
+use std::os::fd::AsFd;
 use std::process::Command;
 
 fn read_stdin_by_callback() -> Vec<String> {
@@ -145,5 +147,52 @@ fn dropping_the_runtime_drops_the_listeners() {
         let _handle = runtime.enter(|| child.stdout.take().unwrap().on_data(move |_, _| unrun()));
         drop(runtime);
         assert_eq!(log.take(), ["dropped"]);
+    });
+}
+
+/// Runs `body` with standard output and error led elsewhere. The test harness needs them back.
+fn with_outputs(stdout: impl AsFd, stderr: impl AsFd, body: impl FnOnce()) {
+    let saved = [std::io::stdout().as_fd(), std::io::stderr().as_fd()]
+        .map(|fd| fd.try_clone_to_owned().unwrap());
+    replace_output(1, stdout);
+    replace_output(2, stderr);
+    body();
+    replace_output(1, &saved[0]);
+    replace_output(2, &saved[1]);
+}
+
+#[test]
+fn output_and_errors_that_lead_to_one_file_are_all_there_in_order() {
+    in_own_process(|| {
+        let (mut file, streams) =
+            (tempfile::tempfile().unwrap(), [stdio::stdout(), stdio::stderr()]);
+        let send = |line: usize| drop(streams[line % 2].send(format!("{line}\n")));
+        with_outputs(&file, &file, || {
+            phaseloop::block_on(async { (0..2000).for_each(send) }).unwrap()
+        });
+        file.rewind().unwrap();
+        let expected: String = (0..2000).map(|line| format!("{line}\n")).collect();
+        assert!(std::io::read_to_string(file).unwrap() == expected);
+    });
+}
+
+#[test]
+fn streams_wait_neither_for_slow_jobs_nor_for_a_stalled_output() {
+    in_own_process(|| {
+        let [(input, mut typed), (_unread, output), (errors, error)] =
+            [(); 3].map(|()| std::io::pipe().unwrap());
+        typed.write_all(b"echoed").unwrap();
+        replace_stdin(input);
+        with_outputs(output, error, || {
+            let echo = async {
+                (0..3).for_each(|_| drop(stdio::stdout().send(vec![0; 1 << 20])));
+                let mut bytes = [0; 6];
+                stdio::stdin().read_exact(&mut bytes).await?;
+                stdio::stderr().send(bytes).await
+            };
+            let (mut runtime, _release) = stuck_runtime();
+            runtime.block_on(echo).unwrap().unwrap();
+        });
+        assert_eq!(std::io::read_to_string(errors).unwrap(), "echoed");
     });
 }

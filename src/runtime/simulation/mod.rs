@@ -14,10 +14,10 @@ use super::scheduler::Scheduler;
 use super::sweep::Sweep;
 use crate::containers::Trim;
 use crate::phase::time::{MILLISECOND, Nanos};
-use crate::pool::{Lane, Order};
+use crate::pool::{JobQueue, Queued, Submission};
 pub use choice::Choice;
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -35,8 +35,9 @@ pub(crate) struct Simulation {
 }
 
 struct HeldJob {
-    order: Order,
-    lane: Option<Arc<Lane>>,
+    submission: Submission,
+    queue: Option<Arc<JobQueue>>,
+    is_write: bool,
     since: Duration,
 }
 
@@ -80,7 +81,7 @@ impl Simulation {
     }
 
     /// Moves the clock to `deadline`, or to the moment before it at which a job finishes.
-    pub fn sleep_until(&self, deadline: Nanos, run: impl Fn(Order)) {
+    pub fn sleep_until(&self, deadline: Nanos, run: impl Fn(Submission)) {
         let span = deadline.saturating_sub(self.scheduler.clock.now());
         let millis = usize::try_from(span / MILLISECOND).unwrap_or(usize::MAX);
         let has_jobs = !self.jobs.borrow().is_empty();
@@ -100,15 +101,17 @@ impl Simulation {
 
 /// The pool.
 impl Simulation {
-    pub fn hold(&self, order: Order, lane: Option<&Arc<Lane>>) {
+    pub fn hold(&self, submission: Submission, queued: Option<Queued<'_>>) {
         let since = self.scheduler.clock.peek();
-        self.jobs.borrow_mut().push_back(HeldJob { order, lane: lane.cloned(), since });
+        let (queue, is_write) =
+            (queued.map(|it| it.queue.clone()), queued.is_some_and(|it| it.is_write));
+        self.jobs.borrow_mut().push_back(HeldJob { submission, queue, is_write, since });
     }
 
     /// Runs the jobs that finish in this poll phase. `may_wait` says whether some may be left.
-    pub fn run_jobs(&self, may_wait: impl Fn() -> bool, run: impl Fn(Order)) {
-        while let Some(order) = self.next_job(&may_wait) {
-            run(order);
+    pub fn run_jobs(&self, may_wait: impl Fn() -> bool, run: impl Fn(Submission)) {
+        while let Some(submission) = self.next_job(&may_wait) {
+            run(submission);
         }
     }
 
@@ -120,31 +123,42 @@ impl Simulation {
         self.jobs.borrow_mut().trim();
     }
 
-    pub(super) fn sweep(&self, sweep: &mut Sweep) {
-        sweep.each(self.jobs.take(), |job| job.order.abandon());
+    /// Hands each held job to `end`, for the closed pool to finish or drop.
+    pub(super) fn sweep(&self, sweep: &mut Sweep, end: impl Fn(Submission, Option<Queued<'_>>)) {
+        sweep.each(self.jobs.take(), |HeldJob { submission, queue, is_write, .. }| {
+            end(submission, queue.as_ref().map(|queue| Queued { queue, is_write }));
+        });
     }
 
-    fn next_job(&self, may_wait: impl Fn() -> bool) -> Option<Order> {
+    fn next_job(&self, may_wait: impl Fn() -> bool) -> Option<Submission> {
         let mut position = 0;
         if self.chooser.is_some() && !self.jobs.borrow().is_empty() {
             let running = self.running_jobs();
             let choice = Choice::Job { jobs: running.len(), may_wait: may_wait() };
             position = *running.get(self.choose(choice))?;
         }
-        let HeldJob { order, since, .. } = self.jobs.borrow_mut().remove(position)?;
-        let (work, waited) = (Work::new(Kind::Job, order.id), self.scheduler.clock.peek() - since);
+        let HeldJob { submission, since, .. } = self.jobs.borrow_mut().remove(position)?;
+        let (work, waited) =
+            (Work::new(Kind::Job, submission.id), self.scheduler.clock.peek() - since);
         self.scheduler.observers.report(|| Event::JobBegan { work, waited });
-        Some(order)
+        Some(submission)
     }
 
     /// The positions of the held jobs that a real pool would be running now.
     fn running_jobs(&self) -> Vec<usize> {
-        let jobs = self.jobs.borrow();
-        let has_room = |position: usize, lane: &Arc<Lane>| {
-            let ahead = jobs.range(..position).filter_map(|job| job.lane.as_ref());
-            ahead.filter(|other| Arc::ptr_eq(other, lane)).count() < lane.width()
+        let (mut in_queue, mut on_pool) = (HashMap::new(), 0);
+        let mut has_room = |job: &HeldJob| {
+            if let Some(queue) = &job.queue {
+                let count = in_queue.entry(Arc::as_ptr(queue)).or_insert(0);
+                *count += 1;
+                if *count > queue.concurrency() || queue.has_own_threads() {
+                    return *count <= queue.concurrency();
+                }
+            }
+            on_pool += 1;
+            on_pool <= self.pool_threads
         };
-        let may_run = |&at: &usize| jobs[at].lane.as_ref().is_none_or(|lane| has_room(at, lane));
-        (0..jobs.len()).filter(may_run).take(self.pool_threads).collect()
+        let jobs = self.jobs.borrow();
+        (0..jobs.len()).filter(|&position| has_room(&jobs[position])).collect()
     }
 }

@@ -1,11 +1,34 @@
-//! Learning that a child has exited, without `SIGCHLD`: those merge, and other code may want them.
+//! A child's pipes, and learning that it has exited. `SIGCHLD` is not used: those signals merge, and
+//! other code may want them.
 
-use super::{checked, uninterrupted};
-use std::os::fd::OwnedFd;
-use std::{io, thread};
+use super::{checked, fd, uninterrupted};
+use std::io::{self, PipeReader, PipeWriter};
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::Child;
+use std::thread;
 
-/// A descriptor that turns readable when the child `pid` has exited. The child is not reaped.
-pub(crate) fn exit_notice(pid: u32) -> io::Result<OwnedFd> {
+/// Our ends of a child's pipes, non-blocking. The child's ends are other files, and stay blocking.
+pub(crate) struct Pipes {
+    pub stdin: Option<PipeWriter>,
+    pub stdout: Option<PipeReader>,
+    pub stderr: Option<PipeReader>,
+}
+
+pub(crate) fn take_pipes(child: &mut Child) -> io::Result<Pipes> {
+    fn ours<T: From<OwnedFd>>(pipe: Option<impl Into<OwnedFd>>) -> io::Result<Option<T>> {
+        let Some(pipe) = pipe.map(Into::into) else { return Ok(None) };
+        fd::set_nonblocking(pipe.as_fd(), true)?;
+        Ok(Some(pipe.into()))
+    }
+    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    Ok(Pipes { stdin: ours(stdin)?, stdout: ours(stdout)?, stderr: ours(stderr)? })
+}
+
+/// Turns readable when a child has exited.
+pub(crate) type ExitNotice = OwnedFd;
+
+/// The notice leaves the child `pid` unreaped.
+pub(crate) fn exit_notice(pid: u32) -> io::Result<ExitNotice> {
     // Kernels before 5.3, and some sandboxes, have no pidfd.
     #[cfg(target_os = "linux")]
     if let Ok(pidfd) = pidfd(pid) {
@@ -48,7 +71,7 @@ pub(crate) fn after_exit(pid: u32, then: impl FnOnce() + Send + 'static) -> io::
 
 #[cfg(test)]
 mod tests {
-    use crate::sys::fd;
+    use super::fd;
     use std::os::fd::AsFd;
     use std::process::{Command, Stdio};
 

@@ -48,7 +48,6 @@ pub(crate) fn write(fd: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
     uninterrupted(|| counted(unsafe { libc::write(fd.as_raw_fd(), start, length) }))
 }
 
-/// Unlike a drop, this reports failure: a network file system may tell of a lost write only now.
 pub(crate) fn close(fd: OwnedFd) -> io::Result<()> {
     // SAFETY: we own the descriptor, and give it up here.
     match checked(unsafe { libc::close(fd.into_raw_fd()) }) {

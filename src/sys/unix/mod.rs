@@ -2,7 +2,8 @@
 
 pub(crate) mod child;
 pub(crate) mod clock;
-pub(crate) mod fd;
+mod fd;
+pub(crate) mod fs;
 pub(crate) mod in_flight;
 #[cfg(target_os = "linux")]
 pub(crate) mod inotify;
@@ -11,12 +12,18 @@ pub(crate) mod nested;
 pub(crate) mod net;
 pub(crate) mod poll;
 pub(crate) mod signal;
+pub(crate) mod stdio;
 
 use std::io;
 
 /// Turns a system call's `-1` into the error that it stands for.
 fn checked(result: libc::c_int) -> io::Result<libc::c_int> {
     if result == -1 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+/// The error of a request that has been cancelled.
+pub(crate) fn cancelled() -> io::Error {
+    io::Error::from_raw_os_error(libc::ECANCELED)
 }
 
 /// Makes a call again for as long as signals interrupt it.

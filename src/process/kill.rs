@@ -1,0 +1,26 @@
+//! Signalling a process by its id.
+
+use crate::error::Context;
+use crate::signal::Signal;
+use crate::sys;
+use std::io;
+
+/// Sends a signal to a process. Signal 0 only asks whether it exists. For a child, use
+/// [`Child::kill`](crate::process::Child::kill), which cannot hit a process that has taken over the id.
+///
+/// # Errors
+/// If there is no such process, or we may not signal it.
+pub fn kill(id: u32, signal: Signal) -> io::Result<()> {
+    let sent = sys::signal::send(id, signal.as_raw());
+    sent.or_cannot(format_args!("send {signal} to process {id}"))
+}
+
+/// Like [`kill`], for every member of a process group. A child that was started with
+/// `CommandExt::process_group(0)` leads one with its own id.
+///
+/// # Errors
+/// If the group has no member that we may signal.
+pub fn kill_group(id: u32, signal: Signal) -> io::Result<()> {
+    let sent = sys::signal::send_to_group(id, signal.as_raw());
+    sent.or_cannot(format_args!("send {signal} to process group {id}"))
+}

@@ -1,0 +1,280 @@
+//! The handle of a request, and the three ways to take its result.
+
+use super::completion::{Completer, Completion, Withdrawal};
+use super::job::JobCell;
+use super::outcome::{Address, Outcome};
+use crate::error::{Reason, opaque_debug};
+use crate::pool::{Job, JobQueue, Queued};
+use crate::promise::Promise;
+use crate::runtime::observer::Kind;
+use crate::runtime::{Core, current, waker};
+use crate::sys;
+use std::io;
+use std::panic::Location;
+use std::pin::Pin;
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll};
+
+/// Runs `work` on the thread pool. If it panics, the request ends with an error.
+///
+/// ```
+/// phaseloop::run(|| {
+///     phaseloop::spawn_blocking(|| (1..=20_u64).product::<u64>())
+///         .on_done(|result| println!("20! = {}", result.unwrap()));
+/// })?;
+/// # Ok::<(), phaseloop::Error>(())
+/// ```
+///
+/// # Panics
+/// If no loop is running on this thread.
+#[inline]
+#[track_caller]
+pub fn spawn_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Request<T> {
+    Request::on_pool("spawn_blocking", || Ok(work()))
+}
+
+/// Work that has been started and finishes once, such as a file read or a pool job.
+///
+/// Take its result by [`on_done`](Request::on_done), by [`promise`](Request::promise), or by
+/// awaiting it. Until it finishes, it keeps the loop alive. Dropping it cancels no work, unless you
+/// ask for that with [`cancel_on_drop`](Request::cancel_on_drop).
+///
+/// It is `Send`, so that futures which hold it are, but taking the result on another thread panics.
+pub struct Request<T> {
+    /// `None` only while `on_done` drops the rest.
+    outcome: Option<Arc<dyn Outcome<T>>>,
+    address: Address,
+    cancels_on_drop: bool,
+    was_awaited: bool,
+}
+
+opaque_debug!(Request<T>);
+
+/// Starting one. In each, `name` is for observers.
+impl<T: Send + 'static> Request<T> {
+    /// Starts `work` on the pool.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn on_pool(
+        name: &'static str,
+        work: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> Self {
+        Self::submit(name, None, work)
+    }
+
+    /// Starts `work` when `queue` lets it through.
+    #[track_caller]
+    pub(crate) fn in_queue(
+        name: &'static str,
+        queue: &Arc<JobQueue>,
+        work: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> Self {
+        Self::submit(name, Some(Queued { queue, is_write: false }), work)
+    }
+
+    /// Like `in_queue`, for work that must be done even if the runtime is dropped first.
+    #[track_caller]
+    pub(crate) fn write_in_queue(
+        name: &'static str,
+        queue: &Arc<JobQueue>,
+        work: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> Self {
+        Self::submit(name, Some(Queued { queue, is_write: true }), work)
+    }
+
+    #[inline]
+    #[track_caller]
+    fn submit(
+        name: &'static str,
+        queued: Option<Queued<'_>>,
+        work: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> Self {
+        let core = current::get();
+        let address = open(&core, Kind::Job, name);
+        let job = JobCell::new(address, work);
+        core.requests.submit(address.key, job.clone(), queued);
+        Request { outcome: Some(job), address, cancels_on_drop: false, was_awaited: false }
+    }
+
+    /// A request that needs no worker, and the means to finish it. It cannot be cancelled.
+    #[track_caller]
+    pub(crate) fn pending(name: &'static str) -> (Self, Completer<T>) {
+        Self::completed_by(name, Completion::new(None))
+    }
+
+    /// Like `pending`, for a request that only waits for something. Dropping or cancelling it ends
+    /// the wait, and calls `on_withdrawal` to free what the wait holds.
+    #[track_caller]
+    pub(crate) fn wait(
+        name: &'static str,
+        on_withdrawal: impl FnOnce(Withdrawal) + Send + 'static,
+    ) -> (Self, Completer<T>) {
+        let completion = Completion::new(Some(Box::new(on_withdrawal)));
+        let (request, completer) = Self::completed_by(name, completion);
+        (request.cancel_on_drop(), completer)
+    }
+
+    #[track_caller]
+    fn completed_by(name: &'static str, completion: Arc<Completion<T>>) -> (Self, Completer<T>) {
+        let address = open(&current::get(), Kind::Request, name);
+        let outcome: Option<Arc<dyn Outcome<T>>> = Some(completion.clone());
+        let request = Request { outcome, address, cancels_on_drop: false, was_awaited: false };
+        (request, Completer { completion, address })
+    }
+}
+
+#[inline]
+#[track_caller]
+fn open(core: &Core, kind: Kind, name: &'static str) -> Address {
+    Address { loop_id: core.id, key: core.requests.open(kind, name, Location::caller()) }
+}
+
+impl<T: Send + 'static> Request<T> {
+    /// Calls `f` with the result, in the poll phase, and never before this call has returned.
+    #[inline]
+    #[track_caller]
+    pub fn on_done(mut self, f: impl FnOnce(io::Result<T>) + 'static) {
+        let (Address { loop_id, key }, outcome) = (self.address, self.outcome.take());
+        let Some((core, outcome)) = current::owner(loop_id, "request").zip(outcome) else { return };
+        let deliver = move || {
+            let result = outcome.take();
+            // Nothing of the job is left while the callback runs.
+            drop(outcome);
+            f(result);
+        };
+        if core.requests.is_open(key) {
+            core.requests.on_done(key, deliver);
+        } else {
+            core.scheduler.queue_message("Request::on_done", Location::caller(), deliver);
+        }
+    }
+
+    /// The result as a promise. A failure rejects it with the `io::Error`.
+    ///
+    /// # Panics
+    /// If its loop is gone, and no other is running to hold the promise.
+    #[track_caller]
+    pub fn promise(self) -> Promise<T> {
+        let core = current::owner(self.address.loop_id, "request").unwrap_or_else(current::get);
+        let ((promise, resolver), site) = (Promise::with_resolvers_on(core), Location::caller());
+        let reason = move |error| Reason::unplaced(error).placed_at(site);
+        self.on_done(move |result| resolver.settle(result.map_err(reason)));
+        promise
+    }
+
+    /// A way to cancel the request, which works after its result has been asked for.
+    pub fn canceller(&self) -> Canceller {
+        let job: Arc<dyn Job> = self.outcome().clone();
+        Canceller { job: Arc::downgrade(&job), address: self.address }
+    }
+
+    /// Makes a drop of this request cancel its work, if that has not begun. So a job whose caller
+    /// has timed out or gone takes no worker. After `on_done` or `promise`, it has no effect.
+    ///
+    /// ```
+    /// use phaseloop::{spawn_blocking, time::timeout};
+    /// use std::time::Duration;
+    ///
+    /// let answer = phaseloop::block_on(async {
+    ///     timeout(Duration::from_secs(30), spawn_blocking(|| 6 * 7).cancel_on_drop()).await
+    /// })???;
+    /// assert_eq!(answer, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[must_use = "dropping the request now would cancel it"]
+    pub fn cancel_on_drop(mut self) -> Self {
+        self.cancels_on_drop = true;
+        self
+    }
+}
+
+impl<T> Request<T> {
+    fn outcome(&self) -> &Arc<dyn Outcome<T>> {
+        self.outcome.as_ref().expect("only `on_done` takes it, and that consumes the request")
+    }
+
+    /// Has the running loop take over a pool job's request, wherever the job was started. Returns
+    /// whether the request belonged to another loop.
+    #[inline]
+    pub(crate) fn move_to_running_loop(&mut self) -> bool {
+        let is_foreign = current::is_another_running(self.address.loop_id);
+        if is_foreign {
+            let mut address = self.address;
+            self.outcome().forward(&mut || {
+                address = open(&current::get(), Kind::Request, "Request::poll");
+                address
+            });
+            self.address = address;
+        }
+        is_foreign
+    }
+
+    #[cold]
+    fn give_up(&self, outcome: &dyn Outcome<T>) {
+        if outcome.give_up(self.was_awaited) {
+            // At once if it can be: a task may give up many times before the loop turns again.
+            let Address { loop_id, key } = self.address;
+            current::run_on(loop_id, move |core| core.requests.close(key));
+        }
+    }
+}
+
+/// Polling it again after its result is an error, not a panic.
+impl<T> Future for Request<T> {
+    type Output = io::Result<T>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<T>> {
+        let this = self.get_mut();
+        this.was_awaited = true;
+        let mut owner = current::owner(this.address.loop_id, "request");
+        // A loop that is not running would never say that the job is done. On the virtual clock it
+        // would not even do the job.
+        if current::is_another_running(this.address.loop_id)
+            && owner.as_ref().is_some_and(|parked| parked.requests.is_on_pool(this.address.key))
+        {
+            this.move_to_running_loop();
+            owner = current::find(this.address.loop_id);
+        }
+        match owner {
+            Some(core) if core.requests.is_open(this.address.key) => {
+                let waker = waker::keep(cx.waker());
+                core.requests.on_done(this.address.key, || waker.wake());
+                Poll::Pending
+            }
+            _ => Poll::Ready(this.outcome().take()),
+        }
+    }
+}
+
+impl<T> Drop for Request<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.cancels_on_drop
+            && let Some(outcome) = &self.outcome
+        {
+            self.give_up(&**outcome);
+        }
+    }
+}
+
+/// Cancels a [`Request`], from any thread.
+#[derive(Clone)]
+pub struct Canceller {
+    job: Weak<dyn Job>,
+    address: Address,
+}
+
+opaque_debug!(Canceller);
+
+impl Canceller {
+    /// Returns true if the work had not begun. It then never will, and the request ends with the
+    /// error `ECANCELED`. Work that has begun finishes as usual. A wait for a child process can be
+    /// cancelled until it is over.
+    pub fn cancel(&self) -> bool {
+        let cancelled = self.job.upgrade().is_some_and(|job| job.cancel(sys::cancelled()));
+        if cancelled {
+            self.address.finish();
+        }
+        cancelled
+    }
+}

@@ -160,7 +160,6 @@ impl<T: AsFd> Async<T> {
     }
 
     /// Ready once the peer has ended its side or is gone, even if there are bytes left to read.
-    #[allow(dead_code)]
     pub(crate) fn poll_hang_up(
         &self,
         cx: &mut Context<'_>,

@@ -6,47 +6,106 @@ use crate::error::Context;
 use crate::io::Async;
 use crate::runtime::CallSite;
 use crate::sys::net::is_in_progress;
+use crate::time::{Sleep, sleep};
 use socket2::{Domain, SockAddr, Type};
+use std::future::poll_fn;
 use std::io;
+use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::pin::Pin;
+use std::task::Poll;
+use std::time::Duration;
 
-/// Tries each address in turn, and reports the last one's error.
-pub(super) async fn tcp(
-    target: Target,
-    options: Options,
-    site: CallSite,
-) -> io::Result<Async<Raw>> {
-    let mut outcome = Err(io::Error::new(io::ErrorKind::InvalidInput, "no address to connect to"));
-    for address in target.resolve().await? {
-        let attempt =
+/// How long an address may stay silent before the next is tried beside it, as RFC 8305 advises.
+const ATTEMPT_DELAY: Duration = Duration::from_millis(250);
+
+/// No event says that a Unix backlog has room, so connecting is tried again after pauses that double.
+const FIRST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
+/// A connection, with its peer's address: the system forgets that when the connection is reset.
+#[derive(Debug)]
+pub(super) struct Connected {
+    pub socket: Async<Raw>,
+    /// `None` for a Unix socket, and for one that was taken over.
+    pub peer: Option<SocketAddr>,
+}
+
+/// Starts the addresses in turn, each when the one before has failed or been silent for too long.
+/// The first to connect wins. If none does, the error is the last address's.
+pub(super) async fn tcp(target: Target, options: Options, site: CallSite) -> io::Result<Connected> {
+    let attempt = async |address: SocketAddr| {
+        let attempted =
             async { connect(options.open(address, Type::STREAM)?, address.into(), site).await };
-        let attempted = attempt.await;
-        outcome = attempted.or_cannot(format_args!("connect to {address}"));
-        if outcome.is_ok() {
-            break;
+        attempted.await.or_cannot(format_args!("connect to {address}"))
+    };
+    let mut untried = target.resolve().await?.into_iter();
+    let (mut attempts, mut delay) = (Vec::new(), None::<Sleep>);
+    let mut last_error = None;
+    poll_fn(|cx| {
+        loop {
+            let mut index = 0;
+            while let Some((is_last, attempt)) = attempts.get_mut(index) {
+                match Future::poll(Pin::as_mut(attempt), cx) {
+                    Poll::Pending => index += 1,
+                    Poll::Ready(Ok(connected)) => return Poll::Ready(Ok(connected)),
+                    Poll::Ready(Err(error)) => {
+                        if *is_last {
+                            last_error = Some(error);
+                        }
+                        drop(attempts.remove(index));
+                        delay = None;
+                    }
+                }
+            }
+            if delay.as_mut().is_some_and(|delay| Pin::new(delay).poll(cx).is_pending()) {
+                return Poll::Pending;
+            }
+            match untried.next() {
+                Some(address) => {
+                    let is_last = untried.len() == 0;
+                    attempts.push((is_last, Box::pin(attempt(address))));
+                    delay = (!is_last).then(|| sleep(ATTEMPT_DELAY));
+                }
+                None if attempts.is_empty() => {
+                    let none =
+                        || io::Error::new(io::ErrorKind::InvalidInput, "no address to connect to");
+                    return Poll::Ready(Err(last_error.take().unwrap_or_else(none)));
+                }
+                None => return Poll::Pending,
+            }
         }
+    })
+    .await
+}
+
+/// Waits for room in a full backlog, as a blocking connect does.
+pub(super) async fn unix(path: PathBuf, site: CallSite) -> io::Result<Connected> {
+    let mut pause = FIRST_PAUSE;
+    loop {
+        let attempt = async {
+            connect(open(Domain::UNIX, Type::STREAM)?, SockAddr::unix(&path)?, site).await
+        };
+        match attempt.await {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => sleep(pause).await,
+            outcome => return outcome.doing("connect to", &path),
+        }
+        pause = LONGEST_PAUSE.min(pause * 2);
     }
-    outcome
 }
 
-pub(super) async fn unix(path: PathBuf, site: CallSite) -> io::Result<Async<Raw>> {
-    let attempt =
-        async { connect(open(Domain::UNIX, Type::STREAM)?, SockAddr::unix(&path)?, site).await };
-    attempt.await.doing("connect to", &path)
-}
-
-async fn connect(socket: Raw, address: SockAddr, site: CallSite) -> io::Result<Async<Raw>> {
+async fn connect(socket: Raw, address: SockAddr, site: CallSite) -> io::Result<Connected> {
     match socket.connect(&address) {
         Err(error) if !is_in_progress(&error) => return Err(error),
         _ => {}
     }
     let socket = Async::named("connect", site, socket)?;
-    socket.write_with(has_connected).await?;
-    Ok(socket)
+    let peer = socket.write_with(connected_peer).await?.as_socket();
+    Ok(Connected { socket, peer })
 }
 
 /// Being writable is not enough: a refusal looks the same, and an event may be spurious.
-fn has_connected(socket: &Raw) -> io::Result<()> {
+fn connected_peer(socket: &Raw) -> io::Result<SockAddr> {
     if let Some(error) = socket.take_error()? {
         return Err(error);
     }
@@ -54,6 +113,6 @@ fn has_connected(socket: &Raw) -> io::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::NotConnected => {
             Err(io::ErrorKind::WouldBlock.into())
         }
-        peer => peer.map(drop),
+        peer => peer,
     }
 }

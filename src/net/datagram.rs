@@ -3,6 +3,7 @@
 use super::callbacks::Callbacks;
 use super::{Options, nonblocking, not_open};
 use crate::containers::Trim;
+use crate::context::{self, Snapshot};
 use crate::error::opaque_debug;
 use crate::runtime::{CallSite, Direction, Flow, Handler, Registration, current};
 use crate::sys::net::cancelled;
@@ -57,6 +58,8 @@ struct Unsent {
 struct Endpoint {
     registration: Registration,
     site: CallSite,
+    /// The context that made it, in which all listeners run. A dispatch from the reactor is in it already.
+    context: Snapshot,
     /// `None` once closed.
     socket: RefCell<Option<UdpSocket>>,
     reading: Cell<bool>,
@@ -91,6 +94,7 @@ impl DatagramSocket {
         let endpoint = Rc::new(Endpoint {
             registration: Registration::new(&core.reactor, "DatagramSocket", site, &socket)?,
             site,
+            context: Snapshot::capture(),
             socket: RefCell::new(Some(socket)),
             reading: Cell::new(false),
             listeners: Callbacks::default(),
@@ -137,7 +141,7 @@ impl DatagramSocket {
         to: SocketAddr,
         done: impl FnOnce(io::Result<()>) + 'static,
     ) {
-        self.send(bytes.as_ref(), to, Some(Box::new(done)));
+        self.send(bytes.as_ref(), to, Some(Box::new(context::bind(done))));
     }
 
     /// The address that it is bound to.
@@ -224,7 +228,7 @@ impl DatagramSocket {
         self.0.outcomes.borrow_mut().trim();
         match next {
             Some((Some(done), outcome)) => self.0.registration.scheduler().call(|| done(outcome)),
-            Some((None, Err(error))) => self.emit(Err(error)),
+            Some((None, Err(error))) => self.0.context.run(|| self.emit(Err(error))),
             _ => Ok(()),
         }
     }
@@ -262,7 +266,9 @@ impl DatagramSocket {
             socket.0.listeners.clear();
         });
         for listener in listeners {
-            scheduler.queue_close("DatagramSocket::on_close", self.0.site, listener);
+            self.0
+                .context
+                .run(|| scheduler.queue_close("DatagramSocket::on_close", self.0.site, listener));
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Listeners to await.
 
+use super::connect::Connected;
 use super::listening::{Listening, back_off};
 use super::{Options, Raw, TcpStream, UnixStream, internet, nonblocking};
 use crate::io::{Async, Wait};
@@ -30,7 +31,7 @@ use std::task::{Context, Poll, ready};
 #[derive(Debug)]
 pub struct TcpListener(Async<Listening>);
 
-/// Accepts connections on a path, and removes that file when it is dropped.
+/// Accepts connections on a path, and removes that file when it is dropped, if it is still its own.
 #[derive(Debug)]
 pub struct UnixListener(Async<Listening>);
 
@@ -54,14 +55,12 @@ impl TcpListener {
 
     /// The next connection, and its peer. Out of descriptors, it waits and tries again by itself.
     pub async fn accept(&self) -> io::Result<(TcpStream, SocketAddr)> {
-        let (socket, peer) = accept(&self.0).await?;
-        Ok((TcpStream(socket), internet(peer)?))
+        tcp_stream(accept(&self.0).await?)
     }
 
     /// [`accept`](TcpListener::accept), for a hand-written future.
     pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<(TcpStream, SocketAddr)>> {
-        let (socket, peer) = ready!(poll_accept(&self.0, cx, &mut Wait::Anonymous))?;
-        Poll::Ready(Ok((TcpStream(socket), internet(peer)?)))
+        poll_accept(&self.0, cx, &mut Wait::Anonymous)?.map(tcp_stream)
     }
 }
 
@@ -74,13 +73,22 @@ impl UnixListener {
 
     /// The next connection. Out of descriptors, it waits and tries again by itself.
     pub async fn accept(&self) -> io::Result<UnixStream> {
-        Ok(UnixStream(accept(&self.0).await?.0))
+        accept(&self.0).await.map(unix_stream)
     }
 
     /// [`accept`](UnixListener::accept), for a hand-written future.
     pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<UnixStream>> {
-        poll_accept(&self.0, cx, &mut Wait::Anonymous).map_ok(|(socket, _)| UnixStream(socket))
+        poll_accept(&self.0, cx, &mut Wait::Anonymous).map_ok(unix_stream)
     }
+}
+
+fn tcp_stream((socket, peer): (Async<Raw>, SockAddr)) -> io::Result<(TcpStream, SocketAddr)> {
+    let peer = internet(peer)?;
+    Ok((TcpStream::new(Connected { socket, peer: Some(peer) }), peer))
+}
+
+fn unix_stream((socket, _): (Async<Raw>, SockAddr)) -> UnixStream {
+    UnixStream::new(Connected { socket, peer: None })
 }
 
 async fn accept(listener: &Async<Listening>) -> io::Result<(Async<Raw>, SockAddr)> {

@@ -3,7 +3,7 @@
 use super::{Options, Raw, nonblocking, open};
 use crate::error::Context;
 use crate::runtime::{CallSite, Direction, Registration, current};
-use crate::sys::net::{is_abstract, is_the_clients_fault};
+use crate::sys::net::{file_id, is_abstract, is_the_clients_fault};
 use crate::sys::poll::{AsFd, BorrowedFd};
 use socket2::{Domain, SockAddr, Type};
 use std::io;
@@ -15,26 +15,30 @@ const BACK_OFF: Duration = Duration::from_millis(50);
 
 #[derive(Debug)]
 pub(super) struct Listening {
-    /// Declared first, so that the file goes before the descriptor, and never a successor's file.
-    file: SocketFile,
+    /// Declared first, so that it is dropped while the socket still holds the file's inode.
+    file: Option<SocketFile>,
     pub socket: Raw,
 }
 
-/// Removes a Unix socket's file when dropped.
+/// Removes a Unix socket's file when dropped, unless a successor has put its own at that path.
 #[derive(Debug)]
-struct SocketFile(Option<PathBuf>);
+struct SocketFile {
+    path: PathBuf,
+    /// `None` once the file is to stay.
+    id: Option<(u64, u64)>,
+}
 
 impl Drop for SocketFile {
     fn drop(&mut self) {
-        if let Some(path) = &self.0 {
-            let _ = std::fs::remove_file(path);
+        if self.id.is_some() && self.id == file_id(&self.path).ok() {
+            let _ = std::fs::remove_file(&self.path);
         }
     }
 }
 
 impl Listening {
     pub fn new(socket: Raw) -> Self {
-        Listening { file: SocketFile(None), socket }
+        Listening { file: None, socket }
     }
 
     pub fn unix(path: &Path) -> io::Result<Self> {
@@ -42,7 +46,8 @@ impl Listening {
             let mut listening = Listening::new(open(Domain::UNIX, Type::STREAM)?);
             listening.socket.bind(&SockAddr::unix(path)?)?;
             if !is_abstract(path) {
-                listening.file.0 = Some(std::path::absolute(path)?);
+                let (path, id) = (std::path::absolute(path)?, Some(file_id(path)?));
+                listening.file = Some(SocketFile { path, id });
             }
             Options::new().listen(&listening.socket)?;
             Ok(listening)
@@ -52,7 +57,7 @@ impl Listening {
 
     /// The socket alone. Its file stays.
     pub fn into_raw(mut self) -> Raw {
-        self.file.0 = None;
+        self.file.iter_mut().for_each(|file| file.id = None);
         self.socket
     }
 
@@ -60,7 +65,9 @@ impl Listening {
         match self.socket.accept() {
             Ok((socket, peer)) => Ok((nonblocking(socket)?, peer)),
             // That client gave up in the backlog. Have the caller try the next.
-            Err(error) if is_the_clients_fault(&error) => Err(io::ErrorKind::Interrupted.into()),
+            Err(error) if is_the_clients_fault(&error, &self.socket) => {
+                Err(io::ErrorKind::Interrupted.into())
+            }
             Err(error) => Err(error),
         }
     }

@@ -51,8 +51,11 @@ fn nonblocking(socket: impl Into<Raw>) -> io::Result<Raw> {
 }
 
 fn internet(address: SockAddr) -> io::Result<SocketAddr> {
-    let not_ip = || io::Error::new(io::ErrorKind::Unsupported, "a Unix socket has no IP address");
-    address.as_socket().ok_or_else(not_ip)
+    address.as_socket().ok_or_else(no_ip_address)
+}
+
+fn no_ip_address() -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, "a Unix socket has no IP address")
 }
 
 fn not_open() -> io::Error {

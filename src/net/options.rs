@@ -2,6 +2,7 @@
 
 use super::{Raw, open};
 use crate::error::Context;
+use crate::sys::net::MAX_KEEPALIVE;
 use socket2::{Domain, TcpKeepalive, Type};
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -54,7 +55,8 @@ impl Options {
         Options { nodelay, ..self }
     }
 
-    /// Probes a TCP peer that has been silent for `idle`, which counts in seconds.
+    /// Probes a TCP peer that has been silent for `idle`, which counts in seconds, and is kept
+    /// between 1 and 32,767 of them.
     pub fn keepalive(self, idle: Duration) -> Self {
         Options { keepalive: Some(idle), ..self }
     }
@@ -105,5 +107,7 @@ impl Options {
 
 pub(super) fn set_keepalive(socket: &Raw, idle: Option<Duration>) -> io::Result<()> {
     let Some(idle) = idle else { return socket.set_keepalive(false) };
-    socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(idle.max(Duration::from_secs(1))))
+    socket.set_tcp_keepalive(
+        &TcpKeepalive::new().with_time(idle.clamp(Duration::from_secs(1), MAX_KEEPALIVE)),
+    )
 }

@@ -1,5 +1,6 @@
 //! Where a callback-style socket came from, and how a server learns that its last one has closed.
 
+use crate::context::Snapshot;
 use crate::runtime::{CallSite, Core};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -9,6 +10,8 @@ pub(super) struct Origin {
     pub core: Rc<Core>,
     /// The line that called `listen` or `connect`.
     pub site: CallSite,
+    /// The context of that call, in which all listeners run. A dispatch from the reactor is in it already.
+    pub context: Snapshot,
     pub is_tcp: bool,
     /// How many of those who share it are open, the server included.
     open: Cell<usize>,
@@ -20,6 +23,7 @@ impl Origin {
         Rc::new(Origin {
             core,
             site,
+            context: Snapshot::capture(),
             is_tcp,
             open: Cell::new(0),
             on_all_closed: RefCell::default(),
@@ -34,14 +38,24 @@ impl Origin {
         self.open.set(self.open.get() - 1);
         if self.open.get() == 0 {
             for listener in self.on_all_closed.take() {
-                self.core.scheduler.queue_close("Server::on_close", self.site, listener);
+                self.queue_close("Server::on_close", self.site, listener);
             }
         }
     }
 
+    /// Queues `callback` in this context, whoever has caused the close.
+    pub fn queue_close(
+        &self,
+        name: &'static str,
+        site: CallSite,
+        callback: impl FnOnce() + 'static,
+    ) {
+        self.context.run(|| self.core.scheduler.queue_close(name, site, callback));
+    }
+
     pub fn on_all_closed(&self, site: CallSite, listener: impl FnOnce() + 'static) {
         if self.open.get() == 0 {
-            self.core.scheduler.queue_close("Server::on_close", site, listener);
+            self.queue_close("Server::on_close", site, listener);
         } else {
             self.on_all_closed.borrow_mut().push(Box::new(listener));
         }

@@ -69,7 +69,8 @@ impl Server {
         Self::start(Listening::new(options.bind(address, Type::STREAM)?), Box::new(on_connection))
     }
 
-    /// Listens on a Unix socket at `path`, which must not exist. Closing removes the file.
+    /// Listens on a Unix socket at `path`, which must not exist. Closing removes the file, unless
+    /// another has taken its place.
     #[track_caller]
     pub fn listen_unix(
         path: impl AsRef<Path>,
@@ -108,7 +109,8 @@ impl Server {
         self.0.registration.has_ref()
     }
 
-    /// Stops listening at once. Open connections go on.
+    /// Stops listening at once. Open connections go on, and as in Node, those that still wait in the
+    /// backlog are reset.
     pub fn close(&self) {
         self.0.close();
     }
@@ -133,7 +135,10 @@ impl Server {
 impl Acceptor {
     fn accept(&self) -> Poll<io::Result<Socket>> {
         let Some(listening) = &*self.listening.borrow() else { return Poll::Pending };
-        let accept = || Socket::accepted(self.origin.clone(), listening.accept()?.0);
+        let accept = || {
+            let (raw, peer) = listening.accept()?;
+            Socket::accepted(self.origin.clone(), raw, peer.as_socket())
+        };
         self.registration.attempt(Direction::Read, accept)
     }
 

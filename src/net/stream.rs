@@ -1,10 +1,11 @@
 //! Connections to await.
 
+use super::connect::Connected;
 use super::{Options, Raw, ToAddress, connect, internet, nonblocking, options};
 use crate::io::{Async, AsyncRead, AsyncWrite, Wait};
 use crate::runtime::Direction;
 use crate::runtime::current;
-use crate::sys::net::NO_SIGPIPE;
+use crate::sys::net::{self as sys, NO_SIGPIPE};
 use crate::sys::poll::{AsFd, BorrowedFd};
 use std::future::poll_fn;
 use std::io::{self, IoSlice, Read};
@@ -12,6 +13,7 @@ use std::net::{Shutdown, SocketAddr};
 use std::panic::Location;
 use std::path::Path;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -20,8 +22,8 @@ const IOV_MAX: usize = 1024;
 
 /// A TCP connection, with the futures-io traits. With the feature `tokio-io`, it has tokio's too.
 ///
-/// Every method takes `&self`, and `&TcpStream` has the traits as well. So to read in one task and
-/// write in another, share it in an `Rc`.
+/// Every method takes `&self`, and `&TcpStream` has the traits as well. Clones are the same connection,
+/// which closes when the last is dropped. So one task can read while another writes.
 ///
 /// ```no_run
 /// use phaseloop::net::TcpStream;
@@ -32,15 +34,16 @@ const IOV_MAX: usize = 1024;
 ///     stream.read_chunk().await
 /// }
 /// ```
-#[derive(Debug)]
-pub struct TcpStream(pub(super) Async<Raw>);
+#[derive(Clone, Debug)]
+pub struct TcpStream(Arc<Connected>);
 
 /// A connection on a Unix socket. It works as a [`TcpStream`] does.
-#[derive(Debug)]
-pub struct UnixStream(pub(super) Async<Raw>);
+#[derive(Clone, Debug)]
+pub struct UnixStream(Arc<Connected>);
 
 impl TcpStream {
-    /// Connects to `address`. A name is looked up on the pool, and its addresses tried in turn.
+    /// Connects to `address`. A name is looked up on the pool, and its addresses tried in turn: the
+    /// next starts when one fails, or has been silent for 250 ms.
     #[track_caller]
     pub fn connect<A: ToAddress>(
         address: A,
@@ -55,38 +58,38 @@ impl TcpStream {
         options: &Options,
     ) -> impl Future<Output = io::Result<Self>> + Send + use<A> {
         let connecting = connect::tcp(address.target(), options.clone(), Location::caller());
-        async { connecting.await.map(TcpStream) }
+        async { connecting.await.map(Self::new) }
     }
 
     /// This end's address.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
-        internet(self.0.get_ref().local_addr()?)
+        internet(self.raw().local_addr()?)
     }
 
-    /// The other end's address.
+    /// The other end's address. One that was accepted or connected knows it even after a reset.
     pub fn peer_addr(&self) -> io::Result<SocketAddr> {
-        internet(self.0.get_ref().peer_addr()?)
+        self.0.peer.map_or_else(|| internet(self.raw().peer_addr()?), Ok)
     }
 
     /// Sets whether small writes are sent at once (`TCP_NODELAY`).
     pub fn set_nodelay(&self, nodelay: bool) -> io::Result<()> {
-        self.0.get_ref().set_tcp_nodelay(nodelay)
+        self.raw().set_tcp_nodelay(nodelay)
     }
 
     /// Probes a peer that has been silent for `idle`, or with `None` never does.
     pub fn set_keepalive(&self, idle: Option<Duration>) -> io::Result<()> {
-        options::set_keepalive(self.0.get_ref(), idle)
+        options::set_keepalive(self.raw(), idle)
     }
 }
 
 impl UnixStream {
-    /// Connects to the socket at `path`.
+    /// Connects to the socket at `path`. If its backlog is full, this waits for room.
     #[track_caller]
     pub fn connect<P: AsRef<Path>>(
         path: P,
     ) -> impl Future<Output = io::Result<Self>> + Send + use<P> {
         let connecting = connect::unix(path.as_ref().into(), Location::caller());
-        async { connecting.await.map(UnixStream) }
+        async { connecting.await.map(Self::new) }
     }
 
     /// Two streams that are connected to each other.
@@ -107,12 +110,16 @@ macro_rules! stream {
             pub fn from_std(stream: $std) -> io::Result<Self> {
                 let socket =
                     Async::named(stringify!($name), Location::caller(), nonblocking(stream)?)?;
-                Ok($name(socket.assume_writable()))
+                Ok(Self::new(Connected { socket: socket.assume_writable(), peer: None }))
             }
 
-            /// Leaves the loop, and gives back a blocking stream.
+            /// Leaves the loop, and gives back a blocking stream. Clones that remain share its mode,
+            /// and must not be read or written until it is non-blocking again.
             pub fn into_std(self) -> io::Result<$std> {
-                let socket = self.0.into_inner();
+                let socket = match Arc::try_unwrap(self.0) {
+                    Ok(last) => last.socket.into_inner(),
+                    Err(shared) => shared.socket.get_ref().try_clone()?,
+                };
                 socket.set_nonblocking(false).map(|()| socket.into())
             }
 
@@ -141,24 +148,53 @@ macro_rules! stream {
             pub async fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
                 while !bytes.is_empty() {
                     let send = |socket: &Raw| socket.send_with_flags(bytes, NO_SIGPIPE);
-                    bytes = &bytes[self.0.write_with(send).await?..];
+                    bytes = &bytes[self.0.socket.write_with(send).await?..];
                 }
                 Ok(())
             }
 
             /// Ends one direction, or both. Closing through a trait ends the writing direction.
             pub fn shutdown(&self, how: Shutdown) -> io::Result<()> {
-                self.0.get_ref().shutdown(how)
+                self.raw().shutdown(how)
+            }
+
+            /// How much has been written that the peer has not yet taken from this machine's kernel.
+            /// When this shrinks, the peer is reading. It asks the kernel each time.
+            ///
+            /// For TCP it counts unacknowledged bytes, and the end of the stream as one more. For a Unix
+            /// socket it includes the kernel's overhead.
+            pub fn send_queue_size(&self) -> io::Result<usize> {
+                sys::send_queue_size(self.raw())
+            }
+
+            /// How many bytes have arrived and not been read. It asks the kernel each time.
+            pub fn receive_queue_size(&self) -> io::Result<usize> {
+                sys::receive_queue_size(self.raw())
+            }
+
+            /// Is ready once the peer has ended its side or reset the connection. Unlike a read, it
+            /// tells so even while earlier bytes are unread.
+            pub fn poll_hang_up(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+                self.0.socket.poll_hang_up(cx, &mut Wait::Anonymous)
             }
 
             /// Sets whether it keeps its loop alive.
             pub fn set_ref(&self, referenced: bool) {
-                self.0.set_ref(referenced);
+                self.0.socket.set_ref(referenced);
             }
 
             /// Whether it keeps its loop alive.
             pub fn has_ref(&self) -> bool {
-                self.0.has_ref()
+                self.0.socket.has_ref()
+            }
+
+            pub(super) fn new(connected: Connected) -> Self {
+                $name(Arc::new(connected))
+            }
+
+            #[inline]
+            fn raw(&self) -> &Raw {
+                self.0.socket.get_ref()
             }
 
             fn poll_chunk<R>(
@@ -181,16 +217,28 @@ macro_rules! stream {
                 wait: &mut Wait,
                 buf: &mut [u8],
             ) -> Poll<io::Result<usize>> {
-                let room = buf.len();
+                self.poll_recv_with(cx, wait, buf.len(), |mut socket| socket.read(buf))
+            }
+
+            #[inline]
+            fn poll_recv_with(
+                &self,
+                cx: &mut Context<'_>,
+                wait: &mut Wait,
+                room: usize,
+                read: impl FnMut(&Raw) -> io::Result<usize>,
+            ) -> Poll<io::Result<usize>> {
                 if room == 0 {
                     return Poll::Ready(Ok(0));
                 }
                 let is_short = |&count: &usize| $short_read_is_all && (1..room).contains(&count);
-                self.0.poll_io(cx, wait, Direction::Read, |mut socket| socket.read(buf), is_short)
+                self.0.socket.poll_io(cx, wait, Direction::Read, read, is_short)
             }
 
             fn poll_send(&self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-                self.0.poll_write_with(cx, |socket| socket.send_with_flags(bytes, NO_SIGPIPE))
+                self.0
+                    .socket
+                    .poll_write_with(cx, |socket| socket.send_with_flags(bytes, NO_SIGPIPE))
             }
 
             fn poll_send_vectored(
@@ -200,6 +248,7 @@ macro_rules! stream {
             ) -> Poll<io::Result<usize>> {
                 let bufs = &bufs[..bufs.len().min(IOV_MAX)];
                 self.0
+                    .socket
                     .poll_write_with(cx, |socket| socket.send_vectored_with_flags(bufs, NO_SIGPIPE))
             }
 
@@ -216,7 +265,7 @@ macro_rules! stream {
 
         impl AsFd for $name {
             fn as_fd(&self) -> BorrowedFd<'_> {
-                self.0.as_fd()
+                self.0.socket.as_fd()
             }
         }
 
@@ -241,15 +290,17 @@ macro_rules! io_traits {
             write_methods!(poll_close);
         }
 
-        #[cfg(feature = "tokio-io")]
+        // The HTTP server reads through this too, since it needs no zeroed buffer.
+        #[cfg(any(feature = "tokio-io", feature = "http"))]
         impl tokio::io::AsyncRead for $stream {
             fn poll_read(
                 self: Pin<&mut Self>,
                 cx: &mut Context<'_>,
                 buf: &mut tokio::io::ReadBuf<'_>,
             ) -> Poll<io::Result<()>> {
-                // One copy of what came is cheaper than zeroing all the room for it.
-                self.poll_read_chunk(cx, buf.remaining(), |bytes| buf.put_slice(bytes))
+                let room = buf.remaining();
+                let read = |socket: &Raw| sys::receive(socket, buf);
+                self.poll_recv_with(cx, &mut Wait::Anonymous, room, read).map_ok(drop)
             }
         }
 

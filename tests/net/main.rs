@@ -6,6 +6,8 @@ mod support;
 mod accepted;
 mod awaited;
 mod connecting;
+mod context;
+mod delivery;
 mod examples;
 mod pipe;
 mod readiness;

@@ -1,36 +1,40 @@
 //! A socket from its opening to its close.
 
-use super::state::{Connection, Event, Reading, Socket, Stage, Writing};
-use crate::io::Async;
+use super::state::{Connection, Event, Peer, Reading, Socket, Stage, Writing};
+use crate::net::connect::Connected;
 use crate::net::origin::Origin;
 use crate::net::{Raw, copy_of, not_open};
-use crate::runtime::{CallSite, Direction, Flow, Handler, Registration, current};
+use crate::runtime::{Direction, Flow, Handler, Registration, current};
 use crate::sys::net::cancelled;
 use crate::task::spawn;
 use std::io;
-use std::net::Shutdown;
+use std::net::{Shutdown, SocketAddr};
 use std::panic::Location;
 use std::rc::Rc;
-use std::time::Duration;
 
 /// Opening.
 impl Socket {
-    pub(in crate::net) fn accepted(origin: Rc<Origin>, raw: Raw) -> io::Result<Self> {
+    pub(in crate::net) fn accepted(
+        origin: Rc<Origin>,
+        raw: Raw,
+        peer: Option<SocketAddr>,
+    ) -> io::Result<Self> {
         let socket = Socket::new_handle(Rc::new(Connection::new(origin)));
-        socket.open("accepted connection", raw).inspect_err(|_| socket.0.abandon())?;
+        socket.open("accepted connection", raw, peer).inspect_err(|_| socket.0.abandon())?;
         Ok(socket)
     }
 
     #[track_caller]
     pub(super) fn connecting(
         is_tcp: bool,
-        attempt: impl Future<Output = io::Result<Async<Raw>>> + 'static,
+        attempt: impl Future<Output = io::Result<Connected>> + 'static,
     ) -> Self {
         let origin = Origin::new(current::get(), Location::caller(), is_tcp);
         let socket = Socket::new_handle(Rc::new(Connection::new(origin)));
         let connector = socket.clone();
         socket.0.extras().connector = Some(spawn(async move {
-            let (outcome, site) = (attempt.await.map(Async::into_inner), connector.0.origin.site);
+            let outcome = attempt.await.map(|it| (it.socket.into_inner(), it.peer));
+            let site = connector.0.origin.site;
             current::get()
                 .scheduler
                 .queue_pending("connect callback", site, move || connector.connected(outcome));
@@ -38,11 +42,11 @@ impl Socket {
         socket
     }
 
-    fn connected(&self, outcome: io::Result<Raw>) {
+    fn connected(&self, outcome: io::Result<(Raw, Option<SocketAddr>)>) {
         if self.0.is_closing_or_closed() {
             return;
         }
-        let outcome = outcome.and_then(|raw| self.open("Socket::connect", raw));
+        let outcome = outcome.and_then(|(raw, peer)| self.open("Socket::connect", raw, peer));
         let _ = self.tell_connect_listeners(outcome.as_ref().copied());
         match outcome {
             Ok(()) => self.request_dispatch(),
@@ -57,7 +61,8 @@ impl Socket {
         self.emit(Event::Connect(outcome))
     }
 
-    fn open(&self, name: &'static str, raw: Raw) -> io::Result<()> {
+    fn open(&self, name: &'static str, raw: Raw, peer: Option<SocketAddr>) -> io::Result<()> {
+        self.0.peer.get_or_init(|| Peer::new(peer));
         let Origin { core, site, .. } = &*self.0.origin;
         let registration = Registration::new(&core.reactor, name, site, &raw)?;
         registration.set_handler(self.0.clone());
@@ -117,7 +122,8 @@ impl Socket {
             || self.0.peek_extras(|extras| extras.closes_when_sent) == Some(true);
         let is_over = match self.0.writing.get() {
             Writing::Open | Writing::Ending => false,
-            Writing::Ended => self.0.reading.get() == Reading::Ended || closes_when_sent(),
+            Writing::Ended if self.0.reading.get() == Reading::Ended => true,
+            Writing::Ended => closes_when_sent() && self.linger(),
             Writing::Failed => closes_when_sent() || !self.has_input_to_deliver(),
         };
         if is_over {
@@ -136,38 +142,6 @@ impl Socket {
 
     pub(super) fn has_ended_both_ways(&self) -> bool {
         self.0.reading.get() == Reading::Ended && self.0.writing.get() == Writing::Ended
-    }
-
-    #[inline]
-    pub(super) fn note_activity(&self) {
-        if let Some(timer) = self.0.peek_extras(|extras| extras.idle_timer).flatten() {
-            self.0.origin.core.timers.refresh(timer);
-        }
-    }
-
-    pub(super) fn watch_idleness(&self, limit: Option<Duration>, site: CallSite) {
-        let timers = &self.0.origin.core.timers;
-        if let Some(earlier) = self.0.peek_extras(|extras| extras.idle_timer.take()).flatten() {
-            timers.clear(earlier);
-        }
-        if let Some(limit) = limit.filter(|_| !self.0.is_closing_or_closed()) {
-            let socket = self.clone();
-            let timer =
-                timers.set_revivable("idle timeout", site, limit, move |_| socket.time_out());
-            timers.set_ref(timer, false);
-            self.0.extras().idle_timer = Some(timer);
-        }
-    }
-
-    fn time_out(&self) {
-        if self.0.extras().has_timeout_listener {
-            let _ = self.emit(Event::Timeout);
-        } else {
-            self.close(Some(io::Error::new(
-                io::ErrorKind::TimedOut,
-                "the socket was idle for too long",
-            )));
-        }
     }
 }
 
@@ -207,6 +181,7 @@ impl Socket {
             extras.connector.iter().for_each(|connector| connector.abort());
         });
         self.watch_idleness(None, self.0.origin.site);
+        self.stop_queue_watch();
         self.release_held_sources();
         self.queue_close();
         // Last, so that the server's close comes after ours.
@@ -215,7 +190,7 @@ impl Socket {
 
     fn queue_close(&self) {
         let socket = self.clone();
-        self.0.scheduler().queue_close("socket close", self.0.origin.site, move || {
+        self.0.origin.queue_close("socket close", self.0.origin.site, move || {
             // A write callback may write again, and that one too must hear before the close.
             let settled = socket.settle_callbacks().is_ok() && socket.receipt_count() == 0;
             if !settled || socket.tell_close_listeners().is_err() {
@@ -245,7 +220,7 @@ impl Socket {
     ) {
         let socket = self.clone();
         let call = move || socket.with_error(listener);
-        self.0.scheduler().queue_close("Socket::on_close", self.0.origin.site, call);
+        self.0.origin.queue_close("Socket::on_close", self.0.origin.site, call);
     }
 
     /// Lends the error that closed the socket. It is taken out meanwhile, since `use_it` calls a

@@ -8,6 +8,8 @@
 //! - **Writing** (`writing.rs`) goes straight to the kernel. What the kernel has no room for waits
 //!   in the outbox, and all later writes wait behind it.
 //!
+//! The idle timeout, and the wait of `destroy_soon`, are in `idle.rs`.
+//!
 //! Each dispatch from the reactor sends what it can, reads what there is, and then closes the socket
 //! if both directions have ended.
 //!
@@ -17,6 +19,7 @@
 //! - The close listeners run once, in the close phase. Then all listeners are dropped, which frees a
 //!   socket that its own listeners hold.
 
+mod idle;
 mod life;
 mod outbox;
 mod pipe;
@@ -24,7 +27,8 @@ mod reading;
 mod state;
 mod writing;
 
-use super::{Options, ToAddress, connect, internet, not_open, options};
+use super::{Options, ToAddress, connect, internet, no_ip_address, not_open, options};
+use crate::context;
 pub use state::Socket;
 use state::{Event, Reading, Stage, Writing};
 use std::io;
@@ -35,8 +39,9 @@ use std::time::Duration;
 
 /// Connecting.
 impl Socket {
-    /// Starts to connect. A name is looked up on the pool, and its addresses tried in turn. Writes
-    /// queue meanwhile, and a failure goes to [`on_connect`](Socket::on_connect) and `on_close`.
+    /// Starts to connect. A name is looked up on the pool, and its addresses tried in turn: the next
+    /// starts when one fails, or has been silent for 250 ms. Writes queue meanwhile,
+    /// and a failure goes to [`on_connect`](Socket::on_connect) and `on_close`.
     ///
     /// # Panics
     /// If no loop is running on this thread.
@@ -141,7 +146,7 @@ impl Socket {
         bytes: impl AsRef<[u8]>,
         done: impl FnOnce(io::Result<()>) + 'static,
     ) -> bool {
-        self.send_with_receipt(bytes.as_ref(), Box::new(done), Location::caller())
+        self.send_with_receipt(bytes.as_ref(), Box::new(context::bind(done)), Location::caller())
     }
 
     /// Adds a listener for when the queue is empty again, after a write returned false.
@@ -198,7 +203,8 @@ impl Socket {
         self.close(None);
     }
 
-    /// Closes once the queue has been sent, without waiting for the peer to end.
+    /// Closes once the peer has all that was written, without waiting for the peer to end. If the peer
+    /// takes nothing of the kernel's queue for 10 seconds, it closes with a `TimedOut` error.
     pub fn destroy_soon(&self) {
         self.0.extras().closes_when_sent = true;
         self.end();
@@ -208,6 +214,9 @@ impl Socket {
     /// Sets how long the socket may go without reading or writing, or with `None` lifts the limit.
     /// Then the [`on_timeout`](Socket::on_timeout) listeners run or, if there are none, it closes
     /// with a `TimedOut` error.
+    ///
+    /// A peer is not idle while it takes what the kernel holds for it, nor if its bytes wait because
+    /// the loop was busy or a pipe's destination is slow.
     #[track_caller]
     pub fn set_idle_timeout(&self, limit: Option<Duration>) {
         self.watch_idleness(limit, Location::caller());
@@ -232,9 +241,9 @@ impl Socket {
         internet(self.0.with_raw(|raw, _| raw.local_addr()).ok_or_else(not_open)??)
     }
 
-    /// The other end's TCP address, while it is connected.
+    /// The other end's TCP address, from the connection on. It is kept after a reset or a close.
     pub fn peer_addr(&self) -> io::Result<SocketAddr> {
-        internet(self.0.with_raw(|raw, _| raw.peer_addr()).ok_or_else(not_open)??)
+        self.0.peer.get().ok_or_else(not_open)?.address().ok_or_else(no_ip_address)
     }
 
     /// Sets whether small writes are sent at once (`TCP_NODELAY`).

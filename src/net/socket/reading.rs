@@ -12,6 +12,10 @@ impl Socket {
     #[inline]
     pub(super) fn receive(&self) -> Flow {
         match self.0.reading.get() {
+            Reading::NotStarted | Reading::Started if self.is_lingering() => {
+                self.0.origin.core.reactor.with_read_buffer(|buffer| self.discard_input(buffer));
+                Ok(())
+            }
             Reading::Started => {
                 self.0.origin.core.reactor.with_read_buffer(|buffer| self.read_all(buffer))
             }
@@ -53,6 +57,20 @@ impl Socket {
             self.emit(Event::Data(bytes))?;
         }
         Ok(())
+    }
+
+    /// The program is done with the socket, so the peer's end closes it without an event.
+    fn discard_input(&self, buffer: &mut [u8]) {
+        loop {
+            let attempt = self.0.with_raw(|mut raw, registration| {
+                registration.attempt(Direction::Read, || raw.read(buffer))
+            });
+            match attempt.unwrap_or(Poll::Pending) {
+                Poll::Ready(Ok(1..)) => {}
+                Poll::Ready(outcome) => return self.close(outcome.err()),
+                Poll::Pending => return,
+            }
+        }
     }
 
     fn reach_end(&self) -> Flow {

@@ -8,9 +8,11 @@ use crate::net::callbacks::Callbacks;
 use crate::net::origin::Origin;
 use crate::runtime::{Registration, Scheduler};
 use crate::task::JoinHandle;
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::io;
+use std::net::{SocketAddr, SocketAddrV4, SocketAddrV6};
 use std::rc::Rc;
+use std::time::Duration;
 
 const DEFAULT_HIGH_WATER_MARK: usize = 64 << 10;
 
@@ -101,9 +103,36 @@ pub(super) enum Writing {
     Failed,
 }
 
+/// The other end's address, which the system forgets when the connection is reset. It takes half the
+/// room of a `SocketAddr`.
+pub(super) enum Peer {
+    Unknown,
+    V4(SocketAddrV4),
+    V6(Box<SocketAddrV6>),
+}
+
+impl Peer {
+    pub fn new(address: Option<SocketAddr>) -> Self {
+        match address {
+            None => Peer::Unknown,
+            Some(SocketAddr::V4(address)) => Peer::V4(address),
+            Some(SocketAddr::V6(address)) => Peer::V6(Box::new(address)),
+        }
+    }
+
+    pub fn address(&self) -> Option<SocketAddr> {
+        match self {
+            Peer::Unknown => None,
+            Peer::V4(address) => Some((*address).into()),
+            Peer::V6(address) => Some((**address).into()),
+        }
+    }
+}
+
 pub(super) struct Connection {
     pub origin: Rc<Origin>,
     pub stage: RefCell<Stage>,
+    pub peer: OnceCell<Peer>,
     pub listeners: Callbacks<Box<dyn Listener>>,
     pub extras: RefCell<Option<Box<Extras>>>,
     /// How many `Socket`s there are of it.
@@ -120,6 +149,12 @@ pub(super) struct Connection {
 /// An option that was set while the socket was connecting.
 pub(super) type Setting = Box<dyn FnOnce(&Raw) -> io::Result<()>>;
 
+pub(super) struct QueueWatch {
+    pub timer: Key,
+    /// The size of the kernel's send queue at the last look, if there was one.
+    pub size: Option<usize>,
+}
+
 pub(super) struct Extras {
     pub outbox: Outbox,
     pub high_water_mark: usize,
@@ -131,7 +166,12 @@ pub(super) struct Extras {
     pub holds: usize,
     /// How many of the listeners are spent.
     pub spent_listeners: usize,
-    pub idle_timer: Option<Key>,
+    /// The timer of the idle timeout, and its limit.
+    pub idle_timeout: Option<(Key, Duration)>,
+    /// Runs while the kernel may hold bytes for the peer, if a timeout or the close depends on them.
+    pub queue_watch: Option<QueueWatch>,
+    /// `destroy_soon` has sent everything, and waits for the peer to have it.
+    pub is_lingering: bool,
     pub has_timeout_listener: bool,
     /// Present until the connect listeners have been told.
     pub connector: Option<JoinHandle<()>>,
@@ -146,6 +186,7 @@ impl Connection {
         Connection {
             origin,
             stage: RefCell::new(Stage::Connecting),
+            peer: OnceCell::new(),
             listeners: Callbacks::default(),
             extras: RefCell::default(),
             handles: Cell::new(0),
@@ -185,7 +226,9 @@ impl Connection {
                 held_sources: Vec::new(),
                 holds: 0,
                 spent_listeners: 0,
-                idle_timer: None,
+                idle_timeout: None,
+                queue_watch: None,
+                is_lingering: false,
                 has_timeout_listener: false,
                 connector: None,
                 settings: Vec::new(),

@@ -45,7 +45,7 @@ impl Socket {
             match attempt.unwrap_or(Poll::Pending) {
                 Poll::Ready(Ok(count)) => {
                     bytes = &bytes[count..];
-                    self.note_activity();
+                    self.note_sent();
                 }
                 Poll::Ready(Err(error)) => {
                     self.fail_writing(error);
@@ -89,7 +89,7 @@ impl Socket {
             match attempt.unwrap_or(Poll::Pending) {
                 Poll::Ready(Ok(count)) => {
                     self.0.extras().outbox.consume(count);
-                    self.note_activity();
+                    self.note_sent();
                 }
                 Poll::Ready(Err(error)) => self.fail_writing(error),
                 Poll::Pending => break,

@@ -1,14 +1,22 @@
 //! What sockets need beyond socket2.
 
+use super::checked;
 use libc::c_int;
+use socket2::{Socket, Type};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 pub(crate) use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
+use std::time::Duration;
 
 /// A flag for `send`. Without it, writing to a closed socket kills a process that has not ignored
 /// `SIGPIPE`.
 pub(crate) const NO_SIGPIPE: c_int = libc::MSG_NOSIGNAL;
+
+/// Linux refuses a longer time before the first keep-alive probe.
+pub(crate) const MAX_KEEPALIVE: Duration = Duration::from_secs(32_767);
 
 pub(crate) fn cancelled() -> io::Error {
     io::Error::from_raw_os_error(libc::ECANCELED)
@@ -23,10 +31,21 @@ pub(crate) fn is_in_progress(error: &io::Error) -> bool {
     is_one_of(error, &[libc::EINPROGRESS])
 }
 
-/// Whether `accept` failed because of one client, so that the next may well succeed.
-pub(crate) fn is_the_clients_fault(error: &io::Error) -> bool {
-    use libc::{ECONNABORTED, ECONNRESET, EHOSTDOWN, EHOSTUNREACH, ENETUNREACH, EPROTO};
-    is_one_of(error, &[ECONNABORTED, ECONNRESET, EHOSTDOWN, EHOSTUNREACH, ENETUNREACH, EPROTO])
+/// Whether `accept` failed because of one client, so that the next may well succeed. Linux passes on
+/// the network errors of a connection in the backlog, and accept(2) says to try again after these.
+pub(crate) fn is_the_clients_fault(error: &io::Error, listener: &Socket) -> bool {
+    use libc::{ECONNABORTED, ECONNRESET, EHOSTDOWN, EHOSTUNREACH, ENETDOWN, ENETUNREACH};
+    match error.raw_os_error() {
+        Some(ECONNABORTED | ECONNRESET | libc::ETIMEDOUT | libc::EPROTO | libc::ENOPROTOOPT) => {
+            true
+        }
+        Some(EHOSTDOWN | EHOSTUNREACH | ENETDOWN | ENETUNREACH) => true,
+        #[cfg(target_os = "linux")]
+        Some(libc::ENONET) => true,
+        // A socket of the wrong type says this too, and would say it for ever.
+        Some(libc::EOPNOTSUPP) => listener.r#type().is_ok_and(|kind| kind == Type::STREAM),
+        _ => false,
+    }
 }
 
 /// Whether the process or the system is out of descriptors or memory, which passes.
@@ -39,6 +58,68 @@ pub(crate) fn is_abstract(path: &Path) -> bool {
     path.as_os_str().as_bytes().starts_with(&[0])
 }
 
+/// Tells a file from a later one at the same path, for as long as the first is in use.
+pub(crate) fn file_id(path: &Path) -> io::Result<(u64, u64)> {
+    path.symlink_metadata().map(|file| (file.dev(), file.ino()))
+}
+
+/// How much was written to `socket` that its peer has not acknowledged. A FIN counts as one byte.
+pub(crate) fn send_queue_size(socket: &Socket) -> io::Result<usize> {
+    let mut size: c_int = 0;
+    // SAFETY: this request writes one `c_int`.
+    #[cfg(target_os = "linux")]
+    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut size) })?;
+    #[cfg(target_os = "macos")]
+    {
+        let (fd, mut length) = (socket.as_raw_fd(), size_of::<c_int>() as libc::socklen_t);
+        let value = (&raw mut size).cast();
+        // SAFETY: `value` points at `length` bytes.
+        checked(unsafe {
+            libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_NWRITE, value, &raw mut length)
+        })?;
+    }
+    Ok(size as usize)
+}
+
+/// How many bytes have arrived and not been read.
+pub(crate) fn receive_queue_size(socket: &Socket) -> io::Result<usize> {
+    let mut size: c_int = 0;
+    // SAFETY: this request writes one `c_int`.
+    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::FIONREAD, &raw mut size) })?;
+    Ok(size as usize)
+}
+
+/// Reads straight into the unfilled part of `buf`, which need not be initialised.
+#[cfg(any(feature = "tokio-io", feature = "http"))]
+#[inline]
+pub(crate) fn receive(socket: &Socket, buf: &mut tokio::io::ReadBuf<'_>) -> io::Result<usize> {
+    // SAFETY: `recv` never writes uninitialised bytes.
+    let count = socket.recv(unsafe { buf.unfilled_mut() })?;
+    // SAFETY: `recv` has initialised that many.
+    unsafe { buf.assume_init(count) };
+    buf.advance(count);
+    Ok(count)
+}
+
 fn is_one_of(error: &io::Error, codes: &[c_int]) -> bool {
     error.raw_os_error().is_some_and(|code| codes.contains(&code))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use socket2::Domain;
+
+    #[test]
+    fn accept_is_retried_after_a_network_error_but_not_after_one_that_would_repeat() {
+        let [stream, datagram] =
+            [Type::STREAM, Type::DGRAM].map(|kind| Socket::new(Domain::IPV4, kind, None).unwrap());
+        let retries =
+            |code, socket| is_the_clients_fault(&io::Error::from_raw_os_error(code), socket);
+        for code in [libc::ENETDOWN, libc::ENOPROTOOPT, libc::EOPNOTSUPP, libc::ECONNABORTED] {
+            assert!(retries(code, &stream), "{code}");
+        }
+        assert!(!retries(libc::EOPNOTSUPP, &datagram));
+        assert!(!retries(libc::EINVAL, &stream) && !retries(libc::EMFILE, &stream));
+    }
 }

@@ -1,32 +1,48 @@
 //! An HTTP server: `cargo run --features http --example http_server -- 127.0.0.1:3000 [DIR]`
 //!
-//! `GET /` greets, `POST /echo` streams the body back, and `GET /files/NAME` streams a file of DIR.
-//! SIGTERM or Ctrl-C lets the requests under way finish.
+//! `GET /` greets, `POST /echo` streams the body back, `GET /events` counts the seconds as server-sent
+//! events, and `GET /files/NAME` streams a file of DIR. SIGTERM or Ctrl-C lets the requests under way
+//! finish.
 
+use futures_lite::future::or;
+use futures_lite::stream;
 use percent_encoding::percent_decode_str;
 use phaseloop::http::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
-use phaseloop::http::{Body, Method, Request, Response, Server, StatusCode};
+use phaseloop::http::{self, Body, Method, Request, Response, Server, StatusCode};
 use phaseloop::signal::{self, Signal};
-use phaseloop::{Reason, fs};
+use phaseloop::{Reason, fs, time};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 const TEXT: HeaderValue = HeaderValue::from_static("text/plain");
 const BINARY: HeaderValue = HeaderValue::from_static("application/octet-stream");
+const EVENTS: HeaderValue = HeaderValue::from_static("text/event-stream");
 
 async fn route(request: Request, folder: Option<&Path>) -> Result<Response, Reason> {
     let reads = matches!(*request.method(), Method::GET | Method::HEAD);
     match request.uri().path() {
         "/" if reads => Ok(typed(TEXT, "Hello, World!")),
         "/echo" if request.method() == Method::POST => Ok(typed(BINARY, request.into_body())),
+        "/events" if reads => Ok(typed(EVENTS, count_seconds(&request))),
         path => match (folder, path.strip_prefix("/files/")) {
             // Boxed, so that the other routes do not carry its state around.
             (Some(folder), Some(name)) if reads => Box::pin(send_file(folder, name)).await,
             _ => Ok(not_found()),
         },
     }
+}
+
+/// It ends when its client leaves or the server closes, so it neither lingers nor holds up a shutdown.
+fn count_seconds(request: &Request) -> Body {
+    let end = Box::pin(or(http::disconnected(request), http::closing(request)));
+    Body::from_stream(stream::unfold((0, end), async |(count, mut end)| {
+        let has_ended = count > 0 && time::timeout(Duration::from_secs(1), &mut end).await.is_ok();
+        let event = Ok::<_, Reason>(format!("data: {count}\n\n"));
+        (!has_ended).then_some((event, (count + 1, end)))
+    }))
 }
 
 async fn send_file(folder: &Path, name: &str) -> Result<Response, Reason> {

@@ -32,7 +32,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::{Arc, OnceLock};
 use std::{fmt, io, thread};
 pub use worker::Worker;
-use worker::{Crew, MakeRuntime};
+use worker::{MakeRuntime, Shared};
 
 /// Running workers. They keep the loop that started them alive, and close if its runtime is dropped.
 /// Dropping the handle closes nothing.
@@ -119,7 +119,8 @@ impl Builder {
         Builder { workers, ..self }
     }
 
-    /// The listeners' options, to which `reuse_port` is added.
+    /// The listeners' options, to which `reuse_port` is added. If it is set already, the cluster may
+    /// share its port with another, as the new server of a restart does with the old.
     pub fn options(self, options: net::Options) -> Self {
         Builder { options, ..self }
     }
@@ -133,7 +134,8 @@ impl Builder {
     /// Clients can connect as soon as this returns.
     ///
     /// # Errors
-    /// If the address is bad or in use (by another cluster too), if `workers` is 0, or if a thread
+    /// If the address is bad or in use (by another cluster too, unless the [`options`](Builder::options)
+    /// allow that), if `workers` is 0, or if a thread
     /// cannot start.
     ///
     /// # Panics
@@ -154,13 +156,13 @@ impl Builder {
         let (address, listeners) = port::share(address, options, workers)?;
         let closing = Latch::new();
         let (alive, orphaned) = (remote(), SetOnDrop(closing.clone()));
-        let crew =
-            Crew { script, runtime, closing: closing.clone(), first_failure: OnceLock::new() };
-        let crew = Arc::new(crew);
+        let shared =
+            Shared { script, runtime, closing: closing.clone(), first_failure: OnceLock::new() };
+        let shared = Arc::new(shared);
         let started = listeners
             .into_iter()
             .enumerate()
-            .map(|(index, listener)| crew.clone().start(index, listener));
+            .map(|(index, listener)| shared.clone().start(index, listener));
         let exits = started.collect::<io::Result<Vec<_>>>()?;
 
         let (closed, resolver) = Promise::with_resolvers();
@@ -169,7 +171,7 @@ impl Builder {
             for exit in exits {
                 exit.wait().await;
             }
-            match crew.first_failure.get() {
+            match shared.first_failure.get() {
                 None => resolver.resolve(()),
                 Some(failure) => resolver.reject(failure.clone()),
             }

@@ -11,20 +11,24 @@ pub(super) fn share(
     options: Options,
     count: usize,
 ) -> io::Result<(SocketAddr, Vec<std::net::TcpListener>)> {
+    let allows_sharing = options == options.clone().reuse_port(true);
     let mut free = Err(io::Error::new(io::ErrorKind::InvalidInput, "no address to bind"));
     for address in addresses.to_socket_addrs()? {
-        free = free.or_else(|_| probe(address).map_err(|error| cannot_bind(address, &error)));
+        free = free.or_else(|_| {
+            probe(address, allows_sharing).map_err(|error| cannot_bind(address, &error))
+        });
     }
     let (address, options) = (free?, options.reuse_port(true));
     let listeners = (0..count).map(|_| TcpListener::bind_with(address, &options)?.into_std());
     Ok((address, listeners.collect::<io::Result<_>>()?))
 }
 
-/// Binds without `SO_REUSEPORT`, with which a second cluster would quietly take half of the first
-/// one's clients. It also turns port 0 into a real one.
-fn probe(address: SocketAddr) -> io::Result<SocketAddr> {
+/// Finds out whether `address` is free, and turns port 0 into a real one. Unless the user asks for
+/// `SO_REUSEPORT`, it is left off: a second cluster would quietly take half of the first one's clients.
+fn probe(address: SocketAddr, allows_sharing: bool) -> io::Result<SocketAddr> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     socket.set_reuse_address(true)?;
+    socket.set_reuse_port(allows_sharing && address.port() != 0)?;
     socket.bind(&address.into())?;
     std::net::TcpListener::from(socket).local_addr()
 }

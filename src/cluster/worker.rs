@@ -23,14 +23,14 @@ pub struct Worker {
 pub(super) type MakeRuntime = Arc<dyn Fn() -> crate::Builder + Send + Sync>;
 
 /// What all the threads of a cluster share.
-pub(super) struct Crew<F> {
+pub(super) struct Shared<F> {
     pub script: F,
     pub runtime: MakeRuntime,
     pub closing: Latch,
     pub first_failure: OnceLock<Reason>,
 }
 
-impl<F: Fn(Worker) -> Result<(), Reason> + Send + Sync + 'static> Crew<F> {
+impl<F: Fn(Worker) -> Result<(), Reason> + Send + Sync + 'static> Shared<F> {
     /// Starts a worker. The latch is set when its runtime is gone.
     pub fn start(
         self: Arc<Self>,

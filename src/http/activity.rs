@@ -139,7 +139,11 @@ impl Activity {
         });
         self.awaiting.set(Awaiting::Progress);
         self.waited.take();
-        self.send_queue.set(UNKNOWN);
+    }
+
+    /// Whether a sweep has seen that the client has every response.
+    pub fn is_all_delivered(&self) -> bool {
+        self.send_queue.get() == 0
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! What hyper asks of a runtime: I/O, timers and tasks.
 
 use super::transport::{Transport, poll_read_zeroed};
-use super::uninit;
+use super::unchecked;
 use crate::io::{AsyncRead, AsyncWrite};
 use crate::net::TcpStream;
 use crate::time;
@@ -39,10 +39,12 @@ impl<T: AsyncRead + Unpin + 'static> rt::Read for Io<T> {
         cx: &mut Context<'_>,
         buf: ReadBufCursor<'_>,
     ) -> Poll<io::Result<()>> {
-        uninit::fill(buf, |buf| match (&mut self.0 as &mut dyn Any).downcast_mut::<TcpStream>() {
-            // Our own socket can fill a buffer that has not been zeroed.
-            Some(socket) => Transport::poll_read(socket, cx, buf),
-            None => poll_read_zeroed(&mut self.0, cx, buf),
+        unchecked::fill(buf, |buf| {
+            match (&mut self.0 as &mut dyn Any).downcast_mut::<TcpStream>() {
+                // Our own socket can fill a buffer that has not been zeroed.
+                Some(socket) => Transport::poll_read(socket, cx, buf),
+                None => poll_read_zeroed(&mut self.0, cx, buf),
+            }
         })
     }
 }

@@ -10,7 +10,6 @@ use super::transport::Layered;
 use crate::Reason;
 use crate::io::{AsyncRead, AsyncWrite};
 use crate::net::{TcpListener, TcpStream, UnixListener};
-use hyper::http::Extensions;
 use std::io;
 use std::net::ToSocketAddrs;
 use std::rc::Rc;
@@ -167,9 +166,7 @@ impl Builder {
         handshake: impl AsyncFn(TcpStream) -> io::Result<S> + 'static,
         handler: impl AsyncFn(Request) -> Result<Response, Reason> + 'static,
     ) -> io::Result<Server> {
-        let open = async move |stream| {
-            Ok(Opened { stream: Box::new(Layered(handshake(stream).await?)), extensions: None })
-        };
+        let open = async move |stream| Ok(Opened::new(Layered(handshake(stream).await?)));
         self.serve_opened(listener, open, handler)
     }
 
@@ -208,9 +205,10 @@ impl Builder {
         T: Clone + Send + Sync + 'static,
     {
         let open = async move |stream| {
-            let ((stream, value), mut extensions) = (handshake(stream).await?, Extensions::new());
-            extensions.insert(value);
-            Ok(Opened { stream: Box::new(Layered(stream)), extensions: Some(extensions) })
+            let (stream, value) = handshake(stream).await?;
+            let mut opened = Opened::new(Layered(stream));
+            opened.extensions.insert(value);
+            Ok(opened)
         };
         self.serve_opened(listener, open, handler)
     }

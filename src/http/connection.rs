@@ -1,23 +1,20 @@
 //! One connection, as its task, its exchanges and its HTTP/2 streams all see it.
 
 use super::activity::Activity;
+use super::client::Client;
 use super::connections::{Connections, Entry};
-use super::latch::Latch;
-use super::notices::ConnectionNotices;
-use super::socket::NO_ADDRESS;
 use super::transport::Transport;
 use super::wire::Wire;
 use crate::time::{Sleep, sleep};
 use hyper::http::Extensions;
 use std::cell::Cell;
 use std::future::poll_fn;
-use std::net::SocketAddr;
+use std::io;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
-use std::{fmt, io};
 
 /// How long a closing server waits for a request from a client that was active a moment ago. Such a
 /// client may have sent one already, and could not know whether a close had lost it.
@@ -27,10 +24,9 @@ pub(super) struct Connection {
     pub server: Rc<Connections>,
     pub activity: Rc<Activity>,
     pub wire: Wire,
-    pub peer: SocketAddr,
-    /// What the handshake has for each request.
-    pub extensions: Option<Extensions>,
-    pub notices: Arc<ConnectionNotices>,
+    pub client: Arc<Client>,
+    /// What each request starts with: any value from the handshake.
+    pub extensions: Extensions,
     /// The requests whose handler or response body is still there.
     pub open_exchanges: Cell<usize>,
     pub total_requests: Cell<u64>,
@@ -43,19 +39,23 @@ pub(super) struct Connection {
 /// What a handshake gives.
 pub(super) struct Opened {
     pub stream: Box<dyn Transport>,
-    pub extensions: Option<Extensions>,
+    pub extensions: Extensions,
+}
+
+impl Opened {
+    pub fn new(stream: impl Transport + 'static) -> Self {
+        Opened { stream: Box::new(stream), extensions: Extensions::new() }
+    }
 }
 
 impl Connection {
-    pub fn new(entry: &Entry, peer: SocketAddr, opened: Opened) -> Self {
-        let closing = entry.server.closing_notice.clone();
+    pub fn new(entry: &Entry, client: Arc<Client>, opened: Opened) -> Self {
         Connection {
             server: entry.server.clone(),
             activity: entry.activity.clone(),
             wire: Wire::new(opened.stream),
-            peer,
+            client,
             extensions: opened.extensions,
-            notices: Arc::new(ConnectionNotices { disconnected: Latch::default(), closing }),
             open_exchanges: Cell::new(0),
             total_requests: Cell::new(0),
             answered_while_closing: Cell::new(0),
@@ -117,13 +117,4 @@ pub(super) async fn await_client<R>(
         }
     })
     .await
-}
-
-/// A client's address, for an error's message.
-pub(super) struct Peer(pub SocketAddr);
-
-impl fmt::Display for Peer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0 == NO_ADDRESS { f.write_str("a Unix socket") } else { self.0.fmt(f) }
-    }
 }

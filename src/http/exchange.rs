@@ -2,13 +2,11 @@
 //! failures. [`answer`] is the one place where a handler is called, and [`Answer`] where it is polled.
 
 use super::body::{Body, NextFrame};
-use super::connection::{Connection, Peer};
+use super::connection::Connection;
 use super::incoming::{BodyError, Incoming, Source};
-use super::latch::Latch;
 use super::message::{Handler, Request, Response};
-use super::notices::Notices;
 use crate::{Reason, yield_now};
-use hyper::body::{Body as HttpBody, Bytes, SizeHint};
+use hyper::body::{Body as HttpBody, Bytes, Frame, SizeHint};
 use hyper::header::{CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, EXPECT, HOST, HeaderValue};
 use hyper::http::uri::PathAndQuery;
 use hyper::{Method, StatusCode, Version};
@@ -17,28 +15,29 @@ use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+
+/// hyper may copy each piece of a body into its buffer, so a large one is handed over in parts.
+const MAX_PIECE: usize = 64 * 1024;
 
 /// A closing server answers this many pipelined requests of one client, which might never stop.
 const MAX_ANSWERED_WHILE_CLOSING: u32 = 1024;
 
 /// Calls `handler`. The future never fails: a failure becomes a response.
 #[inline]
-pub(super) fn answer<H: Handler>(
+pub(super) fn answer<H: Handler, B: Into<Source>>(
     connection: &Rc<Connection>,
     handler: &Rc<H>,
-    request: Request<Source>,
-    cancelled: Option<Arc<Latch>>,
-) -> Answer<impl Future<Output = Result<Response, Reason>> + use<H>> {
-    let Connection { server, activity, peer, notices, extensions, .. } = &**connection;
+    mut request: Request<B>,
+) -> Answer<impl Future<Output = Result<Response, Reason>> + use<H, B>> {
+    let Connection { server, activity, client, extensions, .. } = &**connection;
     let exchange = Exchange::begin(connection, &request);
-    let mut request =
-        request.map(|body| Incoming::new(body, *peer, &server.limits, &activity.uploads));
-    if let Some(extensions) = extensions {
+    if !extensions.is_empty() {
         request.extensions_mut().extend(extensions.clone());
     }
-    request.extensions_mut().insert(Notices { connection: notices.clone(), cancelled });
+    let adopt =
+        |body: B| Incoming::new(body.into(), client.clone(), &server.limits, &activity.uploads);
+    let mut request = request.map(adopt);
     let handler = handler.clone();
     let handling = async move {
         if !has_one_host(&request) {
@@ -76,7 +75,7 @@ impl<F: Future<Output = Result<Response, Reason>>> Future for Answer<F> {
             _ => exchange.prepare_http1_close(&mut response),
         }
         exchange.set_working(false);
-        Poll::Ready(Ok(response.map(|body| Outgoing { body, failure: None, exchange })))
+        Poll::Ready(Ok(response.map(|body| Outgoing { body, held: None, exchange })))
     }
 }
 
@@ -97,7 +96,12 @@ pub(super) fn poll_caught<T>(
 /// RFC 9112, 3.2. A proxy and a server that pick different hosts can be played against each other.
 #[inline]
 fn has_one_host(request: &Request) -> bool {
-    let mut hosts = request.headers().get_all(HOST).into_iter();
+    let headers = request.headers();
+    // As nearly every client sends it, and much cheaper than a look-up.
+    if headers.keys().next() == Some(&HOST) && headers.len() == headers.keys_len() {
+        return true;
+    }
+    let mut hosts = headers.get_all(HOST).into_iter();
     match hosts.next() {
         Some(_) => hosts.next().is_none(),
         None => request.version() == Version::HTTP_10 || request.uri().authority().is_some(),
@@ -145,7 +149,7 @@ struct Exchange {
 
 impl Exchange {
     #[inline]
-    fn begin(connection: &Rc<Connection>, request: &Request<Source>) -> Self {
+    fn begin<B>(connection: &Rc<Connection>, request: &Request<B>) -> Self {
         connection.open_exchanges.update(|count| count + 1);
         connection.total_requests.update(|count| count + 1);
         connection.wire.note_request();
@@ -183,9 +187,9 @@ impl Exchange {
     #[cold]
     fn report(&self, error: &Reason) {
         if error.downcast_ref::<BodyError>().is_none() {
-            let (method, peer) = (&self.method, Peer(self.connection.peer));
+            let (method, client) = (&self.method, &self.connection.client);
             let path = self.target.as_ref().map_or("*", PathAndQuery::path);
-            let error = error.clone().context(format_args!("{method} {path} from {peer}"));
+            let error = error.clone().context(format_args!("{method} {path} from {client}"));
             self.connection.server.report(&error);
         }
     }
@@ -230,8 +234,9 @@ impl Drop for Exchange {
 /// A response's body on its way out.
 pub(super) struct Outgoing {
     body: Body,
-    /// Held back for one poll. The protocol stops at a failure, and should first send what came before.
-    failure: Option<Reason>,
+    /// For the next poll: the rest of a large piece, or a failure. The protocol stops at a failure,
+    /// and should first send what came before.
+    held: Option<Box<Result<Bytes, Reason>>>,
     exchange: Exchange,
 }
 
@@ -241,28 +246,36 @@ impl HttpBody for Outgoing {
 
     #[inline]
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> NextFrame {
-        if let Some(failure) = self.failure.take() {
-            return Poll::Ready(Some(Err(failure)));
-        }
-        let poll = || Pin::new(&mut self.body).poll_frame(cx).map(Option::transpose);
-        let polled = poll_caught("a handler", poll);
-        self.exchange.set_working(polled.is_pending());
-        match ready!(polled) {
-            Ok(frame) => Poll::Ready(frame.map(Ok)),
-            Err(failure) => {
-                self.exchange.report(&failure);
-                self.failure = Some(failure);
-                cx.waker().wake_by_ref();
-                Poll::Pending
+        let mut frame = match self.held.take() {
+            Some(held) => Frame::data((*held)?),
+            None => {
+                let poll = || Pin::new(&mut self.body).poll_frame(cx).map(Option::transpose);
+                let polled = poll_caught("a handler", poll);
+                self.exchange.set_working(polled.is_pending());
+                match ready!(polled) {
+                    Ok(Some(frame)) => frame,
+                    Ok(None) => return Poll::Ready(None),
+                    Err(failure) => {
+                        self.exchange.report(&failure);
+                        self.held = Some(Box::new(Err(failure)));
+                        cx.waker().wake_by_ref();
+                        return Poll::Pending;
+                    }
+                }
             }
+        };
+        if let Some(data) = frame.data_mut().filter(|data| data.len() > MAX_PIECE) {
+            self.held = Some(Box::new(Ok(data.split_off(MAX_PIECE))));
         }
+        Poll::Ready(Some(Ok(frame)))
     }
 
     #[inline]
     fn is_end_stream(&self) -> bool {
-        self.failure.is_none() && self.body.is_end_stream()
+        self.held.is_none() && self.body.is_end_stream()
     }
 
+    /// The protocol asks only before the first piece, when nothing is held.
     #[inline]
     fn size_hint(&self) -> SizeHint {
         self.body.size_hint()

@@ -4,16 +4,19 @@
 //! traffic on the wire. A poll in which hyper only asked for bytes, with no exchange or upload open,
 //! proves that it is between requests and has nothing left to write.
 //!
-//! At such a point hyper can be dropped, and made anew when bytes come. A dormant connection does that
-//! to free hyper's buffers, which never shrink. A closing server does it to see whether those buffers
-//! hold the start of another request, which hyper's own graceful shutdown would drop.
+//! At such a point hyper can be dropped, and made anew when bytes come. That is done for three reasons:
+//!
+//! - A dormant connection frees hyper's buffers, which never shrink.
+//! - After its first large message, a connection changes to the settings that suit those.
+//! - A closing server sees whether the buffers hold the start of another request, which hyper's own
+//!   graceful shutdown would drop.
 
 use super::activity::Cut;
 use super::connection::{Connection, REQUEST_GRACE, await_client};
 use super::exchange::answer;
-use super::incoming::Source;
 use super::linger::Ending;
 use super::message::{Handler, Request};
+use super::notices::as_connection_of;
 use hyper::body::Bytes;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -26,8 +29,19 @@ use std::task::{Context, Poll};
 const HEAD_TIMED_OUT: &[u8] =
     b"HTTP/1.1 408 Request Timeout\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
 
-/// The largest read of an upload, and the most of a response's stream that waits for the socket.
-const MAX_BUFFER: usize = 256 * 1024;
+/// The largest read of an upload, and the most of a response that waits for the socket: at first, and
+/// once the connection has carried a large message.
+const MAX_BUFFER: usize = 64 * 1024;
+const MAX_BULK_BUFFER: usize = 256 * 1024;
+
+/// What a connection remembers while it has no hyper.
+#[derive(Default)]
+struct History {
+    /// The last hyper was dropped with part of a request's head.
+    is_mid_head: bool,
+    /// The connection has carried a large message.
+    is_bulk: bool,
+}
 
 /// Why the task has stopped polling hyper.
 enum Stop {
@@ -41,17 +55,17 @@ enum Stop {
 
 pub(super) async fn serve(connection: &Rc<Connection>, handler: &Rc<impl Handler>) -> Ending {
     let Connection { server, activity, wire, .. } = &**connection;
-    let mut is_mid_head = false;
+    let mut history = History::default();
     loop {
         // Boxed, so that a dormant connection does not keep the room for hyper.
-        let (stop, unparsed) = Box::pin(run_hyper(connection, handler, is_mid_head)).await;
+        let (stop, unparsed) = Box::pin(run_hyper(connection, handler, &mut history)).await;
         if !matches!(stop, Stop::Idle) {
             return ending_after(stop, connection).await;
         }
         wire.shrink();
         // Some clients send an empty line after a body, which begins no request.
-        is_mid_head = !unparsed.trim_ascii().is_empty();
-        if is_mid_head {
+        history.is_mid_head = !unparsed.trim_ascii().is_empty();
+        if history.is_mid_head {
             wire.unread(&unparsed);
             continue;
         }
@@ -69,40 +83,47 @@ pub(super) async fn serve(connection: &Rc<Connection>, handler: &Rc<impl Handler
 async fn run_hyper(
     connection: &Rc<Connection>,
     handler: &Rc<impl Handler>,
-    is_mid_head: bool,
+    history: &mut History,
 ) -> (Stop, Bytes) {
     let Connection { server, activity, wire, total_requests, .. } = &**connection;
-    let service = service_fn(|request: Request<hyper::body::Incoming>| {
-        answer(connection, handler, request.map(Source::Http1), None)
-    });
+    let service =
+        service_fn(|request: Request<hyper::body::Incoming>| answer(connection, handler, request));
+    let is_set_for_bulk = history.is_bulk;
+    let max_buffer = if is_set_for_bulk { MAX_BULK_BUFFER } else { MAX_BUFFER };
     let mut hyper = http1::Builder::new()
         // The task watches for the client's end itself, because hyper misses one behind unread bytes.
         .half_close(true)
-        .max_buf_size(MAX_BUFFER.max(server.limits.max_header_size))
+        // Copying a small response is much cheaper than hyper's queue of slices, and a large one dearer.
+        .writev(is_set_for_bulk)
+        .max_buf_size(max_buffer.max(server.limits.max_header_size))
         .header_read_timeout(None)
         .max_header_size(server.limits.max_header_size)
         .serve_connection(wire.lend(), service)
         .with_upgrades();
     // Stopping in the same unfinished head again would get nowhere.
-    let stuck_at = is_mid_head.then(|| total_requests.get());
-    let stop = poll_fn(|cx| {
+    let stuck_at = history.is_mid_head.then(|| total_requests.get());
+    let mut poll = |cx: &mut Context<'_>| {
         if let Some(cut) = activity.cut_reason() {
             return Poll::Ready(Stop::Cut(cut));
+        }
+        if server.is_closing() {
+            wire.note_server_closing();
         }
         let was_busy = is_busy(connection);
         if let Poll::Ready(outcome) = Pin::new(&mut hyper).poll(cx) {
             return Poll::Ready(Stop::Finished(outcome));
         }
-        let Ok(state) = follow_poll(connection, cx, was_busy) else {
+        let Ok(state) = follow_poll(connection, cx, was_busy, history) else {
             // One last poll lets a handler that awaits `disconnected` see it before it is dropped.
-            connection.notices.disconnected.set();
+            connection.client.disconnected.set();
             return Poll::Ready(match Pin::new(&mut hyper).poll(cx) {
                 Poll::Ready(outcome) => Stop::Finished(outcome),
                 Poll::Pending => Stop::Gone,
             });
         };
-        if !(server.is_closing() || activity.is_dormant()) || stuck_at == Some(total_requests.get())
-        {
+        let wants_stop =
+            server.is_closing() || activity.is_dormant() || history.is_bulk != is_set_for_bulk;
+        if !wants_stop || stuck_at == Some(total_requests.get()) {
             return Poll::Pending;
         }
         match state {
@@ -116,8 +137,9 @@ async fn run_hyper(
             State::BodyKept | State::Busy => {}
         }
         Poll::Pending
-    })
-    .await;
+    };
+    let mut client = Some(connection.client.clone());
+    let stop = poll_fn(|cx| as_connection_of(&mut client, || poll(cx))).await;
     let unparsed = matches!(stop, Stop::Idle).then(|| hyper.into_parts()).flatten();
     (stop, unparsed.map(|parts| parts.read_buf).unwrap_or_default())
 }
@@ -140,9 +162,15 @@ fn is_busy(connection: &Connection) -> bool {
 /// Sends what hyper has written, and tells the timeouts what it now waits for. Fails if the client
 /// has gone.
 #[inline]
-fn follow_poll(connection: &Connection, cx: &mut Context<'_>, was_busy: bool) -> io::Result<State> {
+fn follow_poll(
+    connection: &Connection,
+    cx: &mut Context<'_>,
+    was_busy: bool,
+    history: &mut History,
+) -> io::Result<State> {
     let Connection { activity, wire, .. } = connection;
     let traffic = wire.send(cx)?;
+    history.is_bulk |= traffic.is_bulk;
     if traffic.sent {
         activity.sent();
     }
@@ -168,7 +196,7 @@ fn follow_poll(connection: &Connection, cx: &mut Context<'_>, was_busy: bool) ->
 
 /// hyper does not read while it waits for us, so it would miss a client that leaves meanwhile.
 fn watch_for_hang_up(connection: &Connection, cx: &mut Context<'_>) -> io::Result<()> {
-    let Connection { server, activity, wire, notices, .. } = connection;
+    let Connection { server, activity, wire, client, .. } = connection;
     if activity.has_client_ended() {
         return Ok(());
     }
@@ -181,7 +209,7 @@ fn watch_for_hang_up(connection: &Connection, cx: &mut Context<'_>) -> io::Resul
     };
     if has_ended {
         activity.note_client_ended();
-        notices.disconnected.set();
+        client.disconnected.set();
         if !server.limits.half_close || activity.socket.is_broken() {
             return Err(io::ErrorKind::ConnectionAborted.into());
         }
@@ -191,6 +219,10 @@ fn watch_for_hang_up(connection: &Connection, cx: &mut Context<'_>) -> io::Resul
 
 async fn ending_after(stop: Stop, connection: &Connection) -> Ending {
     let Connection { activity, wire, .. } = connection;
+    if let Stop::Finished(_) | Stop::Gone = stop {
+        // The last poll of hyper may have written straight to the stream.
+        activity.sent();
+    }
     match stop {
         Stop::Finished(Ok(())) if wire.detect_upgrade() => serve_upgraded(connection).await,
         Stop::Finished(Ok(())) if activity.uploads.is_abandoned() => Ending::Refused,
@@ -207,17 +239,18 @@ async fn ending_after(stop: Stop, connection: &Connection) -> Ending {
 
 /// The application has the stream now, and timing it is the application's job.
 async fn serve_upgraded(connection: &Connection) -> Ending {
-    let Connection { activity, wire, notices, .. } = connection;
+    let Connection { activity, wire, client, .. } = connection;
     activity.upgraded();
     let mut is_flushed = false;
     poll_fn(|cx| {
         // Only until the `101` has gone: a stream may keep just one waker, which must be the writer's.
         is_flushed = is_flushed || connection.poll_flush(cx).is_ready();
         if activity.socket.poll_hang_up(cx).is_ready() {
-            notices.disconnected.set();
+            client.disconnected.set();
         }
         if activity.cut_reason().is_some() { Poll::Ready(()) } else { wire.poll_returned(cx) }
     })
     .await;
+    activity.sent();
     Ending::Idle
 }

@@ -12,6 +12,7 @@ use super::incoming::Source;
 use super::latch::Latch;
 use super::linger::Ending;
 use super::message::{Handler, Request, Response};
+use super::notices::Notices;
 use crate::spawn;
 use crate::time::{Sleep, sleep, timeout};
 use h2::server::SendResponse;
@@ -89,7 +90,7 @@ pub(super) async fn serve(connection: &Rc<Connection>, handler: &Rc<impl Handler
         while let Poll::Ready(accepted) = h2.poll_accept(cx) {
             match accepted {
                 Some(Ok((request, reply))) => {
-                    _ = spawn(serve_stream(session.clone(), request, reply))
+                    spawn(serve_stream(session.clone(), request, reply)).set_ref(false)
                 }
                 Some(Err(_)) => {
                     ending = Ending::Refused;
@@ -141,10 +142,12 @@ impl From<h2::Error> for Broken {
 
 async fn serve_stream<H: Handler>(
     session: Rc<Session<H>>,
-    request: Request<RecvStream>,
+    mut request: Request<RecvStream>,
     mut reply: SendResponse<Bytes>,
 ) {
     let cancelled = Arc::new(Latch::default());
+    let client = session.connection.client.clone();
+    request.extensions_mut().insert(Notices { client, cancelled: Some(cancelled.clone()) });
     let responding = async {
         if expects_continue(&request) {
             let mut go_on = Response::new(());
@@ -155,7 +158,7 @@ async fn serve_stream<H: Handler>(
         let remaining = content_length(&request);
         let request = request.map(|stream| Source::Http2 { stream, remaining });
         let Session { connection, handler, .. } = &*session;
-        let mut answer = pin!(answer(connection, handler, request, Some(cancelled.clone())));
+        let mut answer = pin!(answer(connection, handler, request));
         let Ok(response) = poll_fn(|cx| {
             unless_reset(cx, &cancelled, |cx| answer.as_mut().poll(cx), |cx| reply.poll_reset(cx))
         })

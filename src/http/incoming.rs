@@ -1,5 +1,6 @@
 //! A request's body.
 
+use super::client::Client;
 use super::limits::Limits;
 use super::uploads::{OpenUpload, Uploads};
 use crate::time::sleep;
@@ -8,7 +9,6 @@ use hyper::StatusCode;
 use hyper::body::{Body, Bytes, Frame, SizeHint};
 use std::error::Error;
 use std::future::poll_fn;
-use std::net::SocketAddr;
 use std::pin::Pin;
 use std::str::Utf8Error;
 use std::sync::Arc;
@@ -32,8 +32,8 @@ use std::{fmt, io};
 /// # Ok(()) }).unwrap();
 /// ```
 pub struct Incoming {
-    /// Kept here because an extension of the request would cost an allocation.
-    peer: SocketAddr,
+    /// Kept here because an extension of the request would cost three allocations.
+    client: Arc<Client>,
     /// `None` once there is nothing to read, which for most requests is from the start.
     upload: Option<Box<Upload>>,
 }
@@ -60,13 +60,20 @@ pub(super) enum Source {
     },
 }
 
+impl From<hyper::body::Incoming> for Source {
+    #[inline]
+    fn from(body: hyper::body::Incoming) -> Self {
+        Source::Http1(body)
+    }
+}
+
 type NextFrame = Option<Result<Frame<Bytes>, BodyError>>;
 
 impl Incoming {
     #[inline]
     pub(super) fn new(
         source: Source,
-        peer: SocketAddr,
+        client: Arc<Client>,
         limits: &Limits,
         uploads: &Arc<Uploads>,
     ) -> Self {
@@ -80,7 +87,7 @@ impl Incoming {
                 entry: uploads.open(),
             })
         });
-        Incoming { peer, upload }
+        Incoming { client, upload }
     }
 
     /// Shows the protocol that the body is wanted. Returns whether it has yet to come.
@@ -131,8 +138,8 @@ impl Incoming {
         String::from_utf8(bytes).map_err(|error| BodyError::NotUtf8(error.utf8_error()))
     }
 
-    pub(super) fn peer_addr(&self) -> SocketAddr {
-        self.peer
+    pub(super) fn client(&self) -> &Arc<Client> {
+        &self.client
     }
 }
 

@@ -65,6 +65,8 @@ pub(super) async fn close(connection: &Connection, ending: Ending) {
 
 async fn deliver(input: &Input<'_>, ending: Ending) -> io::Result<()> {
     let Connection { server, activity, wire, .. } = input.connection;
+    // A mere farewell is not waited for, or each client that has vanished would hold up a shutdown.
+    let was_delivered = activity.is_all_delivered();
     poll_fn(|cx| input.connection.poll_flush(cx)).await?;
     if ending != Ending::Reset {
         poll_fn(|cx| wire.poll_shutdown(cx)).await?;
@@ -80,7 +82,7 @@ async fn deliver(input: &Input<'_>, ending: Ending) -> io::Result<()> {
     }
 
     let (mut pause, mut has_ended) = (FIRST_PAUSE, false);
-    while !activity.socket.has_delivered() {
+    while !(was_delivered || activity.socket.has_delivered()) {
         // A client that closes has most likely read everything, so that cuts a pause short.
         if has_ended {
             sleep(pause).await;

@@ -27,5 +27,5 @@ impl<F: AsyncFn(Request) -> Result<Response, Reason> + 'static> Handler for F {}
 /// The address that `request` came from. Behind a proxy, that is the proxy's. A client on a Unix
 /// socket has none, and gets `0.0.0.0:0`.
 pub fn peer_addr(request: &Request) -> SocketAddr {
-    request.body().peer_addr()
+    request.body().client().address
 }

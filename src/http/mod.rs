@@ -15,18 +15,21 @@
 
 // A file imports only from the groups above its own.
 
-// Small parts.
 mod latch;
 mod limits;
 mod pipeline;
 mod socket;
 mod transport;
-mod uninit;
 mod uploads;
 
 mod activity;
-mod adapters;
+mod client;
+
 mod incoming;
+
+mod unchecked;
+
+mod adapters;
 mod notices;
 mod wire;
 

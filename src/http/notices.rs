@@ -1,24 +1,58 @@
 //! How a handler hears that its client has gone, or that the server is closing.
+//!
+//! Both start from a request with any type of body. An extension would travel with every such request,
+//! but it costs three allocations, a tenth of a plain HTTP/1 request. So a request's [`Notices`] are
+//! looked for in three places:
+//!
+//! 1. Its extensions, where HTTP/2 and `tower` put them.
+//! 2. Its body, while that is still an `Incoming`.
+//! 3. The connection that is being polled, for a handler that has replaced the body.
 
+use super::client::Client;
 use super::latch::Latch;
+use super::unchecked::as_incoming;
 use hyper::Request;
+use std::cell::RefCell;
 use std::future::{pending, poll_fn};
 use std::sync::Arc;
 use std::task::Poll;
 
-/// What all the requests of one connection are told.
-pub(super) struct ConnectionNotices {
-    pub disconnected: Latch,
-    /// The server's own, shared by all of its connections.
-    pub closing: Arc<Latch>,
-}
-
-/// An extension of each request, so that it stays with the head when the body is replaced.
 #[derive(Clone)]
 pub(super) struct Notices {
-    pub connection: Arc<ConnectionNotices>,
+    pub client: Arc<Client>,
     /// Only HTTP/2 can cancel one request and keep the connection.
     pub cancelled: Option<Arc<Latch>>,
+}
+
+thread_local! {
+    static BEING_POLLED: RefCell<Option<Arc<Client>>> = const { RefCell::new(None) };
+}
+
+impl Notices {
+    pub fn of<B>(request: &Request<B>) -> Option<Self> {
+        request.extensions().get::<Notices>().cloned().or_else(|| {
+            let of_body = as_incoming(request.body()).map(|body| body.client().clone());
+            let client = of_body.or_else(|| BEING_POLLED.with_borrow(Option::clone))?;
+            Some(Notices { client, cancelled: None })
+        })
+    }
+}
+
+/// Runs `poll` as the connection of `client`, which is out of its place meanwhile.
+#[inline]
+pub(super) fn as_connection_of<R>(client: &mut Option<Arc<Client>>, poll: impl FnOnce() -> R) -> R {
+    struct Swapped<'a>(&'a mut Option<Arc<Client>>);
+
+    impl Drop for Swapped<'_> {
+        #[inline]
+        fn drop(&mut self) {
+            *self.0 = BEING_POLLED.replace(self.0.take());
+        }
+    }
+
+    *client = BEING_POLLED.replace(client.take());
+    let _swapped = Swapped(client);
+    poll()
 }
 
 /// Is ready once the client of `request` has ended its side of the connection, reset it, or
@@ -28,7 +62,9 @@ pub(super) struct Notices {
 /// Use this to give up work that is not worth finishing, or see
 /// [`Builder::half_close`](super::Builder::half_close).
 ///
-/// For a request that no [`Server`](super::Server) made, it is never ready.
+/// The future may be awaited anywhere. To make it, call this in the handler, behind
+/// [`tower`](super::tower), or on a request that still has its [`Incoming`](super::Incoming) body.
+/// Otherwise, as for a request that no server made, it is never ready.
 ///
 /// ```no_run
 /// use futures_lite::future::or;
@@ -46,10 +82,10 @@ pub(super) struct Notices {
 /// # Ok(()) }).unwrap();
 /// ```
 pub fn disconnected<B>(request: &Request<B>) -> impl Future<Output = ()> + Send + 'static + use<B> {
-    let notices = request.extensions().get::<Notices>().cloned();
+    let notices = Notices::of(request);
     async move {
-        let Some(Notices { connection, cancelled }) = notices else { return pending().await };
-        let mut disconnected = connection.disconnected.wait();
+        let Some(Notices { client, cancelled }) = notices else { return pending().await };
+        let mut disconnected = client.disconnected.wait();
         let mut cancelled = cancelled.as_deref().map(Latch::wait);
         poll_fn(|cx| match disconnected.poll(cx) {
             Poll::Pending => cancelled.as_mut().map_or(Poll::Pending, |wait| wait.poll(cx)),
@@ -62,7 +98,7 @@ pub fn disconnected<B>(request: &Request<B>) -> impl Future<Output = ()> + Send 
 /// Is ready once the server of `request` has begun to [close](super::Server::close). That is the
 /// time to end an event stream or a WebSocket, which would otherwise last until the deadline.
 ///
-/// For a request that no [`Server`](super::Server) made, it is never ready.
+/// Call it where [`disconnected`] may be called.
 ///
 /// ```no_run
 /// use futures_lite::{StreamExt, stream};
@@ -80,8 +116,7 @@ pub fn disconnected<B>(request: &Request<B>) -> impl Future<Output = ()> + Send 
 /// # Ok(()) }).unwrap();
 /// ```
 pub fn closing<B>(request: &Request<B>) -> impl Future<Output = ()> + Send + 'static + use<B> {
-    let notices = request.extensions().get::<Notices>();
-    let latch = notices.map(|notices| notices.connection.closing.clone());
+    let latch = Notices::of(request).map(|notices| notices.client.closing.clone());
     async move {
         let Some(latch) = latch else { return pending().await };
         let mut closing = latch.wait();

@@ -1,8 +1,10 @@
 //! One connection's task: the handshake, the choice of protocol, the requests, and the close.
 
-use super::connection::{Connection, Opened, Peer, REQUEST_GRACE, await_client};
+use super::client::Client;
+use super::connection::{Connection, Opened, REQUEST_GRACE, await_client};
 use super::connections::Entry;
 use super::exchange::poll_caught;
+use super::latch::Latch;
 use super::linger::{self, Ending};
 use super::message::Handler;
 use super::socket::Socket;
@@ -14,6 +16,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -33,8 +36,10 @@ pub(super) async fn serve(
 ) {
     let Entry { server, activity, .. } = &entry;
     poll_fn(|cx| Poll::Ready(activity.set_task(cx.waker()))).await;
-    let Some(opened) = open(&entry, peer, handshake).await else { return };
-    let guard = CloseOnDrop(Rc::new(Connection::new(&entry, peer, opened)));
+    let closing = server.closing_notice.clone();
+    let client = Arc::new(Client { address: peer, disconnected: Latch::default(), closing });
+    let Some(opened) = open(&entry, &client, handshake).await else { return };
+    let guard = CloseOnDrop(Rc::new(Connection::new(&entry, client, opened)));
     let connection = &guard.0;
 
     let is_http2 = poll_fn(|cx| connection.wire.poll_starts_with(cx, http2::PREFACE));
@@ -45,22 +50,22 @@ pub(super) async fn serve(
         Some(None) => Ending::Agreed,
         None => Ending::Idle,
     };
-    connection.notices.disconnected.set();
+    connection.client.disconnected.set();
     Box::pin(linger::close(connection, ending)).await;
 }
 
 /// Makes the stream that will carry HTTP.
-async fn open(entry: &Entry, peer: SocketAddr, handshake: Option<Rc<Handshake>>) -> Option<Opened> {
+async fn open(entry: &Entry, client: &Client, handshake: Option<Rc<Handshake>>) -> Option<Opened> {
     let Entry { server, activity, .. } = entry;
     let stream = match activity.socket.clone() {
         Socket::Tcp(stream) => stream,
-        Socket::Unix(stream) => return Some(Opened { stream: Box::new(stream), extensions: None }),
+        Socket::Unix(stream) => return Some(Opened::new(stream)),
     };
     // Writes are gathered already, so Nagle's algorithm could only delay them. If this fails, the
     // connection is broken, and the first read will say so.
     let _ = stream.set_nodelay(true);
     let Some(handshake) = handshake else {
-        return Some(Opened { stream: Box::new(stream), extensions: None });
+        return Some(Opened::new(stream));
     };
     let mut handshaking = handshake(stream);
     let poll = poll_fn(|cx| {
@@ -73,7 +78,7 @@ async fn open(entry: &Entry, peer: SocketAddr, handshake: Option<Rc<Handshake>>)
         None => io::Error::new(io::ErrorKind::TimedOut, "the header timeout has passed").into(),
     };
     // Anyone can fail a handshake at will, so this is for listeners only, and not for standard error.
-    server.errors.emit(&failure.context(format_args!("handshake with {}", Peer(peer))));
+    server.errors.emit(&failure.context(format_args!("handshake with {client}")));
     None
 }
 
@@ -83,6 +88,6 @@ struct CloseOnDrop(Rc<Connection>);
 impl Drop for CloseOnDrop {
     fn drop(&mut self) {
         self.0.wire.close();
-        self.0.notices.disconnected.set();
+        self.0.client.disconnected.set();
     }
 }

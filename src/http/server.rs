@@ -22,6 +22,9 @@ const PAUSE_AFTER_ACCEPT_ERROR: Duration = Duration::from_millis(100);
 /// The most that `close` takes from the backlog, which a flood could refill for ever.
 const MAX_BACKLOG: usize = 65_536;
 
+/// After this many failures in a row, `close` takes the fault for ours, such as a lack of descriptors.
+const MAX_ACCEPT_ERRORS: usize = 64;
+
 /// A running server for HTTP/1.1 and HTTP/2. It keeps the loop alive until it has closed or is
 /// unreferenced; dropping the handle does neither.
 ///
@@ -66,11 +69,12 @@ impl Server {
             closed,
         };
         let (handshake, handler) = (handshake.map(Rc::new), Rc::new(handler));
-        spawn(async move {
+        let task = spawn(async move {
             let start = |accepted: io::Result<(Socket, SocketAddr)>| match accepted {
                 Ok((socket, peer)) => {
                     if let Some(entry) = connections.admit(socket) {
-                        spawn(serve(entry, peer, handshake.clone(), handler.clone()));
+                        spawn(serve(entry, peer, handshake.clone(), handler.clone()))
+                            .set_ref(false);
                     }
                 }
                 Err(error) => connections.report(&Reason::from(error).context("accept")),
@@ -88,6 +92,8 @@ impl Server {
             }
             resolver.resolve(());
         });
+        // It is the sockets that say whether the loop stays alive, and not the tasks that serve them.
+        task.set_ref(false);
         Ok(server)
     }
 
@@ -168,16 +174,19 @@ impl Port {
     /// Closing a listener resets the connections in its backlog, so they are accepted first.
     fn close(&mut self) {
         let Port::Open(listener) = self else { return };
-        let mut backlog = Vec::new();
+        let (mut backlog, mut errors_in_a_row) = (Vec::new(), 0);
         for _ in 0..MAX_BACKLOG {
             match listener.accept_now() {
-                Ok(waiting) => backlog.push(Ok(waiting)),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
-                // That client has given up, and the next may not have.
-                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                // One client may have given up, and the next not.
+                Err(_) if errors_in_a_row < MAX_ACCEPT_ERRORS => errors_in_a_row += 1,
                 Err(error) => {
                     backlog.push(Err(error));
                     break;
+                }
+                waiting => {
+                    backlog.push(waiting);
+                    errors_in_a_row = 0;
                 }
             }
         }

@@ -3,7 +3,6 @@
 use crate::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use socket2::SockRef;
 use std::io;
-use std::mem::MaybeUninit;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -69,19 +68,10 @@ impl Backlogged {
 
 /// A connection's socket. The server keeps a clone beside the stream that it reads and writes,
 /// because a handshake may bury that stream under TLS.
+#[derive(Clone)]
 pub(super) enum Socket {
     Tcp(TcpStream),
     Unix(UnixStream),
-}
-
-impl Clone for Socket {
-    fn clone(&self) -> Self {
-        let copy = self.options().try_clone().expect("a descriptor is free");
-        Backlogged { socket: copy, peer: matches!(self, Socket::Tcp(_)).then_some(NO_ADDRESS) }
-            .join_loop()
-            .expect("a loop is running")
-            .0
-    }
 }
 
 impl Socket {
@@ -94,23 +84,34 @@ impl Socket {
 
     /// Whether the client has sent bytes that we have not read, even if the loop has yet to see them.
     pub fn has_unread_bytes(&self) -> bool {
-        matches!(self.options().peek(&mut [MaybeUninit::uninit()]), Ok(1..))
+        let size = match self {
+            Socket::Tcp(stream) => stream.receive_queue_size(),
+            Socket::Unix(stream) => stream.receive_queue_size(),
+        };
+        matches!(size, Ok(1..))
     }
 
     /// How much the kernel has taken from us that the client has not taken from the kernel.
     pub fn send_queue_size(&self) -> usize {
-        0
+        let size = match self {
+            Socket::Tcp(stream) => stream.send_queue_size(),
+            Socket::Unix(stream) => stream.send_queue_size(),
+        };
+        size.unwrap_or(0)
     }
 
     /// Whether closing now would lose nothing that can still be delivered.
     pub fn has_delivered(&self) -> bool {
-        // A Unix socket writes straight into the queue of its peer.
-        matches!(self, Socket::Unix(_)) || self.send_queue_size() == 0 || self.is_broken()
+        // A Unix socket writes straight into the queue of its peer. TCP's FIN counts as one byte.
+        matches!(self, Socket::Unix(_)) || self.send_queue_size() <= 1 || self.is_broken()
     }
 
     /// Is ready once the client has ended its side or reset the connection, even behind unread bytes.
-    pub fn poll_hang_up(&self, _: &mut Context<'_>) -> Poll<()> {
-        Poll::Pending
+    pub fn poll_hang_up(&self, cx: &mut Context<'_>) -> Poll<()> {
+        match self {
+            Socket::Tcp(stream) => stream.poll_hang_up(cx).map(drop),
+            Socket::Unix(stream) => stream.poll_hang_up(cx).map(drop),
+        }
     }
 
     /// Whether the connection has been reset, or has timed out in the kernel.

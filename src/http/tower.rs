@@ -2,7 +2,9 @@
 
 use super::body::Body;
 use super::message::{Request, Response, peer_addr};
+use super::notices::Notices;
 use crate::Reason;
+use hyper::Version;
 use std::error::Error;
 use std::future::poll_fn;
 use tower_service::Service;
@@ -24,6 +26,11 @@ where
     async move |mut request: Request| {
         let peer = peer_addr(&request);
         request.extensions_mut().insert(peer);
+        // The service will replace the body, and may pass the request on to any task.
+        if request.version() != Version::HTTP_2 {
+            let client = request.body().client().clone();
+            request.extensions_mut().insert(Notices { client, cancelled: None });
+        }
         let failed = |error: S::Error| Reason::from_boxed(error.into());
         let mut service = service.clone();
         poll_fn(|cx| service.poll_ready(cx)).await.map_err(failed)?;

@@ -26,7 +26,7 @@ macro_rules! socket_transport {
                 cx: &mut Context<'_>,
                 buf: &mut ReadBuf<'_>,
             ) -> Poll<io::Result<()>> {
-                self.poll_read_chunk(cx, buf.remaining(), |bytes| buf.put_slice(bytes))
+                tokio::io::AsyncRead::poll_read(Pin::new(self), cx, buf)
             }
 
             fn writer(&mut self) -> Pin<&mut (dyn AsyncWrite + Unpin)> {

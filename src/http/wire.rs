@@ -15,7 +15,7 @@
 
 use super::pipeline::LatestRead;
 use super::transport::Transport;
-use super::uninit;
+use super::unchecked;
 use hyper::rt::{self, ReadBufCursor};
 use std::io::{self, IoSlice};
 use std::mem::{MaybeUninit, take};
@@ -28,8 +28,8 @@ use tokio::io::ReadBuf;
 /// A write that would gather more than this goes to the stream, and feels its backpressure.
 const MAX_GATHERED: usize = 16 * 1024;
 
-/// What hyper would ask for in its first read.
-const READ_AHEAD: usize = 8 * 1024;
+/// The size of each of hyper's buffers, before it grows.
+const SMALL_BUFFER: usize = 8 * 1024;
 
 /// The task's end.
 pub(super) struct Wire(Arc<Shared>);
@@ -82,6 +82,8 @@ pub(super) struct Traffic {
     pub sent: bool,
     /// The stream was too full to take all that it was offered.
     pub write_blocked: bool,
+    /// The protocol has read or written more at once than hyper's first buffers hold.
+    pub is_bulk: bool,
 }
 
 impl Shared {
@@ -133,7 +135,7 @@ impl State {
         if self.input_ended {
             return Poll::Ready(false);
         }
-        let mut scratch = [MaybeUninit::uninit(); READ_AHEAD];
+        let mut scratch = [MaybeUninit::uninit(); SMALL_BUFFER];
         let mut buf = ReadBuf::uninit(&mut scratch);
         // An error ends the input too. The caller asks the socket if it needs to know which it was.
         let _ = ready!(self.poll_read_stream(cx, &mut buf));
@@ -186,6 +188,7 @@ impl State {
     ) -> Poll<io::Result<usize>> {
         (self.traffic.wrote, self.traffic.unanswered) = (true, false);
         let size = bufs.iter().map(|buf| buf.len()).sum();
+        self.traffic.is_bulk |= size > SMALL_BUFFER;
         if self.gathered.len() + size > MAX_GATHERED {
             return self.poll_write_through(cx, bufs);
         }
@@ -272,6 +275,11 @@ impl Wire {
     pub fn note_request(&self) {
         let count = &self.0.requests_since_read;
         count.store(count.load(Relaxed) + 1, Relaxed);
+    }
+
+    /// From now on, `has_buffered_request` is worth any cost.
+    pub fn note_server_closing(&self) {
+        self.0.lock().latest_read.keeps_any_size = true;
     }
 
     /// Whether hyper's buffer seems to hold another request.
@@ -369,11 +377,12 @@ impl rt::Read for Lent {
         cx: &mut Context<'_>,
         cursor: ReadBufCursor<'_>,
     ) -> Poll<io::Result<()>> {
-        uninit::fill(cursor, |buf| {
+        unchecked::fill(cursor, |buf| {
             let mut state = self.0.lock();
             let polled = state.poll_read(cx, buf);
             match (self.is_upgraded(), polled.is_ready()) {
                 (false, true) => {
+                    state.traffic.is_bulk |= buf.filled().len() > SMALL_BUFFER;
                     state.latest_read.replace(buf.filled());
                     self.0.requests_since_read.store(0, Relaxed);
                 }

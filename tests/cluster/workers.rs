@@ -118,3 +118,34 @@ fn workers_take_their_runtimes_settings() {
         builder.listen("127.0.0.1:0", script).unwrap().closed().await.unwrap();
     });
 }
+
+#[test]
+#[cfg(all(target_os = "linux", feature = "http"))]
+fn a_successor_listens_before_the_old_cluster_closes_and_no_request_is_lost() {
+    use crate::client::{Client, get};
+    use phaseloop::http::{Response, Server};
+
+    let start = |address, name: &'static str| {
+        let builder =
+            Cluster::builder().workers(2).options(phaseloop::net::Options::new().reuse_port(true));
+        builder.listen(address, move |Worker { listener, closing, .. }| {
+            let server =
+                Server::builder().serve(listener, async move |_| Ok(Response::new(name.into())))?;
+            closing.on_abort(move || server.close());
+            Ok(())
+        })
+    };
+    run_async(async move || {
+        let old = start(([127, 0, 0, 1], 0).into(), "old").unwrap();
+        let address: std::net::SocketAddr = old.local_addr().unwrap();
+        let new = start(address, "new").unwrap();
+        let mut clients: Vec<_> = (0..100).map(|_| Client::connect(address)).collect();
+        clients.iter_mut().for_each(|client| _ = client.send(get("/")));
+        old.close();
+        old.closed().await.unwrap();
+        let names: BTreeSet<_> = clients.iter_mut().map(|client| client.reply().body).collect();
+        assert_eq!(names, [b"new".to_vec(), b"old".to_vec()].into());
+        assert_eq!(Client::connect(address).send(get("/")).reply().text(), "new");
+        new.close();
+    });
+}

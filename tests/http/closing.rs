@@ -1,16 +1,17 @@
 use crate::client::{Client, get, post_head};
 use crate::running::Running;
 use crate::support::{bounded, in_own_process, ms, run_async};
-use crate::{UPGRADE, app, patient, start_app};
+use crate::{LARGE, UPGRADE, app, patient, start_app};
 use phaseloop::Runtime;
-use phaseloop::http::Server;
+use phaseloop::http::{Response, Server};
 use phaseloop::net::TcpStream;
 use phaseloop::time::timeout;
+use std::io::{Read, Write};
 use std::rc::Rc;
 use std::time::Instant;
 
 #[test]
-fn idle_connections_close_at_once_and_the_loop_ends() {
+fn idle_connections_close_and_the_loop_ends() {
     let server = start_app();
     let (mut unused, mut used) = (Client::connect(server.address), Client::connect(server.address));
     used.send(get("/")).reply();
@@ -132,4 +133,96 @@ fn an_error_listener_that_holds_its_server_is_dropped_all_the_same() {
         phaseloop::run(script).unwrap();
         assert_eq!(Rc::strong_count(&token), 1);
     });
+}
+
+#[test]
+fn requests_that_the_loop_has_not_seen_are_answered_even_from_the_backlog() {
+    let server = start_app();
+    let (address, mut known) = (server.address, Client::connect(server.address));
+    known.send(get("/")).reply();
+    let clients = server.with(move |server| {
+        let mut clients: Vec<_> =
+            (0..100).map(|_| Client::connect(address)).chain([known]).collect();
+        clients.iter_mut().for_each(|client| _ = client.send(get("/waiting")));
+        server.close();
+        clients
+    });
+    server.ended();
+    for mut client in clients {
+        let reply = client.reply();
+        assert_eq!((reply.text(), reply.header("connection")), ("/waiting", Some("close")));
+    }
+}
+
+#[test]
+fn pipelined_requests_are_answered_and_only_the_last_says_close() {
+    let server = Running::start(patient(), async |request| {
+        if request.uri() == "/held" {
+            phaseloop::http::closing(&request).await;
+        }
+        app(request).await
+    });
+    let [mut batched, mut later, mut cut_short] = [(); 3].map(|()| Client::connect(server.address));
+    batched.send([get("/"), get("/held"), get("/next"), get("/last")].concat()).reply();
+    later.send([get("/"), get("/held")].concat()).reply();
+    later.send([get("/next"), get("/last")].concat());
+    cut_short.send([&get("/")[..], b"GET /last HT"].concat()).reply();
+    server.with(Server::close);
+    for client in [&mut batched, &mut later] {
+        for expected in [("/held", None), ("/next", None), ("/last", Some("close"))] {
+            let reply = client.reply();
+            assert_eq!((reply.text(), reply.header("connection")), expected);
+        }
+    }
+    // Longer than an idle connection would be given.
+    std::thread::sleep(ms(500));
+    assert_eq!(cut_short.send("TP/1.1\r\nHost: a\r\n\r\n").reply().text(), "/last");
+    server.ended();
+}
+
+#[test]
+fn a_client_that_keeps_sending_gets_its_download_whole() {
+    let server = start_app();
+    let mut client = Client::connect(server.address);
+    client.send("GET /large HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n").head();
+    server.with(Server::close);
+    for _ in 0..LARGE >> 16 {
+        client.take(1 << 16);
+        // Once the server's socket is closed, this draws a reset, which drops what the kernel holds.
+        let _ = client.stream().write(b"\r\n");
+        std::thread::sleep(ms(1));
+    }
+    drop(client);
+    server.ended();
+}
+
+#[test]
+fn closed_waits_until_the_client_has_what_the_kernel_took() {
+    const SIZE: usize = 512 << 10;
+    run_async(async || {
+        let handler = async |_| Ok(Response::new(vec![7; SIZE].into()));
+        let server = Server::listen("127.0.0.1:0", handler).unwrap();
+        let mut client = Client::connect(server.local_addr().unwrap());
+        socket2::SockRef::from(client.stream()).set_recv_buffer_size(64 << 10).unwrap();
+        client.send(get("/"));
+        server.close();
+        assert!(timeout(ms(600), server.closed()).await.is_err());
+        let reading = phaseloop::spawn_blocking(move || {
+            (client.reply().body.len(), client.0.read(&mut [0]).unwrap())
+        });
+        server.closed().await.unwrap();
+        assert_eq!(reading.await.unwrap(), (SIZE, 0));
+    });
+}
+
+#[test]
+fn a_kept_request_body_does_not_hold_up_the_close() {
+    let server = Running::start(patient(), async |request| {
+        std::mem::forget(request);
+        Ok(Response::default())
+    });
+    let mut client = Client::connect(server.address);
+    client.send(crate::client::post("/", "all of it")).reply();
+    server.with(Server::close);
+    server.ended();
 }

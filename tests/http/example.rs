@@ -1,6 +1,7 @@
 //! `examples/http_server.rs`, end to end.
 
 use crate::client::{Client, ask, complaint, get, post, post_head, terminate};
+use crate::real_clients::{curl, download_across_sigterm, node_http2};
 use crate::support::{ServerProcess, example};
 use std::fs;
 use std::process::Command;
@@ -61,4 +62,40 @@ fn bad_arguments_get_one_line() {
     );
     assert!(complaint(&mut http_server("nonsense")).contains("nonsense"));
     assert!(complaint(http_server("127.0.0.1:0").arg("no-such-folder")).contains("no-such-folder"));
+}
+
+#[test]
+fn an_event_stream_ends_properly_at_sigterm() {
+    let mut server = ServerProcess::start(&mut http_server("127.0.0.1:0"));
+    let mut client = Client::connect(server.address);
+    assert_eq!(
+        client.send(get("/events")).head().header("content-type"),
+        Some("text/event-stream")
+    );
+    assert_eq!(client.chunk(), b"data: 0\n\n");
+    terminate(&server.child);
+    assert!(client.rest().ends_with(b"0\r\n\r\n"));
+    assert!(server.child.wait().unwrap().success());
+}
+
+fn assert_whole_across_sigterm(client: impl Fn(&str) -> Command) {
+    let (folder, content) = (tempfile::tempdir().unwrap(), b"0123456".repeat(30_000_000 / 7));
+    fs::write(folder.path().join("large"), &content).unwrap();
+    let server = ServerProcess::start(http_server("127.0.0.1:0").arg(folder.path()));
+    let client = client(&format!("http://{}/files/large", server.address));
+    assert!(download_across_sigterm(server, client) == content);
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn curl_gets_a_download_whole_across_sigterm() {
+    for version in ["--http1.0", "--http1.1", "--http2-prior-knowledge"] {
+        assert_whole_across_sigterm(|url| curl(version, url, None));
+    }
+}
+
+#[test]
+#[ignore = "needs node"]
+fn node_gets_a_download_whole_across_sigterm() {
+    assert_whole_across_sigterm(|url| node_http2(url, None));
 }

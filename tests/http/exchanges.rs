@@ -83,6 +83,7 @@ fn an_answer_is_not_held_back_by_the_next_request() {
     }
 }
 
+/// Says goodbye when it is closed, as TLS does.
 struct CountedWrites(TcpStream, Arc<AtomicUsize>);
 
 type Count = Poll<io::Result<usize>>;
@@ -104,6 +105,7 @@ impl AsyncWrite for CountedWrites {
     }
 
     fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        std::task::ready!(Pin::new(&mut self.0).poll_write(cx, b"goodbye"))?;
         Pin::new(&mut self.0).poll_close(cx)
     }
 }
@@ -120,6 +122,29 @@ fn sixteen_pipelined_requests_cost_one_write() {
     client.send(get("/").repeat(16));
     (0..16).for_each(|_| assert_eq!(client.reply().status, 200));
     assert_eq!(writes.load(SeqCst), 1);
+}
+
+#[test]
+fn a_handshakes_stream_is_closed_properly_whoever_ends_the_connection() {
+    let (short, idle) = (crate::support::ms(50), get("/"));
+    for (builder, sent, closes) in [
+        (patient(), &b"GET / HTTP/1.0\r\n\r\n"[..], false),
+        (patient().idle_timeout(short), &idle, false),
+        (patient().header_timeout(short), b"", false),
+        (patient(), &idle, true),
+        (patient().close_timeout(short), &get("/never"), true),
+    ] {
+        let server = Running::start_with(|listener| {
+            let wrap = async |stream| Ok(CountedWrites(stream, Arc::default()));
+            builder.serve_with(listener, wrap, app).unwrap()
+        });
+        let mut client = Client::connect(server.address);
+        client.send(sent);
+        if closes {
+            server.with(http::Server::close);
+        }
+        assert!(client.rest().ends_with(b"goodbye"), "{}", sent.escape_ascii());
+    }
 }
 
 #[test]
@@ -169,4 +194,20 @@ fn an_upgrade_hands_over_the_stream_with_its_early_bytes() {
     server.wait_for_connections(1);
     drop(client);
     server.wait_for_connections(0);
+}
+
+#[test]
+fn a_handler_has_the_servers_context_and_nothing_of_the_request_before() {
+    static NAME: phaseloop::context::Local<String> = phaseloop::context::Local::new();
+    let server = Running::start_with(|listener| {
+        let handler = async |request: http::Request| {
+            let inherited = NAME.get().unwrap();
+            NAME.scope(request.uri().to_string(), yield_now()).await;
+            Ok(Response::new(inherited.into()))
+        };
+        NAME.run("server".into(), || patient().serve(listener, handler).unwrap())
+    });
+    let mut client = Client::connect(server.address);
+    client.send([get("/first"), get("/second")].concat());
+    assert_eq!([client.reply().text(), client.reply().text()], ["server"; 2]);
 }

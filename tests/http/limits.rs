@@ -1,10 +1,12 @@
 use crate::client::{Client, ask, get, post, post_head};
 use crate::running::Running;
-use crate::support::ms;
-use crate::{UPGRADE, app, patient, start_app};
+use crate::support::{ms, virtual_runtime};
+use crate::{LARGE, UPGRADE, app, patient, start_app};
 use futures_lite::stream;
 use phaseloop::http::{Body, Response};
-use phaseloop::time::sleep;
+use phaseloop::net::TcpListener;
+use phaseloop::time::{self, sleep};
+use phaseloop::{Profile, yield_now};
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
@@ -156,4 +158,54 @@ fn an_upgraded_connection_has_no_timeout() {
     client.send(UPGRADE).head();
     std::thread::sleep(SHORT * 3);
     assert_eq!(client.send("still here\n").line(), "still here");
+}
+
+#[test]
+fn a_slow_but_steady_reader_is_not_idle() {
+    let limit = ms(1500);
+    let server = Running::start(patient().idle_timeout(limit), app);
+    let mut client = Client::connect(server.address);
+    client.send(get("/large")).head();
+    // Far too little for the kernel to ask the server for more.
+    let (began, mut got) = (Instant::now(), 0);
+    while began.elapsed() < limit * 2 {
+        got += client.take(16 << 10).len();
+        std::thread::sleep(ms(40));
+    }
+    client.take(LARGE - got);
+}
+
+#[test]
+fn bytes_that_came_in_time_are_not_timed_out_by_a_busy_loop() {
+    let limit = ms(1000);
+    let server = Running::start(patient().idle_timeout(limit), app);
+    let mut client = Client::connect(server.address);
+    client.send([get("/"), post_head("/text", 7)].concat()).reply();
+    let mut client = server.with(move |_| {
+        client.send("in time");
+        std::thread::sleep(limit * 3 / 2);
+        client
+    });
+    assert_eq!(client.reply().summary(), (200, "in time"));
+}
+
+#[test]
+fn a_request_that_waits_unread_at_the_last_sweep_is_answered() {
+    let mut runtime = virtual_runtime(Profile::Node);
+    let status = runtime.block_on(async {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let server = patient().header_timeout(ms(2400)).serve(listener, app).unwrap();
+        let mut client = Client::connect(server.local_addr().unwrap());
+        while server.connections() == 0 {
+            yield_now().await;
+        }
+        // The sweeps are 100 ms apart, and the one at 2,500 ms would cut the connection.
+        sleep(ms(2450)).await;
+        yield_now().await;
+        client.send(get("/"));
+        time::busy(ms(100));
+        sleep(ms(500)).await;
+        client.reply().status
+    });
+    assert_eq!(status.unwrap(), 200);
 }

@@ -1,7 +1,10 @@
 //! The HTTP server, through a raw socket. `tests/interop` has HTTP/2 and other crates.
 #![cfg(feature = "http")]
 
+#[path = "../support/allocator.rs"]
+mod allocator;
 mod client;
+mod real_clients;
 mod running;
 #[path = "../support/mod.rs"]
 mod support;
@@ -10,7 +13,10 @@ mod bodies;
 mod closing;
 mod example;
 mod exchanges;
+mod leaving;
 mod limits;
+mod memory;
+mod protocol;
 
 use futures_lite::{AsyncWriteExt, stream};
 use phaseloop::http::{self, Body, Builder, Request, Response, Server, StatusCode};
@@ -26,6 +32,7 @@ async fn app(mut request: Request) -> Result<Response, Reason> {
         "/echo" => request.into_body().into(),
         "/text" => request.into_body().text().await?.into(),
         "/endless" => Body::from_stream(stream::repeat_with(|| io::Result::Ok(vec![0; 4096]))),
+        "/large" => vec![7; LARGE].into(),
         "/never" => pending().await,
         "/slow" => {
             time::sleep(support::ms(300)).await;
@@ -45,6 +52,9 @@ async fn app(mut request: Request) -> Result<Response, Reason> {
     };
     Ok(Response::new(body))
 }
+
+/// More than the kernel buffers for one connection.
+const LARGE: usize = 12 << 20;
 
 const UPGRADE: &str =
     "GET /upgrade HTTP/1.1\r\nHost: a\r\nConnection: upgrade\r\nUpgrade: echo\r\n\r\n";

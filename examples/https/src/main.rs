@@ -1,14 +1,15 @@
 //! An HTTPS server: `cargo run -p example-https -- 127.0.0.1:8443 [CERT.pem KEY.pem]`
 //!
 //! Without the two files, it makes a certificate for this machine and says where to find it.
-//! `src/bin/https-get.rs` is a client for it.
+//! `GET /download` sends 30 MB, and all else greets. `src/bin/https-get.rs` is a client for it.
 
 use example_https::{certificates, private_key};
 use futures_rustls::TlsAcceptor;
 use futures_rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use futures_rustls::rustls::ServerConfig;
 use phaseloop::Reason;
-use phaseloop::http::{Request, Response, Server};
+use phaseloop::http::header::HeaderValue;
+use phaseloop::http::{Bytes, Request, Response, Server};
 use phaseloop::net::TcpListener;
 use phaseloop::signal::{self, Signal};
 use std::process::ExitCode;
@@ -33,8 +34,19 @@ fn self_signed() -> Result<(Identity, NamedTempFile), Reason> {
     Ok((Identity { chain: vec![made.cert.into()], key }, file))
 }
 
-async fn greet(request: Request) -> Result<Response, Reason> {
-    Ok(Response::new(format!("Hello over {:?}!\n", request.version()).into()))
+/// The name that the client asked for in its handshake, if any.
+#[derive(Clone)]
+struct ServerName(Option<HeaderValue>);
+
+async fn route(request: Request, download: Bytes) -> Result<Response, Reason> {
+    let mut response = Response::new(match request.uri().path() {
+        "/download" => download.into(),
+        _ => format!("Hello over {:?}!\n", request.version()).into(),
+    });
+    if let Some(ServerName(Some(name))) = request.extensions().get() {
+        response.headers_mut().insert("x-server-name", name.clone());
+    }
+    Ok(response)
 }
 
 fn listen(address: &str, Identity { chain, key }: Identity) -> Result<Server, Reason> {
@@ -44,9 +56,15 @@ fn listen(address: &str, Identity { chain, key }: Identity) -> Result<Server, Re
         .with_single_cert(chain, key)?;
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     let tls = TlsAcceptor::from(Arc::new(config));
-    let handshake = async move |stream| tls.accept(stream).await;
+    let handshake = async move |stream| {
+        let stream = tls.accept(stream).await?;
+        let name = stream.get_ref().1.server_name().and_then(|name| name.parse().ok());
+        Ok((stream, ServerName(name)))
+    };
+    let download = Bytes::from(vec![0; 30_000_000]);
+    let handler = move |request| route(request, download.clone());
     let builder = Server::builder().header_timeout(HEADER_TIMEOUT);
-    Ok(builder.serve_with(TcpListener::bind(address)?, handshake, greet)?)
+    Ok(builder.serve_with_extension(TcpListener::bind(address)?, handshake, handler)?)
 }
 
 fn main() -> ExitCode {

@@ -2,10 +2,13 @@
 
 #[path = "../../../tests/http/client.rs"]
 mod client;
+#[path = "../../../tests/http/real_clients.rs"]
+mod real_clients;
 #[path = "../../../tests/support/mod.rs"]
 mod support;
 
 use client::{Client, complaint, get, terminate};
+use real_clients::{curl, download_across_sigterm, node_http2};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -103,8 +106,30 @@ fn curl_speaks_both_versions() {
     let folder = tempfile::tempdir().unwrap();
     let (server, certificate) = self_signed(folder.path());
     for (flag, version) in [("--http2", "HTTP/2.0"), ("--http1.1", "HTTP/1.1")] {
-        let mut curl = Command::new("curl");
-        curl.args(["-sS", "--noproxy", "*", flag, &url(&server), "--cacert"]).arg(&certificate);
-        assert_eq!(printed(&mut curl), format!("Hello over {version}!\n"));
+        let answer = printed(curl(flag, &url(&server), Some(&certificate)).arg("--include"));
+        assert!(answer.ends_with(&format!("\r\n\r\nHello over {version}!\n")), "{answer}");
+        assert!(answer.contains("x-server-name: localhost\r\n"), "{answer}");
+        printed(curl(flag, &url(&server), Some(&certificate)).arg("--head"));
     }
+}
+
+fn assert_whole_across_sigterm(client: impl Fn(&str, Option<&Path>) -> Command) {
+    let folder = tempfile::tempdir().unwrap();
+    let (server, certificate) = self_signed(folder.path());
+    let client = client(&(url(&server) + "download"), Some(&certificate));
+    assert_eq!(download_across_sigterm(server, client).len(), 30_000_000);
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn curl_gets_a_download_whole_across_sigterm() {
+    for version in ["--http1.1", "--http2"] {
+        assert_whole_across_sigterm(|url, certificate| curl(version, url, certificate));
+    }
+}
+
+#[test]
+#[ignore = "needs node"]
+fn node_gets_a_download_whole_across_sigterm() {
+    assert_whole_across_sigterm(node_http2);
 }

@@ -116,3 +116,18 @@ fn the_deadline_drops_a_handler_that_never_ends() {
         assert!(stuck.await.is_err());
     });
 }
+
+#[test]
+fn on_tokio_an_unreferenced_server_lets_the_run_end_with_its_last_connection() {
+    crate::support::bounded(|| {
+        let script = || {
+            let server = serve(|same| same, app);
+            server.set_ref(false);
+            spawn(async move {
+                let (mut client, _) = http2_client(&server).await;
+                summary(client.send_request(post("/", ""))).await
+            });
+        };
+        phaseloop::Runtime::builder().tokio().build().unwrap().run(script).unwrap();
+    });
+}

@@ -5,6 +5,7 @@ mod support;
 
 mod adapters;
 mod http2;
+mod streams;
 mod tower;
 
 use http_body_util::BodyExt;

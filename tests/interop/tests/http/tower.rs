@@ -80,3 +80,20 @@ fn a_service_is_called_once_it_is_ready_and_its_error_answers_500() {
         assert!(summary(client.send_request(post("/fail", ""))).await.starts_with("500"));
     });
 }
+
+#[test]
+fn an_axum_handler_hears_of_the_close_on_any_thread() {
+    run_async(async || {
+        let wait = async |request: axum::extract::Request| {
+            let closing =
+                spawn_blocking(move || futures_lite::future::block_on(http::closing(&request)));
+            closing.await.map(|()| "closing").unwrap()
+        };
+        let server = serve(|same| same, http::tower(Router::new().route("/", any(wait))));
+        let (mut one, (mut two, _)) = (http1_client(&server).await, http2_client(&server).await);
+        let responses = (one.send_request(post("/", "")), two.send_request(post("/", "")));
+        time::sleep(ms(50)).await;
+        server.close();
+        assert_eq!([summary(responses.0).await, summary(responses.1).await], ["200 closing"; 2]);
+    });
+}

@@ -1,10 +1,12 @@
-//! Reading into hyper's buffer without zeroing it first, and without a copy.
+//! The server's two uses of `unsafe`, behind safe functions.
 #![allow(unsafe_code)]
 
+use super::incoming::Incoming;
 use hyper::rt::ReadBufCursor;
+use std::any::TypeId;
 use tokio::io::ReadBuf;
 
-/// Lends the room in `cursor` to `read`, and keeps what that fills.
+/// Lends the room in hyper's buffer to `read`, without zeroing it, and keeps what that fills.
 #[inline]
 pub(super) fn fill<R>(
     mut cursor: ReadBufCursor<'_>,
@@ -20,4 +22,11 @@ pub(super) fn fill<R>(
     // SAFETY: `buf` still starts at the cursor, and its filled bytes are initialised.
     unsafe { cursor.advance(count) };
     result
+}
+
+/// `body` as an [`Incoming`], if it is one. Unlike `Any`, this does not need `B` to be `'static`.
+pub(super) fn as_incoming<B>(body: &B) -> Option<&Incoming> {
+    let is_incoming = typeid::of::<B>() == TypeId::of::<Incoming>();
+    // SAFETY: equal ids mean that the types differ in lifetimes at most, and `Incoming` has none.
+    is_incoming.then(|| unsafe { &*std::ptr::from_ref(body).cast() })
 }

@@ -1,0 +1,60 @@
+//! What the server's thread allocates, and what it keeps.
+
+use crate::allocator::{ALLOCATIONS, LIVE_BYTES};
+use crate::client::{Client, get, post};
+use crate::running::Running;
+use crate::support::wait_until;
+use crate::{app, patient, start_app};
+use phaseloop::http::{self, Response};
+
+fn live_bytes(server: &Running) -> isize {
+    server.with(|_| LIVE_BYTES.get())
+}
+
+#[test]
+fn an_idle_connection_frees_its_buffers_and_works_again() {
+    const COUNT: isize = 50;
+    let (server, large) = (start_app(), vec![b'x'; 300_000]);
+    let before = live_bytes(&server);
+    let each = || (live_bytes(&server) - before) / COUNT;
+    let mut clients: Vec<_> = (0..COUNT).map(|_| Client::connect(server.address)).collect();
+    // Twice, since a connection changes its settings after the first large message.
+    for _ in 0..2 {
+        for client in &mut clients {
+            assert!(client.send(post("/text", &large)).reply().body == large);
+        }
+        wait_until("the connections are small", || each() < 4 << 10);
+    }
+    assert_eq!(clients[0].send(get("/again")).reply().text(), "/again");
+}
+
+#[test]
+fn a_plain_request_makes_three_allocations() {
+    let server = Running::start(patient(), async |_| Ok(Response::new("Hello!".into())));
+    let mut client = Client::connect(server.address);
+    client.send(get("/")).reply();
+    let before = server.with(|_| ALLOCATIONS.get());
+    (0..1000).for_each(|_| _ = client.send(get("/")).reply());
+    assert_eq!((server.with(|_| ALLOCATIONS.get()) - before) / 1000, 3);
+}
+
+#[test]
+fn waits_that_are_given_up_leave_nothing() {
+    let server = Running::start(patient(), async |request| {
+        let before = LIVE_BYTES.get();
+        let mut waits = Vec::new();
+        for _ in 0..100_000 {
+            let mut wait = Box::pin(futures_lite::future::zip(
+                http::closing(&request),
+                http::disconnected(&request),
+            ));
+            assert!(futures_lite::future::poll_once(&mut wait).await.is_none());
+            waits.push(wait);
+        }
+        drop(waits);
+        assert_eq!(LIVE_BYTES.get(), before);
+        app(request).await
+    });
+    Client::connect(server.address).send(get("/")).reply();
+    assert_eq!(server.errors(), [""; 0]);
+}

@@ -1,0 +1,135 @@
+//! Rules of HTTP/1, and the ways to reach a server.
+
+use crate::client::{Client, ask, get};
+use crate::running::Running;
+use crate::support::{ms, run_async, wait_until};
+use crate::{app, patient, start_app};
+use futures_lite::{AsyncReadExt, StreamExt, stream};
+use phaseloop::Reason;
+use phaseloop::http::{self, Body, Response, Server};
+use phaseloop::net::{TcpStream, UnixListener, UnixStream};
+use std::io::{self, ErrorKind, Read};
+
+#[test]
+fn a_request_needs_exactly_one_host() {
+    let server = start_app();
+    for (head, status) in [
+        ("GET / HTTP/1.1", 400),
+        ("GET / HTTP/1.1\r\nHost: a\r\nHost: b", 400),
+        ("GET / HTTP/1.1\r\nAccept: */*\r\nHost: a\r\nhost: a", 400),
+        ("GET / HTTP/1.0\r\nHost: a\r\nHost: b", 400),
+        ("GET / HTTP/1.0", 200),
+        ("GET http://a/ HTTP/1.1", 200),
+        ("GET / HTTP/1.1\r\nHost: a\r\nAccept: a\r\nAccept: b", 200),
+    ] {
+        assert_eq!(ask(server.address, format!("{head}\r\n\r\n")).status, status, "{head}");
+    }
+    assert_eq!(server.errors(), [""; 0]);
+}
+
+#[test]
+fn http10_can_tell_a_broken_stream_from_a_whole_one() {
+    let server = Running::start(patient().close_timeout(ms(1)), async |request| {
+        let rest = match request.uri().path() {
+            "/fails" => stream::once(Err(Reason::msg("no more"))).boxed(),
+            "/hangs" => stream::pending().boxed(),
+            _ => stream::empty().boxed(),
+        };
+        Ok(Response::new(Body::from_stream(stream::once(Ok("so far")).chain(rest))))
+    });
+    let reset = Err(ErrorKind::ConnectionReset);
+    for (path, end) in [("/whole", Ok(0)), ("/fails", reset), ("/hangs", reset)] {
+        let mut client = Client::connect(server.address);
+        client.send(format!("GET {path} HTTP/1.0\r\n\r\n")).head();
+        assert_eq!(client.take(6), b"so far");
+        if path == "/hangs" {
+            server.with(Server::close);
+        }
+        assert_eq!(client.0.read(&mut [0]).map_err(|error| error.kind()), end, "{path}");
+    }
+}
+
+#[test]
+fn a_unix_socket_is_served_backlog_and_all() {
+    run_async(async || {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("app.sock");
+        let handler =
+            async |request| Ok(Response::new(http::peer_addr(&request).to_string().into()));
+        let server = patient().serve_unix(UnixListener::bind(&path).unwrap(), handler).unwrap();
+        assert_eq!(server.local_addr().unwrap_err().kind(), ErrorKind::Unsupported);
+        let accepted = UnixStream::connect(&path).await.unwrap();
+        accepted.write_all(&get("/")).await.unwrap();
+        assert!(accepted.read_chunk().await.unwrap().unwrap().ends_with(b"0.0.0.0:0"));
+
+        let waiting = std::os::unix::net::UnixStream::connect(&path).unwrap();
+        io::Write::write_all(&mut &waiting, &get("/")).unwrap();
+        server.close();
+        assert!(!path.exists());
+        server.closed().await.unwrap();
+        assert!(io::read_to_string(waiting).unwrap().starts_with("HTTP/1.1 200"));
+    });
+}
+
+#[derive(Clone)]
+struct Name(String);
+
+/// Takes a name of three letters, which must not be `bad`, before any HTTP.
+fn start_with_names() -> Running {
+    Running::start_with(|listener| {
+        let handshake = async |mut stream: TcpStream| {
+            let mut name = [0; 3];
+            stream.read_exact(&mut name).await?;
+            match &name {
+                b"bad" => Err(io::Error::other("unknown name")),
+                b"ouc" => panic!("ouch"),
+                _ => Ok((stream, Name(String::from_utf8_lossy(&name).into()))),
+            }
+        };
+        let handler = async |request: http::Request| {
+            Ok(Response::new(request.extensions().get::<Name>().unwrap().0.clone().into()))
+        };
+        patient().serve_with_extension(listener, handshake, handler).unwrap()
+    })
+}
+
+#[test]
+fn each_request_has_the_value_of_its_own_handshake() {
+    let server = start_with_names();
+    let [mut ann, mut bob] = [(); 2].map(|()| Client::connect(server.address));
+    ann.send("ann");
+    bob.send("bob");
+    for _ in 0..2 {
+        assert_eq!(
+            [ann.send(get("/")).reply().text(), bob.send(get("/")).reply().text()],
+            ["ann", "bob"]
+        );
+    }
+}
+
+#[test]
+fn a_failed_handshake_is_reported_with_its_peer() {
+    let server = start_with_names();
+    for (name, cause) in [("bad", "unknown name"), ("ouc", "the handshake panicked: ouch")] {
+        let mut client = Client::connect(server.address);
+        assert_eq!(client.send(name).rest(), b"");
+        let peer = client.stream().local_addr().unwrap();
+        assert_eq!(server.errors(), [format!("handshake with {peer}: {cause}")]);
+    }
+}
+
+#[test]
+fn an_error_listener_can_still_downcast() {
+    let server = Running::start(patient(), async |request| {
+        request.uri().path().parse::<u8>()?;
+        app(request).await
+    });
+    let (report, reports) = std::sync::mpsc::channel();
+    server.with(|server| {
+        server.on_error(move |error| {
+            _ = report.send(error.downcast_ref::<std::num::ParseIntError>().is_some());
+        });
+    });
+    assert_eq!(ask(server.address, get("/")).status, 500);
+    wait_until("the listener has the original error", || reports.try_recv() == Ok(true));
+}

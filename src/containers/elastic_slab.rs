@@ -14,7 +14,7 @@ pub(crate) const NIL: u32 = u32::MAX;
 
 /// The slab is freed when it has room for this many times its entries. The map is slower, so it
 /// should get few.
-const SPARSE: usize = 32;
+const SPARSE: usize = 64;
 
 pub(crate) struct ElasticSlab<T> {
     slab: Slab<T>,
@@ -42,11 +42,7 @@ impl<T> ElasticSlab<T> {
     /// If there is no such entry.
     #[inline]
     pub fn remove(&mut self, index: u32) -> T {
-        if self.slab.contains(index as usize) {
-            self.slab.remove(index as usize)
-        } else {
-            self.remove_survivor(index)
-        }
+        if self.survivors.is_empty() { self.slab.remove(index as usize) } else { self.remove_from_either(index) }
     }
 
     #[inline]
@@ -86,8 +82,8 @@ impl<T> ElasticSlab<T> {
     }
 
     #[cold]
-    fn remove_survivor(&mut self, index: u32) -> T {
-        self.survivors.remove(&index).expect("the entry exists")
+    fn remove_from_either(&mut self, index: u32) -> T {
+        self.survivors.remove(&index).unwrap_or_else(|| self.slab.remove(index as usize))
     }
 }
 

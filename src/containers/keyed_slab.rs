@@ -37,13 +37,17 @@ fn bucket_of(key: u64, buckets: usize) -> usize {
 
 impl<T> KeyedSlab<T> {
     /// The index of the entry with this key.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, key: u64) -> Option<u32> {
         let mut index = self.buckets[bucket_of(key, self.buckets.len())];
-        while index != NIL && self.entries[index].key != key {
-            index = self.entries[index].next_in_bucket;
+        while index != NIL {
+            let entry = &self.entries[index];
+            if entry.key == key {
+                return Some(index);
+            }
+            index = entry.next_in_bucket;
         }
-        (index != NIL).then_some(index)
+        None
     }
 
     /// Adds an entry under a key that no other has, and returns its index.

@@ -40,4 +40,4 @@ mod values;
 
 pub use local::Local;
 pub use snapshot::Snapshot;
-pub(crate) use snapshot::{bind, bind_if_any, leave};
+pub(crate) use snapshot::{bind, callback, is_empty, leave};

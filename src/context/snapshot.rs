@@ -53,7 +53,7 @@ impl Snapshot {
     /// The current context, unless it is empty.
     #[inline]
     pub(crate) fn capture_if_any() -> Option<Self> {
-        (!Values::current_is_empty() || Span::has_current()).then(Self::capture)
+        (!is_empty()).then(Self::capture)
     }
 
     /// Makes this the current context, until the result is dropped.
@@ -74,16 +74,22 @@ pub(crate) fn bind<A, R>(f: impl FnOnce(A) -> R) -> impl FnOnce(A) -> R {
     }
 }
 
-/// Like [`bind`], for a callback that the loop will call with an empty context. If the current one
-/// is empty too, the callback stays as it is.
 #[inline]
-pub(crate) fn bind_if_any(callback: Callback) -> Callback {
+pub(crate) fn is_empty() -> bool {
+    Values::current_is_empty() && !Span::has_current()
+}
+
+/// `f` as a callback that runs in the current context. The loop calls callbacks with an empty one,
+/// so if this is empty too, nothing needs to be stored.
+#[inline]
+pub(crate) fn callback(f: impl FnOnce() + 'static) -> Callback {
     #[cold]
-    fn wrap(callback: Callback) -> Callback {
-        let bound = bind(|()| callback.call());
-        Callback::new(|| bound(()))
+    #[inline(never)]
+    fn bound(f: impl FnOnce() + 'static) -> Callback {
+        let f = bind(|()| f());
+        Callback::new(|| f(()))
     }
-    if Values::current_is_empty() && !Span::has_current() { callback } else { wrap(callback) }
+    if is_empty() { Callback::new(f) } else { bound(f) }
 }
 
 /// Empties the context until the result is dropped, so that it reaches no other work.

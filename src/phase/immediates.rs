@@ -17,7 +17,7 @@ pub(crate) struct ImmediateQueue {
 }
 
 impl ImmediateQueue {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, callback: Callback) -> u64 {
         let id = self.next_id();
         self.referenced += 1;

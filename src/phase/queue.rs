@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 pub(crate) struct Queue(RefCell<VecDeque<Callback>>);
 
 impl Queue {
-    #[inline]
+    #[inline(always)]
     pub fn push(&self, callback: Callback) {
         self.0.borrow_mut().push_back(callback);
     }

@@ -69,7 +69,7 @@ impl<T: Clone> Node<T> {
 }
 
 impl<T: 'static> Node<T> {
-    #[inline]
+    #[inline(always)]
     pub fn attach(self: Rc<Self>, core: &Core, reaction: Rc<dyn Reaction<T>>) {
         match self.state.replace(State::Taken) {
             State::NoReaction => self.state.set(State::OneReaction(reaction)),
@@ -108,7 +108,7 @@ impl<T: 'static> Node<T> {
     }
 
     /// The outcome of a settled promise: the value itself for its last consumer, else a copy.
-    #[inline]
+    #[inline(always)]
     pub fn outcome(self: Rc<Self>) -> Result<T, Reason> {
         match (self.state.replace(State::Taken), self.copy.get()) {
             (State::Fulfilled(value), Some(copy)) if Rc::strong_count(&self) > 1 => {
@@ -125,7 +125,7 @@ impl<T: 'static> Node<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn settle(self: Rc<Self>, core: &Core, result: Result<T, Reason>) {
         let waiting = self.state.replace(State::Taken);
         self.state.set(match result {
@@ -185,7 +185,7 @@ impl<T, H: Tail + 'static> Settler<T, H> {
 }
 
 impl<T> Settler<T> {
-    #[inline]
+    #[inline(always)]
     pub fn settle(mut self, core: &Core, result: Result<T, Reason>) {
         if let Some(node) = self.0.take() {
             node.settle(core, result);

@@ -6,7 +6,7 @@ use std::cell::RefCell;
 ///
 /// A plain `borrow_mut` in the head of an `if let` or `while let` lasts through the body. If the
 /// body calls or drops a user's value, and that calls back into the loop, the second borrow panics.
-#[inline]
+#[inline(always)]
 pub(super) fn briefly<T, R>(state: &RefCell<T>, use_it: impl FnOnce(&mut T) -> R) -> R {
     use_it(&mut state.borrow_mut())
 }

@@ -58,7 +58,7 @@ impl Hooks {
     }
 
     /// Calls each hook that exists now.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run(&self) -> Flow {
         if self.is_empty() { Ok(()) } else { self.run_each() }
     }

@@ -6,7 +6,7 @@ use super::observer::{CallSite, Event, Kind, Work};
 use super::scheduler::Scheduler;
 use super::sweep::Sweep;
 use crate::containers::Callback;
-use crate::context::bind_if_any;
+use crate::context;
 use crate::phase::immediates::ImmediateQueue;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -29,7 +29,7 @@ impl Immediates {
     /// Returns the new immediate's id.
     #[inline]
     pub fn set(&self, name: &'static str, site: CallSite, f: impl FnOnce() + 'static) -> u64 {
-        self.push(name, site, bind_if_any(Callback::new(f)))
+        self.push(name, site, context::callback(f))
     }
 
     /// Like `set`, for a callback that only wakes or polls a task, and must not lend it a context.
@@ -38,7 +38,7 @@ impl Immediates {
         self.push(name, site, Callback::new(f))
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&self, name: &'static str, site: CallSite, callback: Callback) -> u64 {
         let id = self.queue.borrow_mut().push(callback);
         self.scheduler.observers.report_created(work(id), name, site);

@@ -8,7 +8,7 @@ use super::observer::{CallSite, Event, Kind, Observer, Observers};
 use super::profile::Profile;
 use super::sweep::Sweep;
 use crate::containers::Callback;
-use crate::context::{self, bind_if_any};
+use crate::context;
 use crate::error::Reason;
 use crate::phase::Phase;
 use crate::phase::queue::Queue;
@@ -117,7 +117,7 @@ impl Scheduler {
         site: CallSite,
         f: impl FnOnce() + 'static,
     ) {
-        self.enqueue(&self.ticks, Kind::Tick, name, site, bind_if_any(Callback::new(f)));
+        self.enqueue(&self.ticks, Kind::Tick, name, site, f);
     }
 
     #[inline]
@@ -127,7 +127,7 @@ impl Scheduler {
         site: CallSite,
         f: impl FnOnce() + 'static,
     ) {
-        self.enqueue(&self.microtasks, Kind::Microtask, name, site, bind_if_any(Callback::new(f)));
+        self.enqueue(&self.microtasks, Kind::Microtask, name, site, f);
     }
 
     /// Like `queue_microtask`, but the job gets no context from whoever has settled the promise.
@@ -138,7 +138,11 @@ impl Scheduler {
         site: CallSite,
         job: impl FnOnce() + 'static,
     ) {
-        self.enqueue(&self.microtasks, Kind::Microtask, name, site, Callback::new(job));
+        if self.is_plain() {
+            self.microtasks.push(Callback::new(job));
+        } else {
+            self.enqueue_slowly(&self.microtasks, Kind::Microtask, name, site, Callback::new(job));
+        }
     }
 
     pub fn queue_pending(
@@ -147,7 +151,7 @@ impl Scheduler {
         site: CallSite,
         f: impl FnOnce() + 'static,
     ) {
-        self.enqueue(&self.pending, Kind::Pending, name, site, bind_if_any(Callback::new(f)));
+        self.enqueue(&self.pending, Kind::Pending, name, site, f);
     }
 
     pub fn queue_close(
@@ -156,7 +160,7 @@ impl Scheduler {
         site: CallSite,
         f: impl FnOnce() + 'static,
     ) {
-        self.enqueue(&self.closing, Kind::Close, name, site, bind_if_any(Callback::new(f)));
+        self.enqueue(&self.closing, Kind::Close, name, site, f);
     }
 
     /// Queues `f` for the poll phase, and keeps the loop alive until then.
@@ -168,11 +172,11 @@ impl Scheduler {
     ) {
         self.ready_messages.set(self.ready_messages.get() + 1);
         let scheduler = self.clone();
-        let callback = Callback::new(move || {
+        let message = move || {
             scheduler.ready_messages.set(scheduler.ready_messages.get() - 1);
             f();
-        });
-        self.enqueue(&self.ready, Kind::Message, name, site, bind_if_any(callback));
+        };
+        self.enqueue(&self.ready, Kind::Message, name, site, message);
     }
 
     /// Queues the poll of a task, which tells the observers of itself.
@@ -207,35 +211,30 @@ impl Scheduler {
         }
     }
 
-    #[inline]
-    fn enqueue(
-        self: &Rc<Self>,
-        queue: &Queue,
-        kind: Kind,
-        name: &'static str,
-        site: CallSite,
-        callback: Callback,
-    ) {
-        if self.lifecycle.get() == Lifecycle::ShutDown {
-            drop(callback);
-        } else if self.observers.any() {
-            queue.push(self.observed(kind, name, site, callback));
+    #[inline(always)]
+    fn enqueue(self: &Rc<Self>, queue: &Queue, kind: Kind, name: &'static str, site: CallSite, f: impl FnOnce() + 'static) {
+        if self.is_plain() && context::is_empty() {
+            queue.push(Callback::new(f));
         } else {
-            queue.push(callback);
+            self.enqueue_slowly(queue, kind, name, site, context::callback(f));
         }
     }
 
-    /// Makes a callback carry its own identity, so that the queues need no room for one.
+    /// Whether a callback can go into its queue as it is.
+    #[inline]
+    fn is_plain(&self) -> bool {
+        self.lifecycle.get() != Lifecycle::ShutDown && !self.observers.any()
+    }
+
     #[cold]
-    fn observed(
-        self: &Rc<Self>,
-        kind: Kind,
-        name: &'static str,
-        site: CallSite,
-        callback: Callback,
-    ) -> Callback {
-        let (scheduler, work) = (self.clone(), self.observers.new_work(kind, name, site));
-        Callback::new(move || scheduler.observers.run_last(work, || callback.call()))
+    fn enqueue_slowly(self: &Rc<Self>, queue: &Queue, kind: Kind, name: &'static str, site: CallSite, callback: Callback) {
+        if self.is_plain() {
+            queue.push(callback);
+        } else if self.lifecycle.get() != Lifecycle::ShutDown {
+            // The callback carries its own identity, so that the queues need no room for one.
+            let (scheduler, work) = (self.clone(), self.observers.new_work(kind, name, site));
+            queue.push(Callback::new(move || scheduler.observers.run_last(work, || callback.call())));
+        }
     }
 }
 
@@ -270,7 +269,7 @@ impl Scheduler {
     }
 
     /// Runs what is queued now. What that queues waits for the next turn, so it starves nothing.
-    #[inline]
+    #[inline(always)]
     fn run_queue(&self, queue: &Queue) -> Flow {
         if queue.is_empty() { Ok(()) } else { self.run_first(queue.len(), queue) }
     }
@@ -310,7 +309,7 @@ impl Scheduler {
         self.observers.report(|| Event::PhaseBegan(phase));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn needs_drain(&self) -> bool {
         !self.ticks.is_empty() || !self.microtasks.is_empty() || self.failures.has_rejections()
     }

@@ -10,7 +10,7 @@ use super::scheduler::Scheduler;
 use super::simulation::Simulation;
 use super::sweep::Sweep;
 use crate::containers::{Callback, Key};
-use crate::context::{Snapshot, bind_if_any};
+use crate::context::{self, Snapshot};
 use crate::phase::time::{NEVER, Nanos, whole_millis};
 use crate::phase::timers::{Action, Pass, Revival, Rules, TimerFn, TimerQueue};
 use std::cell::{Cell, RefCell};
@@ -146,7 +146,7 @@ impl Timers {
         delay: Duration,
         f: impl FnOnce() + 'static,
     ) -> Key {
-        self.set(name, site, delay, Action::Once(bind_if_any(Callback::new(f))))
+        self.set(name, site, delay, Action::Once(context::callback(f)))
     }
 
     /// A timeout that does nothing, until `replace_callback` gives it a task to wake.
@@ -233,7 +233,7 @@ impl Timers {
         self.queue.borrow().has_ref(key)
     }
 
-    #[inline]
+    #[inline(always)]
     fn set(&self, name: &'static str, site: CallSite, delay: Duration, action: Action) -> Key {
         let now = self.read_clock();
         let (key, due) = self.queue.borrow_mut().set(action, whole_millis(delay), now);

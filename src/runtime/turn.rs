@@ -25,7 +25,7 @@ impl Core {
     }
 
     /// Runs a phase's callbacks, then the drain.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run_phase(&self, phase: Phase, callbacks: impl FnOnce() -> Flow) -> Flow {
         let scheduler = &*self.scheduler;
         self.run.phase.set(phase);

@@ -293,13 +293,13 @@ impl TimerQueue {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn list_of(&self, slot: u32) -> Option<u32> {
         self.lists.find(self.list_key(slot))
     }
 
     /// Moves a timer to the tail of its list, to wait from `start`. Returns its deadline.
-    #[inline]
+    #[inline(always)]
     fn arm(&mut self, slot: u32, start: Nanos) -> Nanos {
         let mut list = self.list_of(slot);
         if let Some(list) = list {
@@ -324,30 +324,30 @@ impl TimerQueue {
         due
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, slot: u32, list: u32, due: Nanos) {
         let list = &mut self.lists[list];
         let entry = &mut self.entries[slot];
         (entry.due, entry.previous, entry.next, entry.waiting) = (due, list.tail, NIL, true);
         self.referenced += usize::from(entry.referenced);
-        match self.entries.get_mut(list.tail) {
-            Some(tail) => tail.next = slot,
-            None => list.head = slot,
+        match list.tail {
+            NIL => list.head = slot,
+            tail => self.entries[tail].next = slot,
         }
         list.tail = slot;
 
         // Timers that are set back to back should fire in one phase, as in Node, and none may be
         // early. So the first of a burst takes the deadline of the last, which is under a
         // millisecond later. Those in between are behind it in the list, and so wait too.
-        match self.entries.get_mut(list.burst_leader) {
-            Some(leader) if due.saturating_sub(list.burst_due) < MILLISECOND => {
-                leader.due = leader.due.max(due);
-            }
-            _ => (list.burst_leader, list.burst_due) = (slot, due),
+        if list.burst_leader != NIL && due.saturating_sub(list.burst_due) < MILLISECOND {
+            let leader = &mut self.entries[list.burst_leader];
+            leader.due = leader.due.max(due);
+        } else {
+            (list.burst_leader, list.burst_due) = (slot, due);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn unlink(&mut self, slot: u32, list: u32) {
         let entry = &mut self.entries[slot];
         if !std::mem::take(&mut entry.waiting) {
@@ -360,9 +360,9 @@ impl TimerQueue {
             (list.head, list.tail) = (next, if next == NIL { NIL } else { list.tail });
         } else {
             self.entries[previous].next = next;
-            match self.entries.get_mut(next) {
-                Some(after) => after.previous = previous,
-                None => list.tail = previous,
+            match next {
+                NIL => list.tail = previous,
+                after => self.entries[after].previous = previous,
             }
         }
         if list.burst_leader == slot {

@@ -23,7 +23,7 @@ pub(super) trait Guest {
     fn enter(&self, body: &mut dyn FnMut());
 
     /// Runs one poll of a task of ours, which may use the guest's sockets and channels.
-    fn poll_task(&self, poll: &mut dyn FnMut());
+    fn poll_task(&self, poll: &dyn Fn() -> bool) -> bool;
 
     /// Runs some of its tasks, and polls the reactor, with no sleep.
     fn poll_now(&self) -> io::Result<()>;

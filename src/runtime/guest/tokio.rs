@@ -165,12 +165,12 @@ impl Guest for TokioGuest {
 
     /// `Handle::block_on` gives the poll a budget of tokio's operations, as a task of tokio's has.
     /// So a task whose channel or socket is always ready still has to yield.
-    fn poll_task(&self, poll: &mut dyn FnMut()) {
+    fn poll_task(&self, poll: &dyn Fn() -> bool) -> bool {
         if self.is_inside.get() {
             return poll();
         }
         let _inside = Inside::new(&self.is_inside);
-        self.handle.block_on(async { poll() });
+        self.handle.block_on(async { poll() })
     }
 
     fn poll_now(&self) -> io::Result<()> {

@@ -102,11 +102,7 @@ impl Inbox {
     /// The clones of a task's waker that other threads have made, and the loop has yet to hear of.
     #[inline]
     pub(in crate::runtime) fn take_waker_clones(&self, slot: u32) -> i32 {
-        // Each entry of the wake set has a message, so an empty channel spares us the lock.
-        let take = |open: &mut Open| {
-            if open.receiver.is_empty() { 0 } else { open.mailbox.wakes.take_clones(slot) }
-        };
-        self.with_open(take).unwrap_or(0)
+        self.with_open(|open| open.mailbox.wakes.take_clones(slot)).unwrap_or(0)
     }
 
     pub(in crate::runtime) fn add_remote(&self) {

@@ -4,8 +4,9 @@
 //! makes the entry sends that message, and later ones only add to the entry. The loop removes the
 //! entry before it polls the task, so a wake that comes after that sends a new message.
 
-// Through the parent, so that `tests/interop` can build this very file on loom's mutex.
+// Through the parent, so that `tests/interop` can build this very file on loom's types.
 use super::Mutex;
+use super::atomic::{AtomicBool, Ordering::Relaxed};
 use std::collections::hash_map::{Entry, HashMap};
 use std::ops::DerefMut;
 
@@ -28,9 +29,13 @@ pub(crate) struct WakerUse {
     pub wake: Wake,
 }
 
-/// The entries are by the task's slot.
 #[derive(Default)]
-pub(super) struct WakeSet(Mutex<HashMap<u32, WakerUse>>);
+pub(super) struct WakeSet {
+    /// By the task's slot.
+    entries: Mutex<HashMap<u32, WakerUse>>,
+    /// Changed under the lock. It spares the loop that lock at the end of nearly every task.
+    has_entries: AtomicBool,
+}
 
 impl WakeSet {
     /// Any thread: adds to the task's entry, and calls `send` if the loop must be told of it.
@@ -42,6 +47,7 @@ impl WakeSet {
             }
             Entry::Vacant(entry) => {
                 entry.insert(used);
+                self.has_entries.store(true, Relaxed);
                 // Under the lock, so that no thread merges into an entry whose message is unsent.
                 send();
             }
@@ -53,6 +59,7 @@ impl WakeSet {
         let mut entries = self.lock();
         let used = entries.remove(&slot).unwrap_or_default();
         if entries.is_empty() {
+            self.has_entries.store(false, Relaxed);
             // Room for everyday use stays, and that of a burst goes.
             entries.shrink_to(1024);
         }
@@ -60,11 +67,17 @@ impl WakeSet {
     }
 
     /// The loop, when it needs an exact count of a task's wakers before the message has come.
+    #[inline]
     pub fn take_clones(&self, slot: u32) -> i32 {
+        if self.has_entries.load(Relaxed) { self.take_clones_of_entry(slot) } else { 0 }
+    }
+
+    #[cold]
+    fn take_clones_of_entry(&self, slot: u32) -> i32 {
         self.lock().get_mut(&slot).map_or(0, |used| std::mem::take(&mut used.clones))
     }
 
     fn lock(&self) -> impl DerefMut<Target = HashMap<u32, WakerUse>> {
-        self.0.lock().expect("nothing panics under this lock")
+        self.entries.lock().expect("nothing panics under this lock")
     }
 }

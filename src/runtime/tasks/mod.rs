@@ -204,15 +204,14 @@ impl Tasks {
         });
         let Some((task, aborted)) = found else { return };
         let waker = (self.lend_waker)(self.inbox.id(), key.slot);
-        let mut has_ended = false;
-        let mut poll = || {
+        let poll = || {
             if aborted {
                 task.as_ref().cancel();
             }
-            has_ended = task.as_ref().poll(&mut Context::from_waker(&waker));
+            task.as_ref().poll(&mut Context::from_waker(&waker))
         };
-        self.scheduler.observers.run(work(key), || match &self.guest {
-            Some(guest) => guest.poll_task(&mut poll),
+        let has_ended = self.scheduler.observers.run(work(key), || match &self.guest {
+            Some(guest) => guest.poll_task(&poll),
             None => poll(),
         });
         if has_ended {
@@ -226,7 +225,7 @@ impl Tasks {
     }
 
     /// Changes a slot, if it has the `expected` key, and sees to all that follows from that.
-    #[inline]
+    #[inline(always)]
     fn update_slot<R>(
         &self,
         slot: u32,

@@ -143,7 +143,6 @@ fn the_count_of_wakers_is_zero_only_when_the_last_has_gone() {
             theirs.use_waker(-1, Wake::OnBudget);
         });
         handed_over.recv().unwrap();
-        assert_ne!(mailbox.sent.load(Ordering::Relaxed), 0, "an entry has no message");
         let (mut wakers, mut received) = (mailbox.wakes.take_clones(SLOT), 0);
         while wakers != 0 {
             let sent = mailbox.poll(received, false);

@@ -3,6 +3,7 @@
 use super::completion::{Completer, Completion, Withdrawal};
 use super::job::JobCell;
 use super::outcome::{Address, Outcome};
+use crate::context::Snapshot;
 use crate::error::{Reason, opaque_debug};
 use crate::pool::{Job, JobQueue, Queued};
 use crate::promise::Promise;
@@ -44,6 +45,8 @@ pub struct Request<T> {
     /// `None` only while `on_done` drops the rest.
     outcome: Option<Arc<dyn Outcome<T>>>,
     address: Address,
+    /// That of the call which made the request, for its callback. `None` if that is empty.
+    context: Option<Snapshot>,
     cancels_on_drop: bool,
     was_awaited: bool,
 }
@@ -91,9 +94,13 @@ impl<T: Send + 'static> Request<T> {
     ) -> Self {
         let core = current::get();
         let address = open(&core, Kind::Job, name);
-        let job = JobCell::new(address, work);
+        let context = Snapshot::capture_if_any();
+        let job: Arc<dyn Outcome<T>> = match context.clone() {
+            None => JobCell::new(address, work),
+            Some(context) => JobCell::new(address, move || context.run(work)),
+        };
         core.requests.submit(address.key, job.clone(), queued);
-        Request { outcome: Some(job), address, cancels_on_drop: false, was_awaited: false }
+        Request::new(job, address, context)
     }
 
     /// A request that needs no worker, and the means to finish it. It cannot be cancelled.
@@ -117,9 +124,14 @@ impl<T: Send + 'static> Request<T> {
     #[track_caller]
     fn completed_by(name: &'static str, completion: Arc<Completion<T>>) -> (Self, Completer<T>) {
         let address = open(&current::get(), Kind::Request, name);
-        let outcome: Option<Arc<dyn Outcome<T>>> = Some(completion.clone());
-        let request = Request { outcome, address, cancels_on_drop: false, was_awaited: false };
+        let request = Request::new(completion.clone(), address, Snapshot::capture_if_any());
         (request, Completer { completion, address })
+    }
+
+    #[inline]
+    fn new(outcome: Arc<dyn Outcome<T>>, address: Address, context: Option<Snapshot>) -> Self {
+        let outcome = Some(outcome);
+        Request { outcome, address, context, cancels_on_drop: false, was_awaited: false }
     }
 }
 
@@ -142,10 +154,15 @@ impl<T: Send + 'static> Request<T> {
             drop(outcome);
             f(result);
         };
-        if core.requests.is_open(key) {
-            core.requests.on_done(key, deliver);
-        } else {
-            core.scheduler.queue_message("Request::on_done", Location::caller(), deliver);
+        match (self.context.take(), core.requests.is_open(key)) {
+            (None, true) => core.requests.on_done(key, deliver),
+            (Some(context), true) => core.requests.on_done(key, move || context.run(deliver)),
+            // The queue keeps the context in which it is called.
+            (context, false) => {
+                let site = Location::caller();
+                let queue = || core.scheduler.queue_message("Request::on_done", site, deliver);
+                context.unwrap_or_default().run(queue);
+            }
         }
     }
 
@@ -241,7 +258,10 @@ impl<T> Future for Request<T> {
                 core.requests.on_done(this.address.key, || waker.wake());
                 Poll::Pending
             }
-            _ => Poll::Ready(this.outcome().take()),
+            _ => {
+                this.context = None;
+                Poll::Ready(this.outcome().take())
+            }
         }
     }
 }

@@ -7,6 +7,7 @@
 use super::inbox::{Inbox, Tag};
 use super::number::Signal;
 use super::subscription::{Subscription, broadcast};
+use crate::context::Snapshot;
 use crate::error::opaque_debug;
 use crate::runtime::{Core, LoopId, Message, Registration, current};
 use crate::sys;
@@ -27,7 +28,7 @@ use std::task::Wake;
 /// If no loop is running on this thread.
 #[track_caller]
 pub fn on(signal: Signal, f: impl FnMut(&Listener) + 'static) -> io::Result<Listener> {
-    Listener::new("signal::on", signal, Rc::new(RefCell::new(f)))
+    Listener::new("signal::on", signal, f)
 }
 
 /// Like [`on`], but the listener is closed before `f` is called.
@@ -46,7 +47,7 @@ pub fn once(signal: Signal, f: impl FnOnce() + 'static) -> io::Result<Listener> 
             f();
         }
     };
-    Listener::new("signal::once", signal, Rc::new(RefCell::new(close_and_call)))
+    Listener::new("signal::once", signal, close_and_call)
 }
 
 /// The handle of a signal's callback. Dropping it closes nothing.
@@ -78,7 +79,11 @@ impl Wake for LoopWaker {
 
 impl Listener {
     #[track_caller]
-    fn new(name: &'static str, signal: Signal, on_signal: OnSignal) -> io::Result<Self> {
+    fn new(
+        name: &'static str,
+        signal: Signal,
+        mut f: impl FnMut(&Listener) + 'static,
+    ) -> io::Result<Self> {
         let (core, notifier) = (current::get(), sys::signal::notifier()?);
         let registration = Registration::new(&core.reactor, name, Location::caller(), &notifier)?;
         let (callbacks, tag) = (Callbacks::of(&core), registration.key().to_bits());
@@ -90,6 +95,8 @@ impl Listener {
         });
         registration.set_ref(false);
         let listener = Listener { registration, callbacks: Rc::downgrade(&callbacks) };
+        let context = Snapshot::capture();
+        let on_signal = Rc::new(RefCell::new(move |listener: &_| context.run(|| f(listener))));
         callbacks.open.borrow_mut().insert(tag, (listener.clone(), on_signal));
         Ok(listener)
     }

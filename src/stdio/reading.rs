@@ -4,6 +4,7 @@
 //! listeners run, drain and panic as any other callback does.
 
 use super::input::Input;
+use crate::context::Snapshot;
 use crate::error::opaque_debug;
 use crate::runtime::{CallSite, Core, current, waker};
 use crate::task::spawn;
@@ -33,6 +34,7 @@ impl Input {
         let open = Open {
             input: self,
             chunk: None,
+            context: Snapshot::capture(),
             on_data: Rc::new(RefCell::new(listener)),
             on_end: Vec::new(),
         };
@@ -74,6 +76,8 @@ struct Open {
     input: Input,
     /// Read, and not yet delivered. An empty one is the end.
     chunk: Option<io::Result<Vec<u8>>>,
+    /// That of `on_data`, for all the listeners, whoever calls `resume`.
+    context: Snapshot,
     on_data: OnData,
     on_end: Vec<OnEnd>,
 }
@@ -120,11 +124,12 @@ impl Reading {
     }
 
     fn queue_delivery(&self) {
+        let State { core, site, open, .. } = &*self.0;
+        let Some(context) = open.borrow().as_ref().map(|open| open.context.clone()) else { return };
         let reading = self.clone();
-        self.0
-            .core
-            .scheduler
-            .queue_message("Input::on_data", self.0.site, move || reading.deliver());
+        let deliver = move || reading.deliver();
+        // The queue keeps the context in which it is called.
+        context.run(|| core.scheduler.queue_message("Input::on_data", *site, deliver));
     }
 
     fn deliver(&self) {
@@ -158,12 +163,14 @@ struct Reader(Reading);
 impl Reader {
     fn poll(&self, cx: &mut Context<'_>) -> Poll<()> {
         let state = &self.0.0;
-        let Some(open) = &mut *state.open.borrow_mut() else { return Poll::Ready(()) };
+        let mut borrowed = state.open.borrow_mut();
+        let Some(open) = &mut *borrowed else { return Poll::Ready(()) };
         state.task.set(Some(waker::keep(cx.waker())));
         if open.chunk.is_none() && !state.paused.get() {
             open.chunk = Some(ready!(state.core.reactor.with_read_buffer(|buffer| {
                 open.input.poll_source(cx, buffer).map_ok(|count| buffer[..count].to_vec())
             })));
+            drop(borrowed);
             self.0.queue_delivery();
         }
         Poll::Pending

@@ -6,6 +6,7 @@ mod support;
 
 mod cat_example;
 mod children;
+mod context;
 mod exit;
 mod following;
 mod memory;

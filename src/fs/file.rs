@@ -1,5 +1,6 @@
 //! An open file, and its operations that are requests.
 
+use super::cached::CachedReader;
 use super::open::Access::{Read, Write};
 use super::open::{OpenFile, Shared};
 use super::paths::on_path;
@@ -11,7 +12,7 @@ use std::fs::{self, FileTimes, Metadata, OpenOptions, Permissions};
 use std::io::{self, SeekFrom, Write as _};
 use std::path::Path;
 
-/// An open file, whose operations run on the pool, one at a time, in the order asked for.
+/// An open file, whose operations run one at a time, in the order asked for, and never block the loop.
 ///
 /// The methods return requests. For streaming it has `AsyncRead`, `AsyncWrite` and `AsyncSeek`, and
 /// with the feature `tokio-io`, tokio's too. These have no buffer: each call moves up to 1 MiB, and a
@@ -30,6 +31,7 @@ use std::path::Path;
 /// ```
 pub struct File {
     pub(super) open: OpenFile,
+    pub(super) cached: CachedReader,
     pub(super) reader: Reader,
     pub(super) writer: Writer,
     pub(super) seek: InFlight<u64>,
@@ -73,8 +75,8 @@ impl File {
     }
 
     fn new(open: OpenFile) -> File {
-        let (reader, writer, seek) = Default::default();
-        File { open, reader, writer, seek, goal: SeekFrom::Start(0) }
+        let (cached, reader, writer, seek) = Default::default();
+        File { open, cached, reader, writer, seek, goal: SeekFrom::Start(0) }
     }
 
     /// Reads `length` bytes from `offset`, or fewer if the file ends first. The position stays.
@@ -151,7 +153,7 @@ impl File {
     /// Before a write or a seek. Without a position the bytes cannot be read again, so they stay.
     pub(super) fn discard_read_ahead(&mut self) {
         if self.open.shared.has_position {
-            self.reader = Reader::default();
+            (self.cached, self.reader) = Default::default();
         }
     }
 }

@@ -16,7 +16,12 @@ impl AsyncRead for File {
         buf: &mut [u8],
     ) -> Poll<io::Result<usize>> {
         ready!(self.poll_seek_job(cx))?;
-        let File { open, reader, .. } = self.get_mut();
+        let File { open, cached, reader, .. } = self.get_mut();
+        if reader.is_idle()
+            && let Some(count) = ready!(cached.poll_read(cx, open, buf))
+        {
+            return Poll::Ready(Ok(count));
+        }
         let start = |length| {
             open.start(("File::poll_read", "read"), Access::Read, move |shared| {
                 let mut bytes = Vec::with_capacity(length);

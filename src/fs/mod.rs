@@ -23,6 +23,7 @@
 //! # Panics
 //! A call that starts work panics if no loop is running on this thread.
 
+mod cached;
 mod contents;
 mod file;
 mod file_io;

@@ -12,7 +12,9 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 pub(super) struct OpenFile {
     pub shared: Arc<Shared>,
-    queue: Arc<JobQueue>,
+    pub queue: Arc<JobQueue>,
+    /// Whether to try [`sys::fs::read_cached`]. It is cleared if the file system refuses.
+    pub may_read_cached: bool,
 }
 
 pub(super) struct Shared {
@@ -38,14 +40,16 @@ pub(super) enum Access {
 impl OpenFile {
     pub fn new(mut file: File, path: Option<PathBuf>) -> Self {
         let has_position = file.stream_position().is_ok();
-        let queue = if file.metadata().is_ok_and(|it| it.is_file()) {
+        let is_regular = file.metadata().is_ok_and(|it| it.is_file());
+        let may_read_cached = is_regular && has_position && sys::fs::may_read_cached(&file);
+        let queue = if is_regular {
             JobQueue::for_file(Threads::Shared, || true)
         } else {
             // A pipe or a terminal can wait for ever, and must not hold a worker of the pool meanwhile.
             JobQueue::for_stream(if has_position { Threads::Shared } else { Threads::Own })
         };
         let shared = Arc::new(Shared { file, path, has_position, read_ahead: AtomicI64::new(0) });
-        OpenFile { shared, queue }
+        OpenFile { shared, queue, may_read_cached }
     }
 
     /// Queues a job. `name` is for observers, and `verb` for the message of an error.
@@ -66,7 +70,7 @@ impl OpenFile {
 
     #[track_caller]
     pub fn close(self) -> Request<()> {
-        let OpenFile { shared, queue } = self;
+        let OpenFile { shared, queue, .. } = self;
         Request::write_in_queue("File::close", &queue, move || {
             // The jobs ahead in the queue have dropped their clones by now.
             let Some(Shared { file, path, .. }) = Arc::into_inner(shared) else { return Ok(()) };

@@ -44,7 +44,10 @@ impl<T> InFlight<T> {
     /// or if the loop that started it was dropped before the work began.
     pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<T>>> {
         let Some(request) = &mut self.request else { return Poll::Ready(Ok(None)) };
-        self.has_moved |= request.move_to_running_loop();
+        if request.belongs_to_another_loop() {
+            request.move_to_running_loop();
+            self.has_moved = true;
+        }
         let result = ready!(Pin::new(request).poll(cx));
         self.request = None;
         match result {

@@ -105,6 +105,11 @@ impl JobQueue {
         self.has_own_threads
     }
 
+    /// Whether every job that was put here has ended.
+    pub fn is_idle(&self) -> bool {
+        self.state().running == 0
+    }
+
     /// Gives the job back if no thread can be started for it.
     pub(super) fn submit(
         self: &Arc<Self>,

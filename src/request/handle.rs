@@ -210,20 +210,21 @@ impl<T> Request<T> {
         self.outcome.as_ref().expect("only `on_done` takes it, and that consumes the request")
     }
 
-    /// Has the running loop take over a pool job's request, wherever the job was started. Returns
-    /// whether the request belonged to another loop.
+    /// Whether a loop is running on this thread, and is not the request's.
     #[inline]
-    pub(crate) fn move_to_running_loop(&mut self) -> bool {
-        let is_foreign = current::is_another_running(self.address.loop_id);
-        if is_foreign {
-            let mut address = self.address;
-            self.outcome().forward(&mut || {
-                address = open(&current::get(), Kind::Request, "Request::poll");
-                address
-            });
-            self.address = address;
-        }
-        is_foreign
+    pub(crate) fn belongs_to_another_loop(&self) -> bool {
+        current::is_another_running(self.address.loop_id)
+    }
+
+    /// Has the running loop take over a pool job's request, wherever the job was started.
+    #[cold]
+    pub(crate) fn move_to_running_loop(&mut self) {
+        let mut address = self.address;
+        self.outcome().forward(&mut || {
+            address = open(&current::get(), Kind::Request, "Request::poll");
+            address
+        });
+        self.address = address;
     }
 
     #[cold]
@@ -244,10 +245,10 @@ impl<T> Future for Request<T> {
         let this = self.get_mut();
         this.was_awaited = true;
         let mut owner = current::owner(this.address.loop_id, "request");
-        // A loop that is not running would never say that the job is done. On the virtual clock it
-        // would not even do the job.
-        if current::is_another_running(this.address.loop_id)
-            && owner.as_ref().is_some_and(|parked| parked.requests.is_on_pool(this.address.key))
+        // A loop that is not running would never say that the job is done, so the running one takes
+        // over. That is no help on the virtual clock, where only its own loop can do the job.
+        if this.belongs_to_another_loop()
+            && owner.as_ref().is_some_and(|parked| !parked.requests.is_simulated())
         {
             this.move_to_running_loop();
             owner = current::find(this.address.loop_id);

@@ -57,9 +57,9 @@ impl Requests {
         }
     }
 
-    /// Whether the request is open, and threads finish its work even if this loop does not run.
-    pub fn is_on_pool(&self, key: Key) -> bool {
-        self.simulation.is_none() && self.is_open(key)
+    /// Whether the loop runs its jobs itself, as it does on the virtual clock.
+    pub fn is_simulated(&self) -> bool {
+        self.simulation.is_some()
     }
 
     /// Closes a request whose result nobody wants, and drops its callback.

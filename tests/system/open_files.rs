@@ -1,7 +1,7 @@
 //! `fs::File`.
 
 use crate::os::noise;
-use crate::support::run_async;
+use crate::support::{Log, run_async, with};
 use futures_lite::future::poll_once;
 use futures_lite::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
 use phaseloop::fs::File;
@@ -213,5 +213,39 @@ fn tokios_traits_write_seek_and_read() {
         let mut buffer = ReadBuf::uninit(&mut room);
         poll_fn(|cx| file.as_mut().poll_read(cx, &mut buffer)).await.unwrap();
         assert_eq!(buffer.filled(), b"6789");
+    });
+}
+
+#[test]
+fn a_streamed_read_follows_earlier_writes_and_lets_the_loop_turn() {
+    // Only the first of these can be read from the cache, on most systems.
+    for folder in [std::env::temp_dir(), "/dev/shm".into()] {
+        run_async(|| async {
+            let mut file = File::from_std(tempfile::tempfile_in(folder).unwrap());
+            let mut chunk = [0; 1000];
+            for round in 0..100 {
+                let (bytes, log) = ([round; 1000], Log::default());
+                file.write_at(u64::from(round) * 1000, bytes);
+                phaseloop::on_prepare(
+                    with!(log => move |hook| (log.push("turned"), hook.clear()).1),
+                );
+                file.read_exact(&mut chunk).await.unwrap();
+                assert!(chunk == bytes && log.take() == ["turned"]);
+            }
+            assert_eq!(file.read(&mut chunk).await.unwrap(), 0);
+        });
+    }
+}
+
+#[test]
+fn a_file_that_is_not_in_the_cache_is_streamed_whole() {
+    run_async(|| async {
+        let (bytes, (mut file, path)) = (noise(3_000_001), holding("").await);
+        file.write_at(0, bytes.clone());
+        file.sync_all().await.unwrap();
+        crate::os::evict_from_cache(path.as_file());
+        let mut streamed = Vec::new();
+        file.read_to_end(&mut streamed).await.unwrap();
+        assert!(streamed == bytes);
     });
 }

@@ -98,6 +98,14 @@ pub fn replace_output(number: libc::c_int, with: impl AsFd) {
     assert_eq!(unsafe { libc::dup2(with.as_fd().as_raw_fd(), number) }, number);
 }
 
+pub fn evict_from_cache(file: &File) {
+    // SAFETY: the call takes no pointer.
+    assert_eq!(
+        unsafe { libc::posix_fadvise(file.as_raw_fd(), 0, 0, libc::POSIX_FADV_DONTNEED) },
+        0
+    );
+}
+
 /// Swaps two names in one step.
 pub fn exchange(first: &Path, second: &Path) {
     let [first, second] = [first, second].map(|it| CString::new(it.to_str().unwrap()).unwrap());

@@ -57,6 +57,6 @@ pub(crate) fn close(fd: OwnedFd) -> io::Result<()> {
     }
 }
 
-fn counted(result: isize) -> io::Result<usize> {
+pub(super) fn counted(result: isize) -> io::Result<usize> {
     usize::try_from(result).map_err(|_| io::Error::last_os_error())
 }

@@ -4,12 +4,52 @@ use super::fd;
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::AsFd;
+#[cfg(target_os = "linux")]
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
 /// One read at the position, into the spare capacity of `bytes`.
 pub(crate) fn read_more(file: &File, bytes: &mut Vec<u8>) -> io::Result<usize> {
     fd::read_more(file.as_fd(), bytes)
+}
+
+/// Whether [`read_cached`] is worth a try on this regular file. Direct I/O has no cache, and would block.
+#[cfg(target_os = "linux")]
+pub(crate) fn may_read_cached(file: &File) -> bool {
+    // SAFETY: the call takes no pointer. If it fails, all bits of its result are set.
+    unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GETFL) & libc::O_DIRECT == 0 }
+}
+
+/// One read at the position, of bytes that the kernel has in memory. It never waits for a disk, and is
+/// `WouldBlock` instead. A file system that cannot promise that gives another error.
+#[cfg(target_os = "linux")]
+pub(crate) fn read_cached(mut file: &File, buffer: &mut [u8]) -> io::Result<usize> {
+    use libc::{RWF_NOWAIT, SYS_preadv2, c_long};
+    let slice = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+    let [fd, slices, at_position, high_half, flags] =
+        [file.as_raw_fd(), 1, -1, 0, RWF_NOWAIT].map(c_long::from);
+    // SAFETY: the pointer is to one `iovec`, which describes `buffer`.
+    let result = unsafe {
+        libc::syscall(SYS_preadv2, fd, &raw const slice, slices, at_position, high_half, flags)
+    };
+    match fd::counted(result as isize)? {
+        // Linux 5.9 and 5.10 can say 0 before the end of the file.
+        0 if io::Seek::stream_position(&mut file)? < file.metadata()?.len() => {
+            Err(io::ErrorKind::WouldBlock.into())
+        }
+        count => Ok(count),
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn may_read_cached(_: &File) -> bool {
+    false
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn read_cached(_: &File, _: &mut [u8]) -> io::Result<usize> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 /// One read that leaves the position alone.

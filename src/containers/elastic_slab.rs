@@ -14,7 +14,7 @@ pub(crate) const NIL: u32 = u32::MAX;
 
 /// The slab is freed when it has room for this many times its entries. The map is slower, so it
 /// should get few.
-const SPARSE: usize = 64;
+const SPARSE: usize = 16;
 
 pub(crate) struct ElasticSlab<T> {
     slab: Slab<T>,
@@ -42,7 +42,11 @@ impl<T> ElasticSlab<T> {
     /// If there is no such entry.
     #[inline]
     pub fn remove(&mut self, index: u32) -> T {
-        if self.survivors.is_empty() { self.slab.remove(index as usize) } else { self.remove_from_either(index) }
+        if self.survivors.is_empty() {
+            self.slab.remove(index as usize)
+        } else {
+            self.remove_from_either(index)
+        }
     }
 
     #[inline]
@@ -103,12 +107,14 @@ fn survivor_mut<T>(survivors: &mut BTreeMap<u32, T>, index: u32) -> Option<&mut 
 
 impl<T> Trim for ElasticSlab<T> {
     #[inline]
-    fn trim(&mut self) {
+    fn is_oversized(&self) -> bool {
         let capacity = self.slab.capacity();
-        if capacity > 4 * KEPT_CAPACITY && self.slab.len() < capacity / SPARSE {
-            let entries = std::mem::take(&mut self.slab).into_iter();
-            self.survivors.extend(entries.map(|(index, value)| (index as u32, value)));
-        }
+        capacity > 4 * KEPT_CAPACITY && self.slab.len() < capacity / SPARSE
+    }
+
+    fn shrink(&mut self) {
+        let entries = std::mem::take(&mut self.slab).into_iter();
+        self.survivors.extend(entries.map(|(index, value)| (index as u32, value)));
     }
 }
 

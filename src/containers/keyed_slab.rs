@@ -4,7 +4,7 @@
 //! numbers to indexes does not.
 
 use super::elastic_slab::{ElasticSlab, NIL};
-use super::trim::{Trim, trimmed_capacity};
+use super::trim::{Trim, capacity_for};
 use std::ops::{Index, IndexMut};
 
 const MIN_BUCKETS: usize = 64;
@@ -100,12 +100,14 @@ impl<T> KeyedSlab<T> {
 }
 
 impl<T> Trim for KeyedSlab<T> {
-    fn trim(&mut self) {
-        self.entries.trim();
-        // A table that has just grown has eight buckets for each entry, and that is not too many.
-        if let Some(buckets) = trimmed_capacity(4 * self.entries.len(), self.buckets.len()) {
-            self.rehash(buckets.next_power_of_two());
-        }
+    #[inline]
+    fn is_oversized(&self) -> bool {
+        self.entries.is_oversized()
+    }
+
+    fn shrink(&mut self) {
+        self.entries.shrink();
+        self.rehash(capacity_for(self.entries.len()).next_power_of_two());
     }
 }
 

@@ -16,5 +16,5 @@ pub(crate) use elastic_slab::{ElasticSlab, NIL};
 pub(crate) use keyed_slab::KeyedSlab;
 pub(crate) use radix_heap::{Banded, RadixHeap};
 pub(crate) use table::{Key, Table};
-pub(crate) use trim::Trim;
+pub(crate) use trim::{Trim, Visit};
 pub(crate) use wait_list::{WaitId, WaitList};

@@ -7,7 +7,6 @@
 //! Items cannot be removed from the middle. Instead the owner says which are still *live*, and the
 //! stale ones are dropped when they come to the front.
 
-use super::trim::Trim;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -60,6 +59,11 @@ impl<T: Banded> RadixHeap<T> {
         self.len = self.near.len() + self.bands.iter().map(Vec::len).sum::<usize>();
     }
 
+    pub fn shrink_to_fit(&mut self) {
+        self.near.shrink_to_fit();
+        self.bands.iter_mut().for_each(Vec::shrink_to_fit);
+    }
+
     pub fn clear(&mut self) {
         self.near.clear();
         self.bands.iter_mut().for_each(Vec::clear);
@@ -84,13 +88,6 @@ impl<T: Banded> RadixHeap<T> {
         self.period = band.iter().map(T::period).min()?;
         band.into_iter().for_each(|item| self.sort_in(item));
         Some(())
-    }
-}
-
-impl<T> Trim for RadixHeap<T> {
-    fn trim(&mut self) {
-        self.near.trim();
-        self.bands.iter_mut().for_each(Trim::trim);
     }
 }
 

@@ -83,7 +83,11 @@ impl<T> Table<T> {
 
 impl<T> Trim for Table<T> {
     #[inline]
-    fn trim(&mut self) {
-        self.slots.trim();
+    fn is_oversized(&self) -> bool {
+        self.slots.is_oversized()
+    }
+
+    fn shrink(&mut self) {
+        self.slots.shrink();
     }
 }

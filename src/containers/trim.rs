@@ -7,25 +7,45 @@ use std::hash::{BuildHasher, Hash};
 pub(super) const KEPT_CAPACITY: usize = 4096;
 
 pub(crate) trait Trim {
-    /// Frees spare capacity, if there is a lot of it. Otherwise it costs only a comparison.
-    fn trim(&mut self);
+    /// Whether it has far more room than it needs. That takes only a comparison or two.
+    fn is_oversized(&self) -> bool;
+
+    /// Frees the spare room of a container that is oversized.
+    fn shrink(&mut self);
+
+    #[inline]
+    fn trim(&mut self) {
+        if self.is_oversized() {
+            self.shrink();
+        }
+    }
 }
 
-/// The capacity to shrink to, if under a quarter is in use. It leaves room to double, so that a
-/// container whose size swings does not shrink and grow by turns.
+/// What an owner of several containers calls with each of them.
+pub(crate) trait Visit: FnMut(&mut dyn Trim) {}
+
+impl<F: FnMut(&mut dyn Trim)> Visit for F {}
+
 #[inline]
-pub(super) fn trimmed_capacity(len: usize, capacity: usize) -> Option<usize> {
-    (capacity > 2 * KEPT_CAPACITY && len < capacity / 4).then(|| KEPT_CAPACITY.max(2 * len))
+pub(super) fn is_oversized(len: usize, capacity: usize) -> bool {
+    capacity > 2 * KEPT_CAPACITY && len < capacity / 4
+}
+
+/// It leaves room to double, so that a container whose size swings does not shrink and grow by turns.
+pub(super) fn capacity_for(len: usize) -> usize {
+    KEPT_CAPACITY.max(2 * len)
 }
 
 macro_rules! trim_by_shrinking {
     ($([$($parameters:tt)+] $container:ty),+) => {$(
         impl<$($parameters)+> Trim for $container {
             #[inline]
-            fn trim(&mut self) {
-                if let Some(capacity) = trimmed_capacity(self.len(), self.capacity()) {
-                    self.shrink_to(capacity);
-                }
+            fn is_oversized(&self) -> bool {
+                is_oversized(self.len(), self.capacity())
+            }
+
+            fn shrink(&mut self) {
+                self.shrink_to(capacity_for(self.len()));
             }
         }
     )+};

@@ -1,7 +1,7 @@
 //! The check phase's queue. An immediate's id is its position in the queue, counted from the loop's
 //! start, so handles need no table.
 
-use crate::containers::{Callback, Trim};
+use crate::containers::{Callback, Visit};
 use std::collections::{BTreeSet, VecDeque};
 
 #[derive(Default)]
@@ -80,8 +80,9 @@ impl ImmediateQueue {
         self.referenced > 0
     }
 
-    pub fn trim(&mut self) {
-        self.queue.trim();
+    #[inline]
+    pub fn visit_containers(&mut self, visit: &mut impl Visit) {
+        visit(&mut self.queue);
     }
 
     pub fn take_all(&mut self) -> Vec<Callback> {

@@ -1,6 +1,6 @@
 //! First in, first out: the shape of the tick, microtask, pending, poll and close queues.
 
-use crate::containers::{Callback, Trim};
+use crate::containers::{Callback, Visit};
 use std::cell::RefCell;
 use std::collections::VecDeque;
 
@@ -29,8 +29,8 @@ impl Queue {
     }
 
     #[inline]
-    pub fn trim(&self) {
-        self.0.borrow_mut().trim();
+    pub fn visit_containers(&self, visit: &mut impl Visit) {
+        visit(&mut *self.0.borrow_mut());
     }
 
     pub fn take_all(&self) -> VecDeque<Callback> {

@@ -15,12 +15,17 @@ use super::simulation::{Chooser, Simulation};
 use super::sweep::Sweep;
 use super::tasks::{LendWaker, Tasks};
 use super::timers::Timers;
+use crate::containers::{Trim, Visit};
 use crate::error::Panic;
 use crate::phase::Phase;
+use crate::phase::time::{MILLISECOND, Nanos};
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::io;
 use std::rc::Rc;
+
+/// How long spare memory is kept, in case the burst that needed it comes again.
+const TRIM_DELAY: Nanos = 250 * MILLISECOND;
 
 /// What a [`Builder`](crate::Builder) chooses.
 pub(super) struct Settings {
@@ -67,6 +72,8 @@ pub(crate) struct RunState {
     pub(super) follows_script: Cell<bool>,
     /// `block_on` is waiting, so a waker in other hands is a reason to sleep.
     pub(super) is_blocked_on: Cell<bool>,
+    /// When the containers that are oversized will be trimmed.
+    trim_due: Cell<Option<Nanos>>,
     /// Called when nothing is alive. It may send a message, which then gets a last turn.
     pub last_look: Cell<Option<fn(&Core)>>,
 }
@@ -102,6 +109,7 @@ impl Core {
                 is_stopping: Cell::new(false),
                 follows_script: Cell::new(true),
                 is_blocked_on: Cell::new(false),
+                trim_due: Cell::new(None),
                 last_look: Cell::new(None),
             },
             locals: RefCell::default(),
@@ -155,16 +163,36 @@ impl Core {
         result.expect("the guest has run the body")
     }
 
-    /// Gives back the memory that a burst of work has left unused.
-    pub(super) fn trim(&self) {
-        self.scheduler.trim();
-        self.timers.trim();
-        self.reactor.trim();
-        self.immediates.trim();
-        self.tasks.trim();
-        self.requests.trim();
-        self.inbox.trim();
-        self.simulation.iter().for_each(|simulation| simulation.trim());
+    /// Gives back the memory that a burst of work has left unused, once the burst is well over.
+    /// Returns when to call it again, if the time has not come yet.
+    pub(super) fn trim(&self) -> Option<Nanos> {
+        let mut is_oversized = false;
+        self.visit_containers(&mut |container: &mut dyn Trim| {
+            is_oversized |= container.is_oversized()
+        });
+        let earlier = self.run.trim_due.take();
+        let now = is_oversized.then(|| self.scheduler.clock.now())?;
+        // On the virtual clock a delay would change when the loop wakes.
+        let delay = if self.simulation.is_some() { 0 } else { TRIM_DELAY };
+        let due = earlier.unwrap_or(now + delay);
+        if due <= now {
+            self.visit_containers(&mut |container: &mut dyn Trim| container.trim());
+        } else {
+            self.run.trim_due.set(Some(due));
+        }
+        self.run.trim_due.get()
+    }
+
+    #[inline]
+    fn visit_containers(&self, visit: &mut impl Visit) {
+        self.scheduler.visit_containers(visit);
+        self.timers.visit_containers(visit);
+        self.reactor.visit_containers(visit);
+        self.immediates.visit_containers(visit);
+        self.tasks.visit_containers(visit);
+        self.requests.visit_containers(visit);
+        self.inbox.visit_containers(visit);
+        self.simulation.iter().for_each(|simulation| simulation.visit_containers(visit));
     }
 
     /// Drops all that the loop holds, and returns the first panic of a `Drop`, if there was one.

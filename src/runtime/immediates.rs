@@ -5,7 +5,7 @@ use super::failures::Flow;
 use super::observer::{CallSite, Event, Kind, Work};
 use super::scheduler::Scheduler;
 use super::sweep::Sweep;
-use crate::containers::Callback;
+use crate::containers::{Callback, Visit};
 use crate::context;
 use crate::phase::immediates::ImmediateQueue;
 use std::cell::RefCell;
@@ -84,8 +84,9 @@ impl Immediates {
         Ok(())
     }
 
-    pub(super) fn trim(&self) {
-        self.queue.borrow_mut().trim();
+    #[inline]
+    pub(super) fn visit_containers(&self, visit: &mut impl Visit) {
+        self.queue.borrow_mut().visit_containers(visit);
     }
 
     pub(super) fn sweep(&self, sweep: &mut Sweep) {

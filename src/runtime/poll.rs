@@ -64,11 +64,16 @@ impl Core {
     }
 
     fn sleep(&self) -> Result<(), Error> {
-        self.trim();
+        let deadline = self.next_deadline();
         match &self.simulation {
-            None => Ok(self.block(self.timers.next_deadline())?),
+            None => Ok(self.block(deadline)?),
             Some(simulation) => self.sleep_virtually(simulation),
         }
+    }
+
+    /// When a sleep must end: for a timer, or to give memory back.
+    fn next_deadline(&self) -> Option<Nanos> {
+        self.trim().into_iter().chain(self.timers.next_deadline()).min()
     }
 
     /// Sleeps until an event, a message or the deadline.
@@ -112,10 +117,10 @@ impl Core {
         if polled.is_err() || is_due || !self.inbox.is_empty() || !self.inbox.arm_doorbell() {
             return Some(Duration::ZERO);
         }
-        self.trim();
+        let deadline = self.next_deadline();
         let limit = match &self.simulation {
             _ if !is_alive => None,
-            None => self.timers.next_deadline().map(|it| self.scheduler.clock.time_until(it)),
+            None => deadline.map(|it| self.scheduler.clock.time_until(it)),
             Some(simulation) => self.deadline_to_jump_to(simulation).map(|deadline| {
                 let _ = self.jump(simulation, deadline);
                 Duration::ZERO

@@ -7,7 +7,7 @@ use super::scheduler::Scheduler;
 use super::simulation::Simulation;
 use super::spin::Spinner;
 use super::sweep::Sweep;
-use crate::containers::{Callback, Key, Table, Trim};
+use crate::containers::{Callback, Key, Table, Visit};
 use crate::pool::{Job, Pool, Queued, Submission};
 use std::cell::{Cell, RefCell};
 use std::io;
@@ -145,8 +145,9 @@ impl Requests {
         !self.open.borrow().is_empty()
     }
 
-    pub(super) fn trim(&self) {
-        self.open.borrow_mut().trim();
+    #[inline]
+    pub(super) fn visit_containers(&self, visit: &mut impl Visit) {
+        visit(&mut *self.open.borrow_mut());
     }
 
     /// Drops the jobs that have not begun, finishes the writes to files, and lets the workers go.

@@ -7,7 +7,7 @@ use super::failures::{Failures, Flow};
 use super::observer::{CallSite, Event, Kind, Observer, Observers};
 use super::profile::Profile;
 use super::sweep::Sweep;
-use crate::containers::Callback;
+use crate::containers::{Callback, Visit};
 use crate::context;
 use crate::error::Reason;
 use crate::phase::Phase;
@@ -32,6 +32,8 @@ pub(crate) struct Scheduler {
 
     ticks: Queue,
     microtasks: Queue,
+    /// Whether there are ticks, microtasks or rejections. A turn asks that many times.
+    needs_drain: Cell<bool>,
     /// The running callback has asked that no drain come between it and the next.
     skips_drain: Cell<bool>,
 
@@ -58,6 +60,7 @@ impl Scheduler {
             failures: Failures::default(),
             ticks: Queue::default(),
             microtasks: Queue::default(),
+            needs_drain: Cell::new(false),
             skips_drain: Cell::new(false),
             pending: Queue::default(),
             ready: Queue::default(),
@@ -93,8 +96,9 @@ impl Scheduler {
         self.lifecycle.set(lifecycle);
     }
 
-    pub(super) fn trim(&self) {
-        self.queues().into_iter().for_each(Queue::trim);
+    #[inline]
+    pub(super) fn visit_containers(&self, visit: &mut impl Visit) {
+        self.queues().into_iter().for_each(|queue| queue.visit_containers(visit));
     }
 
     pub(super) fn sweep(&self, sweep: &mut Sweep) {
@@ -117,6 +121,7 @@ impl Scheduler {
         site: CallSite,
         f: impl FnOnce() + 'static,
     ) {
+        self.needs_drain.set(true);
         self.enqueue(&self.ticks, Kind::Tick, name, site, f);
     }
 
@@ -127,6 +132,7 @@ impl Scheduler {
         site: CallSite,
         f: impl FnOnce() + 'static,
     ) {
+        self.needs_drain.set(true);
         self.enqueue(&self.microtasks, Kind::Microtask, name, site, f);
     }
 
@@ -138,6 +144,7 @@ impl Scheduler {
         site: CallSite,
         job: impl FnOnce() + 'static,
     ) {
+        self.needs_drain.set(true);
         if self.is_plain() {
             self.microtasks.push(Callback::new(job));
         } else {
@@ -182,6 +189,7 @@ impl Scheduler {
     /// Queues the poll of a task, which tells the observers of itself.
     #[inline]
     pub(super) fn queue_task_poll(&self, poll: Callback) {
+        self.needs_drain.set(true);
         self.microtasks.push(poll);
     }
 
@@ -195,6 +203,7 @@ impl Scheduler {
     /// Notes a promise that was rejected with no handler, to be looked at when the drain ends.
     pub fn queue_rejection(&self, unhandled: impl FnOnce() -> Option<Reason> + 'static) {
         if !self.is_gone() {
+            self.needs_drain.set(true);
             self.failures.add_rejection(Box::new(unhandled));
             self.observers.note_step();
         }
@@ -206,13 +215,21 @@ impl Scheduler {
         let this = self.clone();
         let report = move || this.failures.call_panic_hooks(&this.observers, reason);
         if !self.is_gone() {
+            self.needs_drain.set(true);
             self.ticks.push(Callback::new(report));
             self.observers.note_step();
         }
     }
 
     #[inline(always)]
-    fn enqueue(self: &Rc<Self>, queue: &Queue, kind: Kind, name: &'static str, site: CallSite, f: impl FnOnce() + 'static) {
+    fn enqueue(
+        self: &Rc<Self>,
+        queue: &Queue,
+        kind: Kind,
+        name: &'static str,
+        site: CallSite,
+        f: impl FnOnce() + 'static,
+    ) {
         if self.is_plain() && context::is_empty() {
             queue.push(Callback::new(f));
         } else {
@@ -227,13 +244,22 @@ impl Scheduler {
     }
 
     #[cold]
-    fn enqueue_slowly(self: &Rc<Self>, queue: &Queue, kind: Kind, name: &'static str, site: CallSite, callback: Callback) {
+    fn enqueue_slowly(
+        self: &Rc<Self>,
+        queue: &Queue,
+        kind: Kind,
+        name: &'static str,
+        site: CallSite,
+        callback: Callback,
+    ) {
         if self.is_plain() {
             queue.push(callback);
         } else if self.lifecycle.get() != Lifecycle::ShutDown {
             // The callback carries its own identity, so that the queues need no room for one.
             let (scheduler, work) = (self.clone(), self.observers.new_work(kind, name, site));
-            queue.push(Callback::new(move || scheduler.observers.run_last(work, || callback.call())));
+            queue.push(Callback::new(move || {
+                scheduler.observers.run_last(work, || callback.call())
+            }));
         }
     }
 }
@@ -309,21 +335,25 @@ impl Scheduler {
         self.observers.report(|| Event::PhaseBegan(phase));
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn needs_drain(&self) -> bool {
-        !self.ticks.is_empty() || !self.microtasks.is_empty() || self.failures.has_rejections()
+        self.needs_drain.get()
     }
 
     fn drain_queues(&self) -> Flow {
         // A handler that drains between its listeners is still inside its own context.
         let _outside = context::leave();
-        while self.needs_drain() {
+        while !self.ticks.is_empty()
+            || !self.microtasks.is_empty()
+            || self.failures.has_rejections()
+        {
             self.exhaust(&self.ticks)?;
             self.exhaust(&self.microtasks)?;
             if self.ticks.is_empty() && self.failures.has_rejections() {
                 self.failures.report_rejections(&self.observers)?;
             }
         }
+        self.needs_drain.set(false);
         self.skips_drain.set(false);
         Ok(())
     }

@@ -9,7 +9,7 @@ use super::observer::{CallSite, Event, Kind, Work};
 use super::scheduler::Scheduler;
 use super::simulation::Simulation;
 use super::sweep::Sweep;
-use crate::containers::{Callback, Key};
+use crate::containers::{Callback, Key, Visit};
 use crate::context::{self, Snapshot};
 use crate::phase::time::{NEVER, Nanos, whole_millis};
 use crate::phase::timers::{Action, Pass, Revival, Rules, TimerFn, TimerQueue};
@@ -116,8 +116,9 @@ impl Timers {
         self.queue.borrow().keeps_alive()
     }
 
-    pub(super) fn trim(&self) {
-        self.queue.borrow_mut().trim();
+    #[inline]
+    pub(super) fn visit_containers(&self, visit: &mut impl Visit) {
+        self.queue.borrow_mut().visit_containers(visit);
     }
 
     pub(super) fn sweep(&self, sweep: &mut Sweep) {

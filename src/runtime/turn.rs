@@ -6,8 +6,8 @@ use super::observer::Event;
 use super::poll::Wait;
 use crate::phase::Phase;
 
-/// A loop frees spare memory before it sleeps. One that never sleeps does so this often.
-const TURNS_PER_TRIM: u64 = 4096;
+/// A loop looks for spare memory before it sleeps. One that never sleeps does so this often.
+const TURNS_PER_TRIM: u64 = 256;
 
 impl Core {
     pub(super) fn turn(&self, wait: Wait) -> Flow {

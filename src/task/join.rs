@@ -38,8 +38,7 @@ where
     let core = current::get();
     let shared = JoinState { stage: Cell::new(Stage::Running(None)), loop_id: core.id };
     let task = Task::new(future.into_future(), shared);
-    let key = core.tasks.add("spawn", Location::caller(), task.clone());
-    core.tasks.start(key);
+    let key = core.tasks.spawn(Location::caller(), task.clone());
     JoinHandle { task, key }
 }
 

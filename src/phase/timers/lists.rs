@@ -91,12 +91,6 @@ impl Lists {
         self.lists.is_empty()
     }
 
-    pub fn trim(&mut self) {
-        self.drop_stale_entries();
-        self.expiry_queue.trim();
-        self.lists.trim();
-    }
-
     /// Only when most entries are stale, so that the search is paid for by what it finds.
     #[inline]
     fn drop_stale_entries(&mut self) {
@@ -109,6 +103,19 @@ impl Lists {
 #[inline]
 fn is_live(lists: &KeyedSlab<List>, expiry: &Expiry) -> bool {
     lists.get(expiry.list).is_some_and(|list| list.rank == expiry.rank)
+}
+
+impl Trim for Lists {
+    #[inline]
+    fn is_oversized(&self) -> bool {
+        self.lists.is_oversized()
+    }
+
+    fn shrink(&mut self) {
+        self.drop_stale_entries();
+        self.expiry_queue.shrink_to_fit();
+        self.lists.shrink();
+    }
 }
 
 impl Index<u32> for Lists {

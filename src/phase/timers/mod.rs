@@ -18,7 +18,7 @@
 mod lists;
 
 use super::time::{MILLISECOND, NEVER, Nanos};
-use crate::containers::{Callback, ElasticSlab, Key, NIL, Trim};
+use crate::containers::{Callback, ElasticSlab, Key, NIL, Visit};
 pub(crate) use lists::Expiry;
 use lists::Lists;
 use std::rc::Rc;
@@ -123,9 +123,10 @@ impl TimerQueue {
     pub fn set(&mut self, action: Action, delay_ms: u64, now: Nanos) -> (Key, Nanos) {
         self.last_generation = self.last_generation.wrapping_add(1);
         let generation = self.last_generation;
+        let delay_ms = delay_ms.max(self.least_delay_ms());
         let slot = self.entries.insert(Entry {
             action,
-            delay_ms: delay_ms.max(self.least_delay_ms()),
+            delay_ms,
             due: NEVER,
             previous: NIL,
             next: NIL,
@@ -134,7 +135,7 @@ impl TimerQueue {
             referenced: true,
             level: self.running.map_or(0, |(_, level)| level),
         });
-        (Key { slot, generation }, self.arm(slot, now))
+        (Key { slot, generation }, self.arm(slot, delay_ms, now))
     }
 
     /// Starts the wait anew, and returns the deadline. A spent or cleared timer stays so.
@@ -147,14 +148,15 @@ impl TimerQueue {
             entry.level = callers_level;
         }
         let is_spent = !entry.waiting && matches!(entry.action, Action::Once(_));
-        (!is_spent).then(|| self.arm(key.slot, start))
+        let delay_ms = entry.delay_ms;
+        (!is_spent).then(|| self.arm(key.slot, delay_ms, start))
     }
 
     #[inline]
     pub fn clear(&mut self, key: Key) -> Option<Action> {
-        let &Entry { waiting, referenced, .. } = self.get(key)?;
+        let &Entry { delay_ms, waiting, referenced, .. } = self.get(key)?;
         let is_running = self.running.is_some_and(|(running, _)| running == key);
-        if let Some(list) = self.list_of(key.slot).filter(|_| waiting || is_running) {
+        if let Some(list) = self.list_of(key.slot, delay_ms).filter(|_| waiting || is_running) {
             self.unlink(key.slot, list);
             // Node leaves the list of an unreferenced timer in the expiry queue, even when it is empty.
             if self.lists[list].head == NIL && (referenced || self.rules == Rules::Html) {
@@ -202,9 +204,10 @@ impl TimerQueue {
         spent.then(|| self.entries.remove(key.slot).action)
     }
 
-    pub fn trim(&mut self) {
-        self.entries.trim();
-        self.lists.trim();
+    #[inline]
+    pub fn visit_containers(&mut self, visit: &mut impl Visit) {
+        visit(&mut self.entries);
+        visit(&mut self.lists);
     }
 
     pub fn take_all(&mut self) -> Vec<Action> {
@@ -232,7 +235,7 @@ impl TimerQueue {
             return None;
         }
         let slot = self.lists[expiry.list].head;
-        match self.entries.get(slot) {
+        match (slot != NIL).then(|| &self.entries[slot]) {
             Some(head) if head.due <= pass.now => {
                 return Some(Key { slot, generation: head.generation });
             }
@@ -245,8 +248,9 @@ impl TimerQueue {
     /// Takes a timer out of its list, and gives what to call, unless it has been cleared.
     #[inline]
     pub fn begin_callback(&mut self, key: Key) -> Option<Action> {
-        self.running = Some((key, self.get(key)?.level));
-        self.unlink(key.slot, self.list_of(key.slot)?);
+        let &Entry { delay_ms, level, .. } = self.get(key)?;
+        self.running = Some((key, level));
+        self.unlink(key.slot, self.list_of(key.slot, delay_ms)?);
         Some(match &mut self.entries[key.slot].action {
             Action::Once(callback) => Action::Once(std::mem::replace(callback, Callback::noop())),
             Action::Again(callback, revival) => Action::Again(callback.clone(), *revival),
@@ -286,28 +290,27 @@ impl TimerQueue {
     }
 
     #[inline]
-    fn list_key(&self, slot: u32) -> u64 {
+    fn list_key(&self, slot: u32, delay_ms: u64) -> u64 {
         match self.rules {
-            Rules::Node => self.entries[slot].delay_ms,
+            Rules::Node => delay_ms,
             Rules::Html => slot.into(),
         }
     }
 
     #[inline(always)]
-    fn list_of(&self, slot: u32) -> Option<u32> {
-        self.lists.find(self.list_key(slot))
+    fn list_of(&self, slot: u32, delay_ms: u64) -> Option<u32> {
+        self.lists.find(self.list_key(slot, delay_ms))
     }
 
     /// Moves a timer to the tail of its list, to wait from `start`. Returns its deadline.
     #[inline(always)]
-    fn arm(&mut self, slot: u32, start: Nanos) -> Nanos {
-        let mut list = self.list_of(slot);
+    fn arm(&mut self, slot: u32, mut delay_ms: u64, start: Nanos) -> Nanos {
+        let mut list = self.list_of(slot, delay_ms);
         if let Some(list) = list {
             self.unlink(slot, list);
         }
-        let entry = &mut self.entries[slot];
-        let mut delay_ms = entry.delay_ms;
         if self.rules == Rules::Html {
+            let entry = &mut self.entries[slot];
             entry.level = entry.level.saturating_add(1);
             if entry.level >= CLAMPED_LEVEL {
                 delay_ms = delay_ms.max(CLAMPED_DELAY_MS);
@@ -318,7 +321,7 @@ impl TimerQueue {
         let due = start.saturating_add(delay_ms.saturating_mul(MILLISECOND));
         let list = list.unwrap_or_else(|| {
             self.next_deadline = self.next_deadline.min(due);
-            self.lists.create(self.list_key(slot), due)
+            self.lists.create(self.list_key(slot, delay_ms), due)
         });
         self.append(slot, list, due);
         due

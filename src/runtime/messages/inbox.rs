@@ -2,7 +2,7 @@
 
 use super::mailbox::{Call, LoopId, Mailbox, Message};
 use super::wake_set::WakerUse;
-use crate::containers::Trim;
+use crate::containers::Visit;
 use crate::runtime::borrow::briefly;
 use crate::runtime::failures::Flow;
 use crate::runtime::sweep::Sweep;
@@ -118,8 +118,9 @@ impl Inbox {
         self.remotes.get() > 0
     }
 
-    pub(in crate::runtime) fn trim(&self) {
-        self.with_open(|open| open.postponed.trim());
+    #[inline]
+    pub(in crate::runtime) fn visit_containers(&self, visit: &mut impl Visit) {
+        self.with_open(|open| visit(&mut open.postponed));
     }
 
     /// Refuses further messages, and drops those that have come.

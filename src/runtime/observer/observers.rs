@@ -78,16 +78,21 @@ impl Observers {
     /// Runs `callback` as a callback of `work`.
     #[inline]
     pub fn run<R>(&self, work: Work, callback: impl FnOnce() -> R) -> R {
-        self.report(|| Event::CallbackBegan(work));
-        let _at_end = ReportOnDrop(self, || Event::CallbackEnded(work));
-        callback()
+        if self.any() { self.run_observed(work, false, callback) } else { callback() }
     }
 
     /// Runs `callback` as the last callback of `work`, which is then released.
     #[inline]
     pub fn run_last<R>(&self, work: Work, callback: impl FnOnce() -> R) -> R {
-        let _at_end = ReportOnDrop(self, || Event::Released(work));
-        self.run(work, callback)
+        if self.any() { self.run_observed(work, true, callback) } else { callback() }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn run_observed<R>(&self, work: Work, is_last: bool, callback: impl FnOnce() -> R) -> R {
+        self.tell_all(Event::CallbackBegan(work));
+        let _running = Running { observers: self, work, is_last };
+        callback()
     }
 
     /// Runs code that was never queued, under its own name.
@@ -110,12 +115,18 @@ impl Observers {
     }
 }
 
-/// Reports an event when a callback ends, also if it ends by a panic.
-struct ReportOnDrop<'a, F: Fn() -> Event>(&'a Observers, F);
+/// Reports the end of a callback when it is dropped, which is also after a panic.
+struct Running<'a> {
+    observers: &'a Observers,
+    work: Work,
+    is_last: bool,
+}
 
-impl<F: Fn() -> Event> Drop for ReportOnDrop<'_, F> {
-    #[inline]
+impl Drop for Running<'_> {
     fn drop(&mut self) {
-        self.0.report(&self.1);
+        self.observers.tell_all(Event::CallbackEnded(self.work));
+        if self.is_last {
+            self.observers.tell_all(Event::Released(self.work));
+        }
     }
 }

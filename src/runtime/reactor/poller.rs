@@ -1,7 +1,7 @@
 //! Asking the system for events, and dispatching them.
 
 use super::source::{Condition, FAIR_SHARE, Owner, Source};
-use crate::containers::{Callback, Key, Table, Trim, WaitId};
+use crate::containers::{Callback, Key, Table, Visit, WaitId};
 use crate::error::Error;
 use crate::runtime::borrow::briefly;
 use crate::runtime::observer::{CallSite, Event, Kind, Work};
@@ -140,8 +140,9 @@ impl Reactor {
         self.referenced.get() > 0
     }
 
-    pub(in crate::runtime) fn trim(&self) {
-        self.sources.borrow_mut().trim();
+    #[inline]
+    pub(in crate::runtime) fn visit_containers(&self, visit: &mut impl Visit) {
+        visit(&mut *self.sources.borrow_mut());
     }
 
     pub(in crate::runtime) fn sweep(&self, sweep: &mut Sweep) {

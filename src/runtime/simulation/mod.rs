@@ -12,7 +12,7 @@ pub(super) mod sockets;
 use super::observer::{CallSite, Event, Kind, Work};
 use super::scheduler::Scheduler;
 use super::sweep::Sweep;
-use crate::containers::Trim;
+use crate::containers::Visit;
 use crate::phase::time::{MILLISECOND, Nanos};
 use crate::pool::{JobQueue, Queued, Submission};
 pub use choice::Choice;
@@ -119,8 +119,9 @@ impl Simulation {
         !self.jobs.borrow().is_empty()
     }
 
-    pub fn trim(&self) {
-        self.jobs.borrow_mut().trim();
+    #[inline]
+    pub fn visit_containers(&self, visit: &mut impl Visit) {
+        visit(&mut *self.jobs.borrow_mut());
     }
 
     /// Hands each held job to `end`, for the closed pool to finish or drop.

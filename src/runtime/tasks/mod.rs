@@ -21,8 +21,8 @@ use super::messages::{Inbox, LoopId, Wake, WakerUse};
 use super::observer::{CallSite, Event, Kind, Work};
 use super::scheduler::Scheduler;
 use super::sweep::Sweep;
-use crate::containers::{Callback, Key, Table, Trim};
-use crate::context::Snapshot;
+use crate::containers::{Callback, Key, Table, Visit};
+use crate::context;
 use cell::Runnable;
 use slot::{InContext, Slot};
 use std::cell::{Cell, RefCell};
@@ -79,22 +79,17 @@ impl Tasks {
         })
     }
 
-    /// Adds a task, in the caller's context. It then needs `start` or `poll`.
+    /// Adds a task, in the caller's context, and queues its first poll.
     #[inline]
-    pub fn add(&self, name: &'static str, site: CallSite, task: Pin<Rc<dyn Runnable>>) -> Key {
-        let task = match Snapshot::capture_if_any() {
-            Some(context) => Rc::pin(InContext { task, context }),
-            None => task,
-        };
-        let slot = Slot::new(task, self.guest.is_some());
-        let key = self.table.borrow_mut().insert(slot);
-        self.scheduler.observers.report_created(work(key), name, site);
+    pub fn spawn(self: &Rc<Self>, site: CallSite, task: Pin<Rc<dyn Runnable>>) -> Key {
+        let key = self.insert("spawn", site, task, true);
+        self.queue_poll(key, Wake::OnBudget);
         key
     }
 
-    #[inline]
-    pub fn start(self: &Rc<Self>, key: Key) {
-        self.wake(key.slot, Wake::OnBudget);
+    /// Adds a task, in the caller's context, for the caller to `poll`.
+    pub fn add(&self, name: &'static str, site: CallSite, task: Pin<Rc<dyn Runnable>>) -> Key {
+        self.insert(name, site, task, false)
     }
 
     /// The future is dropped in place of its next poll, so a task may abort itself.
@@ -158,8 +153,9 @@ impl Tasks {
         self.referenced.get() > 0
     }
 
-    pub(super) fn trim(&self) {
-        self.table.borrow_mut().trim();
+    #[inline]
+    pub(super) fn visit_containers(&self, visit: &mut impl Visit) {
+        visit(&mut *self.table.borrow_mut());
     }
 
     pub(super) fn sweep(&self, sweep: &mut Sweep) {
@@ -170,8 +166,22 @@ impl Tasks {
     }
 
     #[inline]
+    fn insert(&self, name: &'static str, site: CallSite, task: Pin<Rc<dyn Runnable>>, woken: bool) -> Key {
+        let task = if context::is_empty() { task } else { InContext::wrap(task) };
+        let key = self.table.borrow_mut().insert(Slot::new(task, woken, self.guest.is_some()));
+        self.scheduler.observers.report_created(work(key), name, site);
+        key
+    }
+
+    #[inline]
     fn wake(self: &Rc<Self>, slot: u32, wake: Wake) {
-        let Some(key) = self.mark_woken(slot) else { return };
+        if let Some(key) = self.mark_woken(slot) {
+            self.queue_poll(key, wake);
+        }
+    }
+
+    #[inline]
+    fn queue_poll(self: &Rc<Self>, key: Key, wake: Wake) {
         let tasks = self.clone();
         let poll = move || tasks.poll_as(key, true);
         if wake == Wake::Free || self.spend_budget() {

@@ -28,9 +28,9 @@ enum Liveness {
 
 impl Slot {
     #[inline]
-    pub fn new(task: Pin<Rc<dyn Runnable>>, has_guest: bool) -> Self {
+    pub fn new(task: Pin<Rc<dyn Runnable>>, woken: bool, has_guest: bool) -> Self {
         let liveness = if has_guest { Liveness::WhileWakeable } else { Liveness::Never };
-        Slot { task: Some(task), wakers: 0, woken: false, aborted: false, liveness }
+        Slot { task: Some(task), wakers: 0, woken, aborted: false, liveness }
     }
 
     pub fn set_ref(&mut self, referenced: bool) {
@@ -56,8 +56,15 @@ impl Slot {
 /// A task that was made in a context. Only the slot holds this, so the context goes with the task,
 /// though its handle may remain.
 pub(super) struct InContext {
-    pub task: Pin<Rc<dyn Runnable>>,
-    pub context: Snapshot,
+    task: Pin<Rc<dyn Runnable>>,
+    context: Snapshot,
+}
+
+impl InContext {
+    #[cold]
+    pub fn wrap(task: Pin<Rc<dyn Runnable>>) -> Pin<Rc<dyn Runnable>> {
+        Rc::pin(InContext { task, context: Snapshot::capture() })
+    }
 }
 
 impl Runnable for InContext {

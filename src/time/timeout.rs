@@ -1,8 +1,8 @@
 //! A time limit on a future.
 
-use super::sleep::{Sleep, sleep};
+use super::sleep::{Sleep, Span};
 use crate::error::opaque_debug;
-use crate::runtime::{CallSite, current};
+use crate::runtime::{CallSite, LoopId, current};
 use crate::task::YieldNow;
 use std::panic::Location;
 use std::pin::Pin;
@@ -10,7 +10,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use std::{fmt, io};
 
-/// Awaits `future` for at most `limit`. A future that is ready wins, even at the limit.
+/// Awaits `future` for at most `limit`, which counts from this call. A future that is ready wins, even at the limit.
 ///
 /// If the loop was busy when the limit passed, the events and pool results that came meanwhile are
 /// delivered first. So a peer that answered in time is not blamed for the loop's delay.
@@ -23,11 +23,13 @@ use std::{fmt, io};
 /// assert!(phaseloop::block_on(timeout(Duration::from_millis(5), never))?.is_err());
 /// # Ok::<(), phaseloop::Error>(())
 /// ```
+#[inline]
 #[track_caller]
 pub fn timeout<F: IntoFuture>(limit: Duration, future: F) -> Timeout<F::IntoFuture> {
+    let start = current::try_get().map(|core| (core.id, core.scheduler.clock.peek()));
     Timeout {
         future: future.into_future(),
-        limit: Limit::Waiting(sleep(limit)),
+        limit: Limit::Unset(limit, start),
         site: Location::caller(),
     }
 }
@@ -46,6 +48,9 @@ pin_project_lite::pin_project! {
 opaque_debug!(Timeout<F>);
 
 enum Limit {
+    /// No timer is set until the future has been pending, since most are ready at once. This has the
+    /// limit, and the time of the call on the clock of the loop that was running.
+    Unset(Duration, Option<(LoopId, Duration)>),
     Waiting(Sleep),
     /// The time is up, but the loop is behind with its events, and gets so many turns to catch up.
     Grace(usize, YieldNow),
@@ -54,17 +59,14 @@ enum Limit {
     Met,
 }
 
-impl<F: Future> Future for Timeout<F> {
-    type Output = Result<F::Output, Elapsed>;
-
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        if let Poll::Ready(output) = this.future.poll(cx) {
-            *this.limit = Limit::Met;
-            return Poll::Ready(Ok(output));
-        }
+impl Limit {
+    fn poll(&mut self, cx: &mut Context<'_>, site: CallSite) -> Poll<()> {
         loop {
-            let turns = match this.limit {
+            let turns = match self {
+                &mut Limit::Unset(limit, start) => {
+                    *self = Limit::set(limit, start, site);
+                    continue;
+                }
                 Limit::Waiting(sleep) => {
                     ready!(Pin::new(sleep).poll(cx));
                     current::try_get().map_or(0, |core| core.turns_to_catch_up())
@@ -73,15 +75,38 @@ impl<F: Future> Future for Timeout<F> {
                     ready!(Pin::new(yielding).poll(cx));
                     *turns - 1
                 }
-                Limit::Passed => return Poll::Ready(Err(Elapsed(()))),
+                Limit::Passed => return Poll::Ready(()),
                 Limit::Met => return Poll::Pending,
             };
-            *this.limit = if turns == 0 {
-                Limit::Passed
-            } else {
-                Limit::Grace(turns, YieldNow::new(this.site))
-            };
+            *self =
+                if turns == 0 { Limit::Passed } else { Limit::Grace(turns, YieldNow::new(site)) };
         }
+    }
+
+    fn set(limit: Duration, start: Option<(LoopId, Duration)>, site: CallSite) -> Self {
+        let since = |(loop_id, start)| Some(current::find(loop_id)?.scheduler.clock.peek() - start);
+        // Whole milliseconds, so that equal limits have equal delays, and share one list of timers.
+        let spent =
+            Duration::from_millis(start.and_then(since).unwrap_or_default().as_millis() as u64);
+        if spent.is_zero() || spent < limit {
+            return Limit::Waiting(Sleep::new(Span::For(limit - spent), site));
+        }
+        let turns = current::try_get().map_or(0, |core| core.turns_to_catch_up());
+        Limit::Grace(turns.max(1), YieldNow::new(site))
+    }
+}
+
+impl<F: Future> Future for Timeout<F> {
+    type Output = Result<F::Output, Elapsed>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        if let Poll::Ready(output) = this.future.poll(cx) {
+            *this.limit = Limit::Met;
+            return Poll::Ready(Ok(output));
+        }
+        this.limit.poll(cx, this.site).map(|()| Err(Elapsed(())))
     }
 }
 

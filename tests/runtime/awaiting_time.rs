@@ -111,3 +111,16 @@ fn what_came_in_time_beats_a_limit_that_passed_while_the_loop_was_busy() {
         assert_eq!((now_ms(), current_phase()), (60, phaseloop::Phase::Timers));
     });
 }
+
+#[test]
+fn a_limit_counts_from_the_call_though_it_is_first_polled_later() {
+    virtually(async {
+        let (partly_spent, spent) =
+            (time::timeout(ms(10), pending::<()>()), time::timeout(ms(5), pending::<()>()));
+        time::sleep(ms(4)).await;
+        let _later_with_the_same_delay = time::sleep(ms(10));
+        assert!(partly_spent.await.is_err());
+        assert!(spent.await.is_err());
+        assert_eq!(now_ms(), 10);
+    });
+}

@@ -278,3 +278,25 @@ fn a_socket_and_a_sleep_of_a_parked_loop_move_to_the_loop_that_awaits_them() {
         assert_eq!(log.take(), ["2"]);
     });
 }
+
+#[test]
+fn a_loop_that_goes_idle_after_a_burst_wakes_to_give_the_memory_back() {
+    use phaseloop::observe::{Event, Now, Observer};
+    static IS_FREED: AtomicBool = AtomicBool::new(false);
+    struct Weigh(isize);
+    impl Observer for Weigh {
+        fn observe(&self, event: Event, _: Now<'_>) {
+            if let Event::Sleeping = event {
+                IS_FREED.store(live_bytes() - self.0 < 1 << 20, SeqCst);
+            }
+        }
+    }
+    bounded(|| {
+        let burst = async {
+            (0..100_000).for_each(|_| next_tick(|| ()));
+            spawn_blocking(|| wait_until("it is freed", || IS_FREED.load(SeqCst))).await
+        };
+        let mut runtime = Runtime::builder().observer(Weigh(live_bytes())).build().unwrap();
+        runtime.block_on(burst).unwrap().unwrap();
+    });
+}

@@ -166,7 +166,13 @@ impl Tasks {
     }
 
     #[inline]
-    fn insert(&self, name: &'static str, site: CallSite, task: Pin<Rc<dyn Runnable>>, woken: bool) -> Key {
+    fn insert(
+        &self,
+        name: &'static str,
+        site: CallSite,
+        task: Pin<Rc<dyn Runnable>>,
+        woken: bool,
+    ) -> Key {
         let task = if context::is_empty() { task } else { InContext::wrap(task) };
         let key = self.table.borrow_mut().insert(Slot::new(task, woken, self.guest.is_some()));
         self.scheduler.observers.report_created(work(key), name, site);

@@ -41,6 +41,7 @@ mod pool;
 
 mod runtime;
 
+mod activity;
 mod schedule;
 
 mod promise;
@@ -71,6 +72,7 @@ pub mod inspect;
 
 /// Hooks for tools that look inside a loop, or steer its virtual clock.
 pub mod observe {
+    pub use crate::activity::{Activity, labelled};
     pub use crate::runtime::observer::{Event, Kind, Now, Observer, Work};
     pub use crate::runtime::simulation::Choice;
 }

@@ -31,6 +31,7 @@
 //! Each thread has a current context, and the loop keeps its own empty between callbacks. So work
 //! that is made in an empty context need store nothing, and costs nothing more.
 
+pub(crate) mod label;
 mod local;
 mod scoped;
 mod snapshot;

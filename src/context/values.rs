@@ -13,7 +13,13 @@ type Entry = (LocalId, Arc<dyn Any + Send + Sync>);
 /// It never changes, so all the work of one context shares it. A program has few `Local`s, so a
 /// new value copies the list. A chain of scopes would keep every value that it has replaced.
 #[derive(Clone, Default)]
-pub(super) struct Values(Option<Arc<Vec<Entry>>>);
+pub(super) struct Values(Option<Arc<Shared>>);
+
+struct Shared {
+    entries: Vec<Entry>,
+    /// Not an entry, because an observed server sets one for each request, and this is cheaper.
+    label: Option<Arc<str>>,
+}
 
 thread_local! {
     /// It is empty when a thread ends, so it needs no destructor, and outlives other thread-locals.
@@ -23,7 +29,13 @@ thread_local! {
 impl Values {
     #[inline]
     pub fn current() -> Self {
-        CURRENT.with_borrow(|current| Values::clone(current))
+        Self::with_current(Values::clone)
+    }
+
+    /// `f` must not change the context, nor run a user's code.
+    #[inline]
+    pub fn with_current<R>(f: impl FnOnce(&Values) -> R) -> R {
+        CURRENT.with_borrow(|current| f(current))
     }
 
     #[inline]
@@ -38,7 +50,18 @@ impl Values {
     /// These values, with `value` in place of any that the same `Local` has.
     pub fn with(&self, id: LocalId, value: impl Any + Send + Sync) -> Self {
         let others = self.entries().filter(|(own, _)| *own != id).cloned();
-        Values(Some(Arc::new(others.chain([(id, Arc::new(value) as _)]).collect())))
+        let entries = others.chain([(id, Arc::new(value) as _)]).collect();
+        Values(Some(Arc::new(Shared { entries, label: self.label() })))
+    }
+
+    pub fn label(&self) -> Option<Arc<str>> {
+        self.0.as_ref()?.label.clone()
+    }
+
+    pub fn with_label(&self, label: Option<Arc<str>>) -> Self {
+        let entries = self.0.as_ref().map_or_else(Vec::new, |shared| shared.entries.clone());
+        let is_empty = entries.is_empty() && label.is_none();
+        Values((!is_empty).then(|| Arc::new(Shared { entries, label })))
     }
 
     /// Makes these the current values, until the result is dropped.
@@ -53,12 +76,12 @@ impl Values {
     }
 
     fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.0.iter().flat_map(|entries| entries.iter())
+        self.0.iter().flat_map(|shared| &shared.entries)
     }
 }
 
 /// Puts the earlier values back when dropped, also in a panic.
-pub(super) struct Entered(Values);
+pub(crate) struct Entered(Values);
 
 impl Drop for Entered {
     #[inline]

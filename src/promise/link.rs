@@ -2,13 +2,14 @@
 
 use super::Promise;
 use super::node::{Node, Reaction, Settler, Tail};
-use crate::context::Snapshot;
+use crate::context::{Snapshot, label};
 use crate::error::{Reason, catch};
 use crate::runtime::CallSite;
 use crate::runtime::{Core, current};
 use std::cell::Cell;
 use std::panic::Location;
 use std::rc::Rc;
+use std::sync::Arc;
 
 /// What a handler does with the next promise.
 pub(super) enum Step<U> {
@@ -17,21 +18,25 @@ pub(super) enum Step<U> {
 }
 
 /// Lives in the promise that it settles, so that a link is one allocation, whatever it captures.
-struct Handler<F>(Cell<Option<(F, CallSite)>>);
+/// `L` gives the label of the context that the handler will run in.
+struct Handler<F, L>(Cell<Option<(F, CallSite)>>, L);
 
-impl<F> Tail for Handler<F> {
+impl<F, L> Tail for Handler<F, L> {
     fn discard(&self) {
         self.0.take();
     }
 }
 
-impl<T: 'static, U: 'static, F> Reaction<T> for Node<U, Handler<F>>
+impl<T: 'static, U: 'static, F, L> Reaction<T> for Node<U, Handler<F, L>>
 where
     F: FnOnce(Result<T, Reason>) -> Step<U> + 'static,
+    L: Fn() -> Option<Arc<str>> + 'static,
 {
     fn trigger(self: Rc<Self>, core: &Core, source: Rc<Node<T>>) {
         let Some((run, site)) = self.tail.0.take() else { return };
         self.tail.0.set(Some((run, site)));
+        // Observers must see the label of the `then`, and not that of whoever settles the promise.
+        let _labelled = core.scheduler.observers.any().then(|| label::enter(self.tail.1()));
         let settler = Settler::new(self);
         core.scheduler.queue_promise_job("promise handler", site, move || {
             let Some((run, site)) = settler.node().tail.0.take() else { return };
@@ -86,8 +91,14 @@ impl<T: 'static> Promise<T> {
     ) -> Promise<U> {
         // Two cases, so that a link needs no room for a context unless there is one.
         match Snapshot::capture_if_any() {
-            None => self.attach_link(handler),
-            Some(context) => self.attach_link(move |outcome| context.run(|| handler(outcome))),
+            None => self.attach_link(|| None, handler),
+            Some(context) => {
+                let label = label::current();
+                self.attach_link(
+                    move || label.clone(),
+                    move |outcome| context.run(|| handler(outcome)),
+                )
+            }
         }
     }
 
@@ -95,9 +106,10 @@ impl<T: 'static> Promise<T> {
     #[track_caller]
     fn attach_link<U: 'static>(
         self,
+        label: impl Fn() -> Option<Arc<str>> + 'static,
         handler: impl FnOnce(Result<T, Reason>) -> Step<U> + 'static,
     ) -> Promise<U> {
-        let next = Node::new(Handler(Cell::new(Some((handler, Location::caller())))));
+        let next = Node::new(Handler(Cell::new(Some((handler, Location::caller()))), label));
         self.node.attach(&self.core, next.clone());
         Promise { node: next, core: self.core }
     }

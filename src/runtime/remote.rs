@@ -59,11 +59,12 @@ impl Remote {
     /// [`Error::LoopGone`], if the runtime has been dropped.
     #[track_caller]
     pub fn post(&self, f: impl FnOnce() + Send + 'static) -> Result<(), Error> {
-        let (site, f) = (Location::caller(), context::bind(|()| f()));
-        self.loop_id.send(Message::Call(Box::new(move || {
+        let site = Location::caller();
+        let call = context::bind(move |()| {
             let observers = &current::get().scheduler.observers;
-            observers.run_last(observers.new_work(Kind::Message, "Remote::post", site), || f(()));
-        })))
+            observers.run_last(observers.new_work(Kind::Message, "Remote::post", site), f);
+        });
+        self.loop_id.send(Message::Call(Box::new(|| call(()))))
     }
 
     /// How many posts, from all threads, wait for the loop: zero once it is gone. A few of the

@@ -1,7 +1,7 @@
 //! What an observer is told.
 
 use crate::phase::Phase;
-use crate::runtime::clock::LoopClock;
+use crate::runtime::clock::{Clock, LoopClock};
 use crate::runtime::profile::Profile;
 use std::fmt;
 use std::panic::Location;
@@ -39,20 +39,51 @@ pub trait Observer: 'static {
 /// The loop's clock, which is read only if the observer asks.
 #[derive(Clone, Copy)]
 pub struct Now<'a> {
-    pub(super) clock: &'a LoopClock,
-    pub(super) profile: Profile,
+    time: Time<'a>,
+    profile: Profile,
 }
 
-impl Now<'_> {
+#[derive(Clone, Copy)]
+enum Time<'a> {
+    Live(&'a LoopClock),
+    Stored(Duration),
+}
+
+impl<'a> Now<'a> {
+    pub(super) fn live(clock: &'a LoopClock, profile: Profile) -> Self {
+        Now { time: Time::Live(clock), profile }
+    }
+
+    /// A time on the real clock, with which to replay a stored event to an observer.
+    pub fn stored(elapsed: Duration, profile: Profile) -> Self {
+        Now { time: Time::Stored(elapsed), profile }
+    }
+
     /// The same as [`time::elapsed`](crate::time::elapsed), which needs the loop to be running.
+    #[inline]
     pub fn elapsed(self) -> Duration {
-        self.clock.peek()
+        match self.time {
+            Time::Live(clock) => clock.peek(),
+            Time::Stored(elapsed) => elapsed,
+        }
     }
 
     /// What [`time::elapsed`](crate::time::elapsed) last told the program, or zero. On the virtual
     /// clock, [`time::now`](crate::time::now) counts too.
     pub fn last_read(self) -> Duration {
-        self.clock.last_told()
+        match self.time {
+            Time::Live(clock) => clock.last_told(),
+            Time::Stored(_) => Duration::ZERO,
+        }
+    }
+
+    /// Where the loop's time comes from.
+    #[inline]
+    pub fn clock(self) -> Clock {
+        match self.time {
+            Time::Live(clock) if clock.is_virtual() => Clock::Virtual,
+            _ => Clock::Real,
+        }
     }
 
     /// The ordering rules that the loop follows.
@@ -82,6 +113,7 @@ pub enum Event {
     /// That sleep is over.
     Woke,
     /// New work exists. It is referenced, if its kind can keep a loop alive and is not a task.
+    /// [`Activity::current_label`](crate::observe::Activity::current_label) gives its label.
     #[non_exhaustive]
     Created {
         /// Its identity in later events.
@@ -183,4 +215,6 @@ pub enum Kind {
     Close,
     /// An animation frame callback, which waits for the next rendering step.
     Frame,
+    /// Labelled code, such as an HTTP request. It waits in no queue, but runs inside other callbacks.
+    Activity,
 }

@@ -37,6 +37,12 @@ impl Observers {
         self.any.get()
     }
 
+    /// Whether there is no observer. Unlike `any`, it ignores the waker.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.observers.is_empty()
+    }
+
     /// Sets a waker for the next time that anything is reported, or with `None` removes it. A guest
     /// runtime learns in this way that its tasks have given the loop work, at no cost to other loops.
     #[cfg(feature = "tokio")]
@@ -110,7 +116,7 @@ impl Observers {
     fn tell_all(&self, event: Event) {
         self.note_step();
         for observer in &self.observers {
-            observer.observe(event, Now { clock: &self.clock, profile: self.profile });
+            observer.observe(event, Now::live(&self.clock, self.profile));
         }
     }
 }

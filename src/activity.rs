@@ -1,0 +1,149 @@
+//! Labels, by which observers say whose work a callback is.
+//!
+//! A label is part of the context, so all the work that is made under it has it too. That alone would
+//! not show a request, which is no task of its own but runs inside its connection's. So the labelled
+//! code is also announced as a piece of work, an *activity*, and each run of it as a nested callback.
+
+use crate::context::label;
+use crate::error::opaque_debug;
+use crate::runtime::observer::{Event, Kind, Work};
+use crate::runtime::{LoopId, current};
+use std::fmt::Display;
+use std::future::poll_fn;
+use std::io::Write;
+use std::panic::Location;
+use std::pin::pin;
+use std::sync::Arc;
+
+/// Awaits `future` as an [`Activity`], which begins at the first poll. The result is `Send` if the
+/// label and the future are.
+///
+/// ```
+/// use phaseloop::observe::labelled;
+///
+/// phaseloop::run(|| {
+///     phaseloop::spawn(labelled("nightly export", async { /* .. */ }));
+/// })?;
+/// # Ok::<(), phaseloop::Error>(())
+/// ```
+#[track_caller]
+pub fn labelled<F: IntoFuture>(label: impl Display, future: F) -> impl Future<Output = F::Output> {
+    let (location, future) = (Location::caller(), future.into_future());
+    async move {
+        let (activity, mut future) = (Activity::at("labelled", location, label), pin!(future));
+        poll_fn(|cx| activity.run(|| future.as_mut().poll(cx))).await
+    }
+}
+
+/// Some work that observers know by a label, such as one request. It lasts until it is dropped.
+///
+/// The timers, tasks and pool jobs that are made inside [`run`](Activity::run) get the label too.
+/// Unless a loop with an observer is running when it is made, it does nothing, and the label is not
+/// even formatted. For a future, use [`labelled`].
+///
+/// ```
+/// use phaseloop::observe::Activity;
+///
+/// phaseloop::run(|| {
+///     for shard in 0..4 {
+///         let activity = Activity::new(format_args!("compact shard {shard}"));
+///         activity.run(|| phaseloop::spawn_blocking(|| { /* .. */ }));
+///     }
+/// })?;
+/// # Ok::<(), phaseloop::Error>(())
+/// ```
+pub struct Activity(Option<Announced>);
+
+opaque_debug!(Activity);
+
+struct Announced {
+    loop_id: LoopId,
+    work: Work,
+    label: Arc<str>,
+}
+
+impl Activity {
+    /// The most bytes that a label has. A longer one is cut, and ends in `…`.
+    pub const MAX_LABEL: usize = 120;
+
+    /// One that observers place at the caller's line.
+    #[track_caller]
+    pub fn new(label: impl Display) -> Self {
+        Self::at("Activity::new", Location::caller(), label)
+    }
+
+    /// For a library: `name` says what sort of thing this is, and `location` is the line of its user.
+    #[inline]
+    pub fn at(
+        name: &'static str,
+        location: &'static Location<'static>,
+        label: impl Display,
+    ) -> Self {
+        let observed = current::try_get().filter(|core| !core.scheduler.observers.is_empty());
+        Activity(observed.map(|core| {
+            let label = format_label(&label);
+            let _labelled = label::enter(Some(label.clone()));
+            let work = core.scheduler.observers.new_work(Kind::Activity, name, location);
+            Announced { loop_id: core.id, work, label }
+        }))
+    }
+
+    /// Calls `f` as a part of this activity, and returns what it returns.
+    #[inline]
+    pub fn run<R>(&self, f: impl FnOnce() -> R) -> R {
+        let _running = self.0.as_ref().map(Announced::begin);
+        f()
+    }
+
+    /// The label that work would get if it were made now. An observer asks at [`Event::Created`].
+    pub fn current_label() -> Option<Arc<str>> {
+        label::current()
+    }
+}
+
+impl Announced {
+    /// Begins a callback, which ends when the result is dropped.
+    fn begin(&self) -> impl Sized {
+        (
+            self.report(Event::CallbackBegan).then(|| Running(self)),
+            label::enter(Some(self.label.clone())),
+        )
+    }
+
+    /// Returns false if its loop is not the one that runs on this thread.
+    fn report(&self, event: fn(Work) -> Event) -> bool {
+        let core = current::try_get().filter(|core| core.id == self.loop_id);
+        core.map(|core| core.scheduler.observers.report(|| event(self.work))).is_some()
+    }
+}
+
+struct Running<'a>(&'a Announced);
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.0.report(Event::CallbackEnded);
+    }
+}
+
+impl Drop for Announced {
+    fn drop(&mut self) {
+        let released = Event::Released(self.work);
+        current::run_on(self.loop_id, move |core| core.scheduler.observers.report(|| released));
+    }
+}
+
+/// A request's path is the client's to choose, so the length of a label must have a limit.
+fn format_label(label: &dyn Display) -> Arc<str> {
+    const CUT: &str = "…";
+    let mut bytes = [0; Activity::MAX_LABEL];
+    let mut room = &mut bytes[..];
+    let fits = write!(room, "{label}").is_ok();
+    let length = Activity::MAX_LABEL - room.len();
+    match str::from_utf8(&bytes[..length]) {
+        Ok(whole) if fits => whole.into(),
+        _ => {
+            let start = bytes[..Activity::MAX_LABEL - CUT.len()].utf8_chunks().next();
+            [start.map_or("", |start| start.valid()), CUT].concat().into()
+        }
+    }
+}

@@ -97,6 +97,7 @@ mod manual {
     mod model {}
     #[doc = include_str!("../docs/networking.md")]
     mod networking {}
+    #[cfg(feature = "tokio")]
     #[doc = include_str!("../docs/ecosystem.md")]
     mod ecosystem {}
     #[doc = include_str!("../docs/system.md")]

@@ -1,9 +1,9 @@
 //! Why a run ends early, and the crate's other kinds of failure.
 
-mod context;
+mod attempt;
 mod reason;
 
-pub(crate) use context::Context;
+pub(crate) use attempt::Context;
 pub use reason::Reason;
 use std::any::Any;
 use std::error::Error as StdError;

@@ -68,8 +68,8 @@ impl Reason {
     /// A reason that displays the message of a panic, from `catch_unwind` or a thread's `join`.
     pub fn from_panic(panic: Box<dyn Any + Send>) -> Self {
         let reason = Self::unplaced(message_of(&*panic).unwrap_or("a panic without a message"));
-        // The payload is a user's value too, and its `Drop` may panic in turn. Only text is sure
-        // to end that chain.
+        // The payload is a user's value too, and its `Drop` may panic in turn. That second payload
+        // could do the same, so it is leaked unless it is plain text.
         if let Err(second) = super::catch(|| drop(panic))
             && message_of(&*second).is_none()
         {

@@ -29,7 +29,29 @@ impl Runtime {
     /// On the virtual clock, it moves the clock in place of the sleep. tokio's sockets and timers
     /// cannot wake a host, so under `Builder::tokio` the limit is at most a millisecond.
     pub fn prepare_to_sleep(&self) -> Option<Duration> {
-        self.core.prepare_for_host()
+        let core = &*self.core;
+        // This takes the last ring of the doorbell, which would leave the descriptor readable. If it
+        // fails, so will the next turn, which reports it.
+        let has_failed = core.reactor.poll(Some(Duration::ZERO)).is_err();
+        // A loop that nothing keeps alive takes no turn, so its timers and events must not count.
+        let is_alive = core.is_alive();
+        let has_jobs = core.simulation.as_ref().is_some_and(|simulation| simulation.has_jobs());
+        let has_work =
+            core.scheduler.needs_drain() || is_alive && (core.has_work_now() || has_jobs);
+        if has_failed || has_work || !core.inbox.is_empty() || !core.inbox.arm_doorbell() {
+            return Some(Duration::ZERO);
+        }
+        let deadline = core.next_deadline();
+        let limit = match &core.simulation {
+            _ if !is_alive => None,
+            None => deadline.map(|deadline| core.scheduler.clock.time_until(deadline)),
+            Some(simulation) => core.deadline_to_jump_to(simulation).map(|deadline| {
+                let _ = core.jump(simulation, deadline);
+                Duration::ZERO
+            }),
+        };
+        let guests_limit = core.guest.as_ref().map(|_| Duration::from_millis(1));
+        limit.into_iter().chain(guests_limit).min()
     }
 }
 

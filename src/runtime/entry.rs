@@ -14,7 +14,7 @@ use std::sync::Arc;
 /// A loop, which can be run any number of times on the thread that built it.
 ///
 /// Dropping it drops every callback, task and descriptor that it holds, even where handles remain.
-/// It does not wait for running pool jobs.
+/// It waits for no pool job, except that writes to regular files are finished first.
 pub struct Runtime {
     pub(super) core: Rc<Core>,
     /// For a host to sleep on.

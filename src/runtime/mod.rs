@@ -6,6 +6,7 @@
 // What every part uses: the time, the observers, and the queueing and calling of callbacks.
 mod borrow;
 mod clock;
+mod drain;
 mod failures;
 pub(crate) mod observer;
 mod profile;
@@ -33,6 +34,7 @@ pub(crate) mod waker;
 mod poll;
 mod run;
 mod turn;
+mod virtual_poll;
 
 // The public face.
 mod builder;

@@ -1,16 +1,12 @@
 //! The poll phase: whether to sleep, the sleep, and the callbacks of what ended it.
 
 use super::core::Core;
-use super::current;
 use super::failures::{Failure, Flow};
 use super::messages::Message;
 use super::observer::Event;
-use super::simulation::{Simulation, sockets};
 use crate::error::Error;
 use crate::phase::time::Nanos;
-use crate::pool::Submission;
 use std::io;
-use std::time::Duration;
 
 /// Whether a [`turn`](crate::Runtime::turn) may sleep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,13 +31,13 @@ impl Core {
     }
 
     #[inline]
-    fn may_sleep(&self, wait: Wait) -> bool {
+    pub(super) fn may_sleep(&self, wait: Wait) -> bool {
         wait == Wait::Block && !self.has_work_now() && (self.is_alive() || self.awaits_waker())
     }
 
     /// Whether some phase has work that waits for nothing.
     #[inline]
-    fn has_work_now(&self) -> bool {
+    pub(super) fn has_work_now(&self) -> bool {
         self.immediates.keeps_alive()
             || self.scheduler.has_deferred_work()
             || self.run.is_stopping.get()
@@ -51,7 +47,7 @@ impl Core {
 
     /// Whether this phase has a callback to run.
     #[inline]
-    fn has_news(&self) -> bool {
+    pub(super) fn has_news(&self) -> bool {
         self.scheduler.has_ready_work() || !self.inbox.is_empty()
     }
 
@@ -72,12 +68,12 @@ impl Core {
     }
 
     /// When a sleep must end: for a timer, or to give memory back.
-    fn next_deadline(&self) -> Option<Nanos> {
+    pub(super) fn next_deadline(&self) -> Option<Nanos> {
         self.trim().into_iter().chain(self.timers.next_deadline()).min()
     }
 
     /// Sleeps until an event, a message or the deadline.
-    fn block(&self, deadline: Option<Nanos>) -> io::Result<()> {
+    pub(super) fn block(&self, deadline: Option<Nanos>) -> io::Result<()> {
         if let Some(guest) = &self.guest {
             let sleep =
                 |may_sleep| if may_sleep { guest.sleep(deadline) } else { guest.poll_now() };
@@ -97,37 +93,11 @@ impl Core {
     }
 
     /// Tells the observers that the time in `sleep` is not work.
-    fn as_sleep<R>(&self, sleep: impl FnOnce() -> R) -> R {
+    pub(super) fn as_sleep<R>(&self, sleep: impl FnOnce() -> R) -> R {
         self.scheduler.observers.report(|| Event::Sleeping);
         let slept = sleep();
         self.scheduler.observers.report(|| Event::Woke);
         slept
-    }
-
-    /// Gets ready for a host to do the sleeping, and returns for how long it may.
-    pub(super) fn prepare_for_host(&self) -> Option<Duration> {
-        // This takes the last ring of the doorbell, which would leave the poll set readable.
-        let polled = self.reactor.poll(Some(Duration::ZERO));
-        let has_work = self.has_work_now()
-            || self.scheduler.needs_drain()
-            || self.simulation.as_ref().is_some_and(|simulation| simulation.has_jobs());
-        // What keeps nothing alive gets no turn, so the host must not be woken for it.
-        let is_alive = self.is_alive();
-        let is_due = has_work && (is_alive || self.scheduler.needs_drain());
-        if polled.is_err() || is_due || !self.inbox.is_empty() || !self.inbox.arm_doorbell() {
-            return Some(Duration::ZERO);
-        }
-        let deadline = self.next_deadline();
-        let limit = match &self.simulation {
-            _ if !is_alive => None,
-            None => deadline.map(|it| self.scheduler.clock.time_until(it)),
-            Some(simulation) => self.deadline_to_jump_to(simulation).map(|deadline| {
-                let _ = self.jump(simulation, deadline);
-                Duration::ZERO
-            }),
-        };
-        let guests_limit = self.guest.as_ref().map(|_| Duration::from_millis(1));
-        limit.into_iter().chain(guests_limit).min()
     }
 
     /// How many turns it takes to deliver the events and results that have come by now. It asks the
@@ -150,51 +120,5 @@ impl Core {
                 Message::Call(call) => call(),
             })
         })
-    }
-}
-
-/// The same phase on the virtual clock.
-impl Core {
-    fn run_simulated_jobs(&self, simulation: &Simulation, wait: Wait) {
-        // To leave every job unfinished is no option if the loop would then sleep for ever.
-        let may_wait = || !self.may_sleep(wait) || self.deadline_to_jump_to(simulation).is_some();
-        simulation.run_jobs(may_wait, |job| self.run_as_a_worker(job));
-    }
-
-    fn sleep_virtually(&self, simulation: &Simulation) -> Result<(), Error> {
-        if let Some(guest) = &self.guest {
-            let has_work = || !self.may_sleep(Wait::Block) || self.scheduler.needs_drain();
-            guest.run_until_idle(&has_work)?;
-            if has_work() {
-                return Ok(());
-            }
-        }
-        let can_wake = || self.has_work_besides_timers() || self.tasks.any_wakeable();
-        match (self.deadline_to_jump_to(simulation), simulation.frozen_at()) {
-            (Some(deadline), _) => Ok(self.as_sleep(|| self.jump(simulation, deadline))?),
-            (None, Some(site)) if !can_wake() => Err(Error::Frozen(site)),
-            (None, _) => Ok(self.block(None)?),
-        }
-    }
-
-    /// Moves the clock on, unless the sockets have something to deliver first.
-    fn jump(&self, simulation: &Simulation, deadline: Nanos) -> io::Result<()> {
-        sockets::await_delivery(&self.reactor, || self.has_news())?;
-        if !self.has_news() {
-            simulation.sleep_until(deadline, |job| self.run_as_a_worker(job));
-        }
-        Ok(())
-    }
-
-    fn deadline_to_jump_to(&self, simulation: &Simulation) -> Option<Nanos> {
-        let deadline = self.timers.next_deadline().filter(|_| self.timers.has_timers())?;
-        let can_reach = simulation.frozen_at().is_none() || deadline <= self.scheduler.clock.now();
-        can_reach.then_some(deadline)
-    }
-
-    /// A job finds no loop on a worker, so it must find none here.
-    fn run_as_a_worker(&self, job: Submission) {
-        let _restore = current::set(None);
-        self.requests.run_here(job);
     }
 }

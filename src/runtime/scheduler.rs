@@ -3,6 +3,7 @@
 //! Every other part of the loop shares the scheduler, and runs users' code only through it.
 
 use super::clock::LoopClock;
+use super::drain::Drain;
 use super::failures::{Failures, Flow};
 use super::observer::{CallSite, Event, Kind, Observer, Observers};
 use super::profile::Profile;
@@ -30,13 +31,7 @@ pub(crate) struct Scheduler {
     pub observers: Observers,
     pub failures: Failures,
 
-    ticks: Queue,
-    microtasks: Queue,
-    /// Whether there are ticks, microtasks or rejections. A turn asks that many times.
-    needs_drain: Cell<bool>,
-    /// The running callback has asked that no drain come between it and the next.
-    skips_drain: Cell<bool>,
-
+    drain: Drain,
     pending: Queue,
     /// What the poll phase runs: the handlers of ready descriptors, and messages from this thread.
     ready: Queue,
@@ -58,10 +53,7 @@ impl Scheduler {
             observers: Observers::new(observers, clock.clone(), profile),
             clock,
             failures: Failures::default(),
-            ticks: Queue::default(),
-            microtasks: Queue::default(),
-            needs_drain: Cell::new(false),
-            skips_drain: Cell::new(false),
+            drain: Drain::default(),
             pending: Queue::default(),
             ready: Queue::default(),
             ready_messages: Cell::new(0),
@@ -107,7 +99,8 @@ impl Scheduler {
     }
 
     fn queues(&self) -> [&Queue; 5] {
-        [&self.ticks, &self.microtasks, &self.pending, &self.ready, &self.closing]
+        let [ticks, microtasks] = self.drain.queues();
+        [ticks, microtasks, &self.pending, &self.ready, &self.closing]
     }
 }
 
@@ -121,8 +114,7 @@ impl Scheduler {
         site: CallSite,
         f: impl FnOnce() + 'static,
     ) {
-        self.needs_drain.set(true);
-        self.enqueue(&self.ticks, Kind::Tick, name, site, f);
+        self.enqueue(self.drain.ticks(), Kind::Tick, name, site, f);
     }
 
     #[inline]
@@ -132,8 +124,7 @@ impl Scheduler {
         site: CallSite,
         f: impl FnOnce() + 'static,
     ) {
-        self.needs_drain.set(true);
-        self.enqueue(&self.microtasks, Kind::Microtask, name, site, f);
+        self.enqueue(self.drain.microtasks(), Kind::Microtask, name, site, f);
     }
 
     /// Like `queue_microtask`, but the job gets no context from whoever has settled the promise.
@@ -144,11 +135,16 @@ impl Scheduler {
         site: CallSite,
         job: impl FnOnce() + 'static,
     ) {
-        self.needs_drain.set(true);
         if self.is_plain() {
-            self.microtasks.push(Callback::new(job));
+            self.drain.microtasks().push(Callback::new(job));
         } else {
-            self.enqueue_slowly(&self.microtasks, Kind::Microtask, name, site, Callback::new(job));
+            self.enqueue_slowly(
+                self.drain.microtasks(),
+                Kind::Microtask,
+                name,
+                site,
+                Callback::new(job),
+            );
         }
     }
 
@@ -189,8 +185,7 @@ impl Scheduler {
     /// Queues the poll of a task, which tells the observers of itself.
     #[inline]
     pub(super) fn queue_task_poll(&self, poll: Callback) {
-        self.needs_drain.set(true);
-        self.microtasks.push(poll);
+        self.drain.microtasks().push(poll);
     }
 
     /// Queues the dispatch of a descriptor's events, which tells the observers of itself.
@@ -203,7 +198,7 @@ impl Scheduler {
     /// Notes a promise that was rejected with no handler, to be looked at when the drain ends.
     pub fn queue_rejection(&self, unhandled: impl FnOnce() -> Option<Reason> + 'static) {
         if !self.is_gone() {
-            self.needs_drain.set(true);
+            self.drain.request();
             self.failures.add_rejection(Box::new(unhandled));
             self.observers.note_step();
         }
@@ -215,8 +210,7 @@ impl Scheduler {
         let this = self.clone();
         let report = move || this.failures.call_panic_hooks(&this.observers, reason);
         if !self.is_gone() {
-            self.needs_drain.set(true);
-            self.ticks.push(Callback::new(report));
+            self.drain.ticks().push(Callback::new(report));
             self.observers.note_step();
         }
     }
@@ -306,12 +300,11 @@ impl Scheduler {
     }
 }
 
-/// The drain.
+/// When to drain.
 impl Scheduler {
-    /// All ticks, then all microtasks, again until both queues are empty; then the rejections.
     #[inline]
     pub fn drain(&self) -> Flow {
-        if self.needs_drain() { self.drain_queues() } else { Ok(()) }
+        if self.needs_drain() { self.drain.run(&self.failures, &self.observers) } else { Ok(()) }
     }
 
     #[inline]
@@ -322,47 +315,21 @@ impl Scheduler {
     /// Whether a drain comes between the callback that has just run and the next. Ask only once.
     #[inline]
     pub(super) fn drains_now(&self) -> bool {
-        self.profile.drains_after_each_callback() && !self.skips_drain.replace(false)
+        self.profile.drains_after_each_callback() && !self.drain.set_skipped(false)
     }
 
     pub fn skip_drain(&self) {
-        self.skips_drain.set(true);
+        self.drain.set_skipped(true);
     }
 
     #[inline]
     pub(super) fn begin_phase(&self, phase: Phase) {
-        self.skips_drain.set(false);
+        self.drain.set_skipped(false);
         self.observers.report(|| Event::PhaseBegan(phase));
     }
 
     #[inline]
     pub(super) fn needs_drain(&self) -> bool {
-        self.needs_drain.get()
-    }
-
-    fn drain_queues(&self) -> Flow {
-        // A handler that drains between its listeners is still inside its own context.
-        let _outside = context::leave();
-        while !self.ticks.is_empty()
-            || !self.microtasks.is_empty()
-            || self.failures.has_rejections()
-        {
-            self.exhaust(&self.ticks)?;
-            self.exhaust(&self.microtasks)?;
-            if self.ticks.is_empty() && self.failures.has_rejections() {
-                self.failures.report_rejections(&self.observers)?;
-            }
-        }
-        self.needs_drain.set(false);
-        self.skips_drain.set(false);
-        Ok(())
-    }
-
-    #[inline]
-    fn exhaust(&self, queue: &Queue) -> Flow {
-        while let Some(callback) = queue.pop() {
-            self.guard(|| callback.call())?;
-        }
-        Ok(())
+        self.drain.is_needed()
     }
 }

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::path::Path;
 use std::{fmt, io};
 
-/// Names a failure. Success costs nothing.
+/// Puts what was attempted in front of an error's message. On success nothing is formatted.
 pub(crate) trait Context<T>: Sized {
     /// `attempt` completes "cannot ...".
     fn or_cannot(self, attempt: fmt::Arguments<'_>) -> io::Result<T>;

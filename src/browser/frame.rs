@@ -6,6 +6,7 @@
 
 use super::task::call_with_checkpoint;
 use crate::containers::Key;
+use crate::context::bind;
 use crate::error::opaque_debug;
 use crate::runtime::observer::{Event, Kind, Work};
 use crate::runtime::{CallSite, Core, current};
@@ -48,7 +49,7 @@ pub fn request_animation_frame(f: impl FnOnce(Duration) + 'static) -> AnimationF
     let frames = core.local(Frames::default);
     let work = core.scheduler.observers.new_work(Kind::Frame, "request_animation_frame", site);
     let id = frames.next_id.replace(frames.next_id.get() + 1);
-    frames.waiting.borrow_mut().insert(id, Waiting { work, callback: Box::new(f) });
+    frames.waiting.borrow_mut().insert(id, Waiting { work, callback: Box::new(bind(f)) });
     frames.await_frame(&core, site);
     AnimationFrame { core, id }
 }

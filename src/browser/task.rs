@@ -1,13 +1,16 @@
 //! HTML's tasks, and the microtask checkpoint after each callback that a task makes.
 
-use crate::runtime::{CallSite, Core, current};
+use crate::runtime::{CallSite, Core, Profile, current};
 use std::panic::Location;
 
 /// Queues a task that calls each of `callbacks` in turn, with a microtask checkpoint after each.
 ///
-/// This is how a page calls the listeners of an event that no script has dispatched. The task runs
-/// in the poll phase, and keeps the loop alive until then. The iterator is asked for a callback only
-/// after the checkpoint of the one before, so it may depend on what that one did.
+/// This is how a page calls the listeners of an event that no script has dispatched. The iterator is
+/// asked for a callback only after the checkpoint of the one before, so it may depend on what that did.
+///
+/// Under [`Profile::Browser`] the task takes its turn among the timers, as a timeout of 0 ms would,
+/// but nesting never slows it down. Under the other profiles it runs in the poll phase. It keeps the
+/// loop alive until then.
 ///
 /// ```
 /// use phaseloop::{browser, queue_microtask};
@@ -27,11 +30,16 @@ use std::panic::Location;
 /// If no loop is running on this thread.
 #[track_caller]
 pub fn queue_task(callbacks: impl IntoIterator<Item: FnOnce()> + 'static) {
-    let site = Location::caller();
-    current::get().scheduler.queue_message("queue_task", site, move || {
+    let (core, site) = (current::get(), Location::caller());
+    let task = move || {
         let core = current::get();
         callbacks.into_iter().all(|callback| call_listener(&core, site, callback));
-    });
+    };
+    if core.scheduler.profile == Profile::Browser {
+        core.timers.set_task("queue_task", site, task);
+    } else {
+        core.scheduler.queue_message("queue_task", site, task);
+    }
 }
 
 /// Calls `callback`, and then runs the microtasks. Returns false if a failure has ended the run.

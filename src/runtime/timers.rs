@@ -150,6 +150,14 @@ impl Timers {
         self.set(name, site, delay, Action::Once(context::callback(f)))
     }
 
+    /// Queues a task of a page among the timers, as if it were a timeout of 0 ms.
+    pub fn set_task(&self, name: &'static str, site: CallSite, f: impl FnOnce() + 'static) {
+        let (action, now) = (Action::Once(context::callback(f)), self.read_clock());
+        let (key, due) = self.queue.borrow_mut().set_task(action, now);
+        self.scheduler.observers.report_created(work(key), name, site);
+        self.report_armed(key, due);
+    }
+
     /// A timeout that does nothing, until `replace_callback` gives it a task to wake.
     #[inline]
     pub fn set_sleep(&self, site: CallSite, delay: Duration) -> Key {

@@ -253,3 +253,20 @@ fn a_page_may_be_very_deep_and_have_very_many_observers() {
     });
     assert_eq!(lines, ["bubbled"]);
 }
+
+#[test]
+fn a_pages_tasks_keep_their_order_among_timeouts_and_are_never_slowed_down() {
+    fn chain(left: u32, log: Log) {
+        queue_task([move || match left {
+            0 => drop(set_timeout(ms(0), move || log.push(now_ms()))),
+            _ => chain(left - 1, log),
+        }]);
+    }
+    let lines = on_page(|log| {
+        queue_task([log.says("first")]);
+        set_timeout(ms(0), log.says("timeout"));
+        queue_task([log.says("last")]);
+        chain(20, log.clone());
+    });
+    assert_eq!(lines, ["first", "timeout", "last", "0"]);
+}

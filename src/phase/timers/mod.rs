@@ -138,6 +138,18 @@ impl TimerQueue {
         (Key { slot, generation }, self.arm(slot, delay_ms, now))
     }
 
+    /// A timer of no delay that stands for some other task of a page. It is no part of HTML's
+    /// nesting: it is never slowed down, and the timers that it sets have level 1.
+    pub fn set_task(&mut self, action: Action, now: Nanos) -> (Key, Nanos) {
+        let running = self.running.take();
+        let (key, due) = self.set(action, 0, now);
+        self.running = running;
+        if let Some(entry) = self.get_mut(key) {
+            entry.level = 0;
+        }
+        (key, due)
+    }
+
     /// Starts the wait anew, and returns the deadline. A spent or cleared timer stays so.
     #[inline]
     pub fn restart(&mut self, key: Key, start: Nanos, repeats: bool) -> Option<Nanos> {

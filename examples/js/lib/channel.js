@@ -1,13 +1,21 @@
-// `MessageChannel`, on phaseloop's `browser::message_channel`.
+// `MessageChannel` and `structuredClone`.
+//
+// In a page, each message is a task. Node instead wakes once in a poll phase, and goes through its
+// ports in order of creation. It empties each, even of the messages that arrive meanwhile.
+/* global DOMException */
 import { native } from './native.js';
 import { guarded } from './process.js';
-import { ADDED, EventTarget, defineHandler, fire } from './target.js';
+import { ADDING, Event, EventTarget, MessageEvent, defineHandler, eventSteps, queueTask } from './target.js';
+import { noteCall } from './trace.js';
+
+/** Node leaves a port after this many messages, or as many as it had at first, so that it starves nothing. */
+const MESSAGES_PER_WAKE = 1000;
 
 export function structuredClone(original) {
   const copies = new Map();
   return (function copy(value) {
     if (typeof value === 'function' || typeof value === 'symbol') {
-      throw Object.assign(new Error(`${String(value)} could not be cloned.`), { name: 'DataCloneError', code: 25 });
+      throw new DOMException(`${String(value)} could not be cloned.`, 'DataCloneError');
     }
     if (Object(value) !== value || value instanceof MessagePort) return value;
     if (copies.has(value)) return copies.get(value);
@@ -28,43 +36,103 @@ export function structuredClone(original) {
 /** Node's listeners take the data alone. These are the ones that take the event for them. */
 const adapters = new WeakMap();
 
-class MessagePort extends EventTarget {
-  #id;
+/** In a port's inbox, the news that the other end has closed. */
+const CLOSED = {};
+
+let portCount = 0;
+/** Node's ports that have something to deliver. While there are any, a task is queued for them. */
+let woken = new Set();
+
+export class MessagePort extends EventTarget {
+  #number = ++portCount;
+  #other;
+  /** Messages by a rising index, because taking from the front of a long array is slow. */
+  #inbox = new Map();
+  #received = 0;
+  #delivered = 0;
+  #isStarted = false;
   #isOpen = true;
 
-  constructor(id) {
-    super();
-    this.#id = id;
+  static pair() {
+    const [near, far] = [new MessagePort(), new MessagePort()];
+    [near.#other, far.#other] = [far, near];
+    return [near, far];
   }
 
-  postMessage(message) {
-    const data = structuredClone(message);
-    // What crosses is the delivery, so that a trace shows each message with the line that posted it.
-    if (this.#isOpen) native.post(this.#id, guarded('postMessage', (to) => to.#receive(data)));
-  }
-
-  #receive(data) {
-    if (this.#isOpen) fire(this, 'message', { data });
+  postMessage(message, transfer = []) {
+    const ports = [...(transfer.transfer ?? transfer)].filter((each) => each instanceof MessagePort);
+    const event = new MessageEvent('message', { data: structuredClone(message), ports });
+    if (this.#isOpen) this.#other.#receive({ event, place: noteCall('postMessage') });
   }
 
   start() {
-    native.startPort(this.#id, (deliver) => deliver(this));
+    if (this.#isStarted) return;
+    this.#isStarted = true;
+    for (const { place } of this.#inbox.values()) this.#wake(place);
   }
 
-  close() {
+  close(callback) {
+    if (callback) this.once('close', callback);
     if (!this.#isOpen) return;
     this.#isOpen = false;
-    const announce = (port) => {
-      port.#isOpen = false;
-      fire(port, 'close');
-    };
-    // The news goes to each end, behind the messages that are on their way.
-    for (const from of [this.#id ^ 1, this.#id]) native.post(from, guarded('close', announce));
-    this.start();
+    // A page's port closes in silence.
+    if (native.isBrowser) return;
+    native.queueClose(guarded('port close', () => this.dispatchEvent(new Event('close'))));
+    this.#other.#receive(CLOSED);
   }
 
-  [ADDED](type) {
-    // A browser's port waits for `start`.
+  #receive(message) {
+    if (!this.#isOpen) return;
+    this.#inbox.set(this.#received++, message);
+    if (this.#isStarted || message === CLOSED) this.#wake(message.place);
+  }
+
+  #wake(place = null) {
+    if (native.isBrowser) return queueTask('postMessage', this.#deliver(1), place);
+    if (woken.size === 0) queueTask('postMessage', MessagePort.#deliverAll(), place);
+    return void woken.add(this);
+  }
+
+  #canDeliver() {
+    return this.#isStarted ? this.#inbox.size > 0 : this.#inbox.get(this.#delivered) === CLOSED;
+  }
+
+  *#deliver(most) {
+    for (let count = 0; count < most && this.#canDeliver(); count++) {
+      const message = this.#inbox.get(this.#delivered);
+      this.#inbox.delete(this.#delivered++);
+      if (message === CLOSED) this.close();
+      // Node still delivers what a port had when its own listener closed it.
+      else if (this.#isOpen || count > 0) yield* this.#steps(message);
+    }
+  }
+
+  /** A page runs microtasks after each listener, and Node only after the last. */
+  #steps({ event, place = null }) {
+    if (native.isBrowser) return eventSteps(this, event, place);
+    return [guarded('message listener', () => this.dispatchEvent(event), place)];
+  }
+
+  static *#deliverAll() {
+    // The ports whose turn is still to come, the next one last. It is made anew when more have woken.
+    let [ahead, wokenCount, lastNumber] = [[], 0, 0];
+    for (;;) {
+      if (woken.size > wokenCount) {
+        ahead = [...woken].filter((port) => port.#number > lastNumber).sort((a, b) => b.#number - a.#number);
+        wokenCount = woken.size;
+      }
+      const port = ahead.pop();
+      if (!port) break;
+      lastNumber = port.#number;
+      yield* port.#deliver(Math.max(port.#inbox.size, MESSAGES_PER_WAKE));
+    }
+    const unfinished = [...woken].filter((port) => port.#canDeliver());
+    woken = new Set();
+    for (const port of unfinished) port.#wake();
+  }
+
+  [ADDING](type) {
+    // A page's port waits for `start`.
     if (type === 'message' && !native.isBrowser) this.start();
   }
 
@@ -88,12 +156,10 @@ class MessagePort extends EventTarget {
 
   unref() {}
 }
-defineHandler(MessagePort, 'message', (port) => port.start());
+defineHandler(MessagePort.prototype, 'message', { onSet: (port) => port.start() });
 
 export class MessageChannel {
   constructor() {
-    const first = native.newChannel();
-    this.port1 = new MessagePort(first);
-    this.port2 = new MessagePort(first + 1);
+    [this.port1, this.port2] = MessagePort.pair();
   }
 }

@@ -21,15 +21,51 @@ export function abortError(signal) {
   return Object.assign(error, { code: 'ABORT_ERR', name: 'AbortError' });
 }
 
+export function outOfRange(name, range, value) {
+  const message = `The value of "${name}" is out of range. It must be ${range}. Received ${inspect(value)}`;
+  return coded(RangeError, 'ERR_OUT_OF_RANGE', message);
+}
+
+export function expectInteger(value, name, least, most = 2 ** 31 - 1) {
+  if (typeof value !== 'number') throw wrongType(name, 'of type number', value);
+  if (!Number.isInteger(value)) throw outOfRange(name, 'an integer', value);
+  if (value < least || value > most) throw outOfRange(name, `>= ${least} && <= ${most}`, value);
+  return value;
+}
+
+/** For what Node or a browser has and this host has not. Ignoring it would give a wrong output. */
+export const unsupported = (what) => coded(Error, 'ERR_NOT_IN_PHASELOOP', `phaseloop-js does not support ${what}`);
+
+export function refuseOptions(call, options, names) {
+  const given = names.find((name) => options?.[name] !== undefined && options[name] !== false);
+  if (given) throw unsupported(`the option '${given}' of ${call}`);
+}
+
+/** Makes each of `names` a property of `object` that throws when it is read or written. */
+export function refuseProperties(object, owner, names) {
+  for (const name of names) {
+    const refuse = () => {
+      throw unsupported(`${owner}.${name}`);
+    };
+    Object.defineProperty(object, name, { get: refuse, set: refuse, configurable: true });
+  }
+}
+
+/** The text of each of the script's own files, by its path. */
+export const sources = new Map();
+
 // The host has QuickJS store an error's call sites where its stack would be (src/stacks.rs).
 const stored = Object.getOwnPropertyDescriptor(Error.prototype, 'stack');
 const { captureStackTrace } = Error;
-const inScript = (site) => site.getFileName() === native.file;
+const inScript = (site) => sources.has(site.getFileName());
 
-/** The innermost line of the script among `sites`. */
-export const lineIn = (sites) => sites?.find?.(inScript)?.getLineNumber();
+/** The innermost of `sites` that is in the script's own files, as a pair of a file and a line. */
+export function placeIn(sites) {
+  const site = sites?.find?.(inScript);
+  return site && [site.getFileName(), site.getLineNumber()];
+}
 
-/** Errors that the host made for a call of the script's, each with one that was made in that call. */
+/** An error of a file call is made after the script has returned. This maps it to one made in the call. */
 const origins = new WeakMap();
 const sitesOf = (error) => stored.get.call(origins.get(error) ?? error);
 
@@ -38,14 +74,28 @@ export function placedAs(origin, error) {
   return error;
 }
 
-/** The line that made `error`. */
-export const lineOf = (error) => (error instanceof Error ? lineIn(sitesOf(error)) : undefined);
+/** The value that the library last threw on, and where the script had thrown it. */
+let rethrown;
+
+/** Where `error` was made or, if it is no `Error`, thrown. */
+export function placeOf(error) {
+  const first = rethrown && Object.is(rethrown.error, error) ? rethrown.place : undefined;
+  rethrown = undefined;
+  return (error instanceof Error ? placeIn(sitesOf(error)) : undefined) ?? first ?? placeIn(native.thrownAt(error));
+}
+
+/** Throws on what the library has caught. A plain `throw` would replace the place of a value that is no `Error`. */
+export function rethrow(error) {
+  const place = placeOf(error);
+  rethrown = { error, place };
+  throw error;
+}
 
 function stackText(error, sites) {
   if (!Array.isArray(sites)) return sites;
   const frames = sites.filter(inScript).map((site) => {
-    const [name, place] = [site.getFunctionName(), `${native.file}:${site.getLineNumber()}`];
-    return `\n    at ${name ? `${name} (${place})` : place}`;
+    const [name, place] = [site.getFunctionName(), `${site.getFileName()}:${site.getLineNumber()}`];
+    return `\n    at ${name && name !== '<eval>' ? `${name} (${place})` : place}`;
   });
   return Error.prototype.toString.call(error) + frames.join('');
 }

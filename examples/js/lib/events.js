@@ -1,16 +1,22 @@
 // `require('events')`. An emitter schedules nothing: it calls its listeners at once.
-import { abortError, coded, expectFunction } from './errors.js';
+/* global queueMicrotask */
+import { abortError, coded, expectFunction, outOfRange } from './errors.js';
 import { inspect } from './inspect.js';
+
+/** The method of an `EventTarget` that lists its listeners. */
+export const LISTENERS = Symbol('listeners');
 
 // A function, so that the older `EventEmitter.call(this)` works as well as `extends`.
 export function EventEmitter(options) {
-  if (options?.captureRejections) capturing.add(this);
+  if (options?.captureRejections ?? EventEmitter.captureRejections) capturing.add(this);
 }
 
-/** For each emitter, its listeners by event. A list is replaced, never changed, so `emit` can walk it. */
+/** For each emitter, its listeners by event. */
 const tables = new WeakMap();
 const limits = new WeakMap();
 const capturing = new WeakSet();
+/** The lists of listeners that have been warned of for their length. */
+const warned = new WeakSet();
 
 const listOf = (emitter, event) => tables.get(emitter)?.get(event) ?? [];
 const unwrapped = (listener) => listener.listener ?? listener;
@@ -25,8 +31,28 @@ function add(emitter, event, listener, { first }) {
   expectFunction(listener, 'listener');
   if (listOf(emitter, 'newListener').length > 0) emitter.emit('newListener', event, unwrapped(listener));
   const list = listOf(emitter, event);
-  setList(emitter, event, first ? [listener, ...list] : [...list, listener]);
+  list[first ? 'unshift' : 'push'](listener);
+  setList(emitter, event, list);
+  const limit = limits.get(emitter) ?? EventEmitter.defaultMaxListeners;
+  if (limit > 0 && list.length > limit && !warned.has(list)) warnOfLeak(emitter, event, list, limit);
   return emitter;
+}
+
+// `process` is an emitter itself, so this file cannot import it.
+function warnOfLeak(emitter, type, list, limit) {
+  warned.add(list);
+  const message = `Possible EventEmitter memory leak detected. ${list.length} ${String(type)} listeners added to `
+    + `${inspect(emitter, { depth: -1 }).replace(/^(\w+) {}$/, '[$1]')}. MaxListeners is ${limit}. `
+    + 'Use emitter.setMaxListeners() to increase limit';
+  const fields = { name: 'MaxListenersExceededWarning', emitter, type, count: list.length };
+  globalThis.process.emitWarning(Object.assign(new Error(message), fields));
+}
+
+function reportRejection(emitter, error, event, args) {
+  globalThis.process.nextTick(() => {
+    if (emitter[captureRejectionSymbol]) emitter[captureRejectionSymbol](error, event, ...args);
+    else emitter.emit('error', error);
+  });
 }
 
 function onlyOnce(emitter, event, listener) {
@@ -65,7 +91,8 @@ const methods = Object.assign(EventEmitter.prototype, {
     const list = listOf(this, event);
     const place = list.findLastIndex((each) => each === listener || each.listener === listener);
     if (place < 0) return this;
-    setList(this, event, list.toSpliced(place, 1));
+    list.splice(place, 1);
+    setList(this, event, list);
     if (listOf(this, 'removeListener').length > 0) this.emit('removeListener', event, unwrapped(listener));
     return this;
   },
@@ -80,12 +107,13 @@ const methods = Object.assign(EventEmitter.prototype, {
   },
   emit(event, ...args) {
     if (event === 'error') this.emit(EventEmitter.errorMonitor, ...args);
-    const list = listOf(this, event);
+    // A copy, because a listener may add or remove others.
+    const list = [...listOf(this, event)];
     if (event === 'error' && list.length === 0) throw unheard(args[0]);
     for (const listener of list) {
       const result = listener.apply(this, args);
       if (capturing.has(this) && event !== 'error') {
-        result?.then?.(undefined, (error) => globalThis.process.nextTick(() => this.emit('error', error)));
+        result?.then?.(undefined, (error) => reportRejection(this, error, event, args));
       }
     }
     return list.length > 0;
@@ -97,12 +125,14 @@ const methods = Object.assign(EventEmitter.prototype, {
     return [...listOf(this, event)];
   },
   listenerCount(event, listener) {
-    return listOf(this, event).filter((each) => !listener || unwrapped(each) === listener).length;
+    const list = listOf(this, event);
+    return listener ? list.filter((each) => unwrapped(each) === listener).length : list.length;
   },
   eventNames() {
     return [...(tables.get(this)?.keys() ?? [])];
   },
   setMaxListeners(limit) {
+    if (!(limit >= 0)) throw outOfRange('setMaxListeners', '>= 0', limit);
     limits.set(this, limit);
     return this;
   },
@@ -116,11 +146,13 @@ Object.assign(methods, { addListener: methods.on, off: methods.removeListener })
 function follow(emitter, event, signal, hear, fail) {
   if (signal?.aborted) throw abortError(signal);
   const abort = () => fail(abortError(signal));
-  emitter.on(event, hear);
-  if (event !== 'error') emitter.on('error', fail);
+  const isEmitter = typeof emitter.on === 'function';
+  emitter[isEmitter ? 'on' : 'addEventListener'](event, hear);
+  if (isEmitter && event !== 'error') emitter.on('error', fail);
   signal?.addEventListener('abort', abort);
   return () => {
-    emitter.off(event, hear).off('error', fail);
+    if (isEmitter) emitter.off(event, hear).off('error', fail);
+    else emitter.removeEventListener(event, hear);
     signal?.removeEventListener('abort', abort);
   };
 }
@@ -135,12 +167,13 @@ async function once(emitter, event, { signal } = {}) {
   });
 }
 
-function on(emitter, event, { signal } = {}) {
+function on(emitter, event, { signal, close: closers = [] } = {}) {
   const [unread, readers] = [[], []];
   let isOpen = true;
   const close = () => {
     isOpen = false;
     stop();
+    for (const closer of closers) emitter.off(closer, close);
     for (const reader of readers.splice(0)) reader.resolve({ value: undefined, done: true });
   };
   const deliver = (settle) => (readers.length > 0 ? settle(readers.shift()) : unread.push(settle));
@@ -149,6 +182,7 @@ function on(emitter, event, { signal } = {}) {
     deliver(({ reject }) => reject(error));
     close();
   });
+  for (const closer of closers) emitter.on(closer, close);
   return {
     next() {
       const reader = Promise.withResolvers();
@@ -167,5 +201,28 @@ function on(emitter, event, { signal } = {}) {
   };
 }
 
-const errorMonitor = Symbol('events.errorMonitor');
-Object.assign(EventEmitter, { EventEmitter, once, on, errorMonitor, defaultMaxListeners: 10 });
+function addAbortListener(signal, listener) {
+  if (signal.aborted) queueMicrotask(() => listener());
+  else signal.addEventListener('abort', listener, { once: true });
+  return { [Symbol.dispose]: () => signal.removeEventListener('abort', listener) };
+}
+
+const captureRejectionSymbol = Symbol.for('nodejs.rejection');
+
+Object.assign(EventEmitter, {
+  EventEmitter,
+  once,
+  on,
+  addAbortListener,
+  captureRejectionSymbol,
+  captureRejections: false,
+  errorMonitor: Symbol('events.errorMonitor'),
+  defaultMaxListeners: 10,
+  listenerCount: (emitter, event) => emitter.listenerCount(event),
+  getEventListeners: (emitter, event) => emitter.listeners?.(event) ?? emitter[LISTENERS](event),
+  getMaxListeners: (emitter) => methods.getMaxListeners.call(emitter),
+  setMaxListeners(limit, ...emitters) {
+    if (emitters.length === 0) EventEmitter.defaultMaxListeners = limit;
+    for (const emitter of emitters) methods.setMaxListeners.call(emitter, limit);
+  },
+});

@@ -26,6 +26,7 @@ function is(value, Type, method) {
 function quote(text) {
   const isFree = (mark) => !text.includes(mark) && !(mark === '`' && text.includes('${'));
   const mark = ["'", '"', '`'].find(isFree) ?? "'";
+  // eslint-disable-next-line no-control-regex -- control characters are what it escapes
   const escaped = text.replace(/[\0-\x1f\x7f-\x9f\\'\p{Surrogate}]/gu, (char) => {
     if (char === "'") return mark === "'" ? "\\'" : char;
     const hex = char.charCodeAt(0).toString(16);
@@ -45,7 +46,7 @@ function primitive(value, indent = 0) {
 function className(value) {
   for (let link = value; link; link = Object.getPrototypeOf(link)) {
     const type = Object.getOwnPropertyDescriptor(link, 'constructor')?.value;
-    if (type?.name && type.prototype?.isPrototypeOf?.(value)) return type.name;
+    if (type?.name && Object.prototype.isPrototypeOf.call(type.prototype ?? {}, value)) return type.name;
   }
   return null;
 }

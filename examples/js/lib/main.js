@@ -1,35 +1,45 @@
-// The globals, `require`, and what the host calls.
-import { Buffer } from './buffer.js';
-import { MessageChannel, structuredClone } from './channel.js';
+// The globals, and what the host calls.
 import { LoopDate, performance } from './clock.js';
 import { console } from './console.js';
-import { coded } from './errors.js';
-import { EventEmitter } from './events.js';
-import { fs } from './fs.js';
+import { BUILT_IN, hasUnsettledAwait, mainScript, read } from './modules.js';
 import { native } from './native.js';
-import { MutationObserver, buildPage, clickAsUser } from './page.js';
-import { exitCode, finish, guarded, process, unhandledRejection } from './process.js';
-import { AbortController } from './target.js';
-import { timerPromises, timers } from './timers.js';
+import { announceExit, exitCode, guarded, process, unhandledRejection } from './process.js';
+import { timers } from './timers.js';
 import { hideRunning } from './trace.js';
 
-const MODULES = { events: EventEmitter, fs, 'fs/promises': fs.promises, 'timers/promises': timerPromises };
+const EXIT_UNSETTLED_AWAIT = 13;
 
-function require(name) {
-  const bare = String(name).replace(/^node:/, '');
-  if (Object.hasOwn(MODULES, bare)) return MODULES[bare];
-  const message = `Cannot find module '${name}'. phaseloop-js has only: ${Object.keys(MODULES).join(', ')}`;
-  throw coded(Error, 'MODULE_NOT_FOUND', message);
+const isHtml = read(native.file).format === 'html';
+// Scripts tell a browser from Node by `window` and `document`.
+const isPage = isHtml || native.isBrowser || native.page.length > 0;
+
+/** Globals whose module is loaded when one of them is first used. */
+const LAZY_GLOBALS = {
+  'abort.js': ['AbortController', 'AbortSignal'],
+  'buffer.js': ['TextDecoder', 'TextEncoder', ...(isHtml ? [] : ['Buffer'])],
+  'channel.js': ['MessageChannel', 'MessagePort', 'structuredClone'],
+  'node/url.js': ['URL'],
+  'target.js': ['CustomEvent', 'Event', 'EventTarget', 'MessageEvent'],
+};
+
+for (const [file, names] of Object.entries(LAZY_GLOBALS)) {
+  for (const name of names) {
+    const set = (value) => Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
+    Object.defineProperty(globalThis, name, { get: () => set(native.library(file)[name])[name], set, configurable: true });
+  }
 }
 
-const document = buildPage(native.page.map((selector) => selector.slice(1)));
-Object.assign(globalThis, timers, { AbortController, Buffer, MessageChannel, console, process, structuredClone });
-Object.assign(globalThis, { global: globalThis, Date: LoopDate, performance });
-// Scripts tell a browser from Node by these.
-if (native.page.length > 0 || native.isBrowser) {
-  Object.assign(globalThis, { window: globalThis, document, MutationObserver });
+const { setImmediate, clearImmediate, ...everywhere } = timers;
+Object.assign(globalThis, everywhere, { console, Date: LoopDate, performance });
+if (!isHtml) Object.assign(globalThis, { setImmediate, clearImmediate, process, global: globalThis });
+
+// On the real clock, loading a module later would take time that a timer could notice.
+if (native.isRealClock) {
+  Object.keys(LAZY_GLOBALS).forEach((file) => native.library(file));
+  if (!isHtml) Object.values(BUILT_IN).forEach((load) => load());
 }
 
+const page = isPage ? native.library('page/load.js') : undefined;
 const clicks = [...native.clicks];
 let isWatching = false;
 
@@ -39,22 +49,35 @@ function watchForIdle() {
   isWatching = true;
   native.onBeforeExit(guarded('beforeExit', () => {
     if (clicks.length > 0 || process.listenerCount('beforeExit') === 0) hideRunning();
-    if (clicks.length > 0) clickAsUser(document.querySelector(clicks.shift()));
+    if (clicks.length > 0) page.clickAsUser(clicks.shift());
     else process.emit('beforeExit', exitCode());
   }));
 }
 
 process.on('newListener', (event) => event === 'beforeExit' && watchForIdle());
 
-export const main = guarded('script', () => {
-  if (clicks.length > 0) watchForIdle();
-  const module = { exports: {} };
-  require.main = module;
-  native.compile().call(module.exports, module.exports, require, module, native.file, native.directory);
-}, 1);
+const pageSteps = page?.loadingSteps(isHtml);
+
+export const nextPageStep = () => pageSteps?.next().value;
+
+/** The step after which the loop begins to turn. A page has run its scripts by then. */
+export function mainStep() {
+  if (!isPage) return mainScript();
+  return guarded('page loaded', () => {
+    hideRunning();
+    if (clicks.length > 0) watchForIdle();
+  }, null);
+}
 
 export const rejected = guarded('unhandledRejection', unhandledRejection);
 
-export const hasLastWords = () => process.listenerCount('exit') > 0;
+/** The loop has run dry for good. */
+export function lastStep() {
+  if (hasUnsettledAwait() && !native.isBrowser && process.exitCode === undefined) {
+    native.print(2, 'Warning: Detected unsettled top-level await\n');
+    process.exitCode = EXIT_UNSETTLED_AWAIT;
+  }
+  return process.listenerCount('exit') > 0 ? guarded('exit', announceExit, null) : undefined;
+}
 
-export { exitCode, finish };
+export { exitCode };

@@ -1,10 +1,11 @@
 // `process`, and the guard round every callback that the loop makes.
-import { coded, expectFunction, lineIn, lineOf } from './errors.js';
+import { coded, expectFunction, placeIn, placeOf, refuseProperties, unsupported } from './errors.js';
 import { EventEmitter } from './events.js';
 import { inspect } from './inspect.js';
 import { native } from './native.js';
-import { handlerLines } from './promise.js';
-import { labelled, noteCall, noteError } from './trace.js';
+import { handlerPlaces } from './promise.js';
+import { report } from './report.js';
+import { labelled, noteCall } from './trace.js';
 
 const EXIT_UNCAUGHT = 1;
 const EXIT_HANDLER_FAILED = 7;
@@ -14,54 +15,44 @@ let isExiting = false;
 
 export const exitCode = () => process.exitCode | 0;
 
-/** `callback`, ready to hand to the loop: it has a label, and what it throws is an uncaught exception. */
-export function guarded(name, callback, line) {
-  const call = labelled(name, callback, line);
+/** A page sets `error` and `rejection` here, because there a failure ends only its own task. */
+export const pageHandlers = {};
+const isPagesFailure = () => pageHandlers.error && process.listenerCount('uncaughtException') === 0;
+
+/**
+ * `callback`, ready to hand to the loop: it has a label, and what it throws is an uncaught exception.
+ * The result returns whether `callback` got to its end.
+ */
+export function guarded(name, callback, place) {
+  const call = labelled(name, callback, place);
   return (...args) => {
     try {
       call(...args);
+      return true;
     } catch (error) {
-      uncaught(error, 'uncaughtException', lineOf(error) ?? lineIn(native.thrownAt(error)));
+      uncaught(error);
+      return false;
     }
   };
 }
 
-function uncaught(error, origin, line) {
+export function uncaught(error, origin = 'uncaughtException', place = placeOf(error)) {
+  if (isPagesFailure()) return pageHandlers.error(error, place);
   try {
     process.emit('uncaughtExceptionMonitor', error, origin);
-    if (process.emit('uncaughtException', error, origin)) return;
+    if (process.emit('uncaughtException', error, origin)) return undefined;
   } catch (second) {
-    report(second, lineOf(second) ?? lineIn(native.thrownAt(second)));
+    report(second, placeOf(second), { endsRun: true });
     halt(EXIT_HANDLER_FAILED);
   }
-  report(error, line);
+  report(error, place, { endsRun: true });
   process.exitCode = EXIT_UNCAUGHT;
   try {
     announceExit();
   } catch {
-    // The first error is the one to tell.
+    // The first error has been reported, and it is the one that matters.
   }
-  halt(exitCode());
-}
-
-function report(error, line) {
-  const lines = native.source.trimEnd().split(/\r\n?|[\n\u2028\u2029]/);
-  let text = error instanceof Error ? inspect(error) : `Uncaught ${inspect(error)}`;
-  // An unclosed bracket is noticed past the end, in the function that wraps the script.
-  if (line > lines.length) [line, text] = [lines.length, 'SyntaxError: Unexpected end of input'];
-  const place = line ? `${native.file}:${line}\n${lines[line - 1].trimEnd()}` : native.file;
-  noteError(text, line, true);
-  native.print(2, `${place}\n\n${text}\n${advice(error, place)}`.toWellFormed());
-}
-
-function advice(error, place) {
-  if (error instanceof SyntaxError && /\n.*\b(import|export|await)\b/.test(place)) {
-    return 'Scripts run as CommonJS: use `require`, and `await` only in an async function.\n';
-  }
-  if (error instanceof ReferenceError && /^(document|window|MutationObserver) /.test(error.message)) {
-    return 'A page needs an option such as `--page .outer/.inner`.\n';
-  }
-  return '';
+  return halt(exitCode());
 }
 
 class UnhandledPromiseRejection extends Error {
@@ -70,29 +61,33 @@ class UnhandledPromiseRejection extends Error {
 
 /** `sites` is where the promise was rejected, if that is known. */
 export function unhandledRejection(reason, promise, sites, isHandledLate) {
-  if (isHandledLate) return void process.emit('rejectionHandled', promise);
+  if (isHandledLate) {
+    if (isPagesFailure()) pageHandlers.lateHandler(reason, promise);
+    if (process.emit('rejectionHandled', promise) || isPagesFailure()) return;
+    process.emitWarning('Promise rejection was handled asynchronously', 'PromiseRejectionHandledWarning');
+    return;
+  }
   if (process.emit('unhandledRejection', reason, promise)) return;
+  const place = (reason instanceof Error ? placeOf(reason) : undefined) ?? placeIn(sites) ?? handlerPlaces.get(promise);
+  if (isPagesFailure()) return void pageHandlers.rejection(reason, promise, place);
   let error = reason;
   if (Object(reason) !== reason || !('stack' in reason)) {
     const text = typeof reason === 'string' ? reason : inspect(reason);
     const message = `A promise was rejected with the reason "${text}", and had no handler.`;
     error = coded(UnhandledPromiseRejection, 'ERR_UNHANDLED_REJECTION', message);
   }
-  uncaught(error, 'unhandledRejection', lineOf(reason) ?? lineIn(sites) ?? handlerLines.get(promise));
+  uncaught(error, 'unhandledRejection', place);
 }
 
-function announceExit() {
+export function announceExit() {
   if (isExiting) return;
   isExiting = true;
   process.emit('exit', exitCode());
 }
 
-/** The loop has run dry for good. */
-export const finish = guarded('exit', announceExit);
-
 function halt(code) {
   native.halt(code);
-  // QuickJS looks for an interrupt only now and then. It unwinds past every `catch` and `finally`.
+  // QuickJS looks for an interrupt only now and then. It then unwinds past every `catch` and `finally`.
   for (;;);
 }
 
@@ -103,15 +98,17 @@ export function printer(descriptor) {
   };
 }
 
-function stream(descriptor) {
-  const print = printer(descriptor);
-  return {
-    write(text, ...rest) {
-      print(text);
+/** A write is done at once, as Node's to a file or a terminal is. */
+function stream(fd) {
+  const print = printer(fd);
+  return Object.assign(new EventEmitter(), {
+    fd,
+    write(chunk, ...rest) {
+      print(ArrayBuffer.isView(chunk) ? native.decodeUtf8(chunk) : chunk);
       if (typeof rest.at(-1) === 'function') process.nextTick(rest.at(-1));
       return true;
     },
-  };
+  });
 }
 
 const nanoseconds = () => BigInt(Math.round(native.now() * 1e6));
@@ -122,13 +119,26 @@ function hrtime([seconds, nanos] = [0, 0]) {
 }
 
 Object.assign(process, {
-  argv: ['phaseloop-js', native.file],
-  env: {},
+  title: 'phaseloop-js',
+  argv: ['phaseloop-js', native.file, ...native.scriptArguments],
+  execArgv: [],
+  env: Object.fromEntries(native.environment()),
+  pid: native.pid,
+  platform: { windows: 'win32', macos: 'darwin' }[native.system] ?? native.system,
+  // The Node whose behaviour the host follows.
+  version: 'v24.0.0-phaseloop',
+  versions: { node: '24.0.0-phaseloop' },
   exitCode: undefined,
   stdout: stream(1),
   stderr: stream(2),
   hrtime: Object.assign(hrtime, { bigint: nanoseconds }),
   uptime: () => native.now() / 1000,
+  cwd: () => native.workingFolder(),
+
+  memoryUsage() {
+    const bytes = native.heapBytes();
+    return { rss: bytes, heapTotal: bytes, heapUsed: bytes, external: 0, arrayBuffers: 0 };
+  },
 
   nextTick(callback, ...args) {
     expectFunction(callback);
@@ -141,11 +151,24 @@ Object.assign(process, {
     halt(exitCode());
   },
 
-  emitWarning(message, name = 'Warning') {
-    const warning = message instanceof Error ? message : Object.assign(new Error(message), { name });
+  emitWarning(message, ...rest) {
+    const { type = 'Warning', code, detail } = typeof rest[0] === 'object' ? rest[0] : { type: rest[0], code: rest[1] };
+    const fields = { name: type, ...(typeof code === 'string' && { code }), ...(detail && { detail }) };
+    const warning = message instanceof Error ? message : Object.assign(new Error(message), fields);
     process.nextTick(() => {
-      process.stderr.write(`${warning}\n`);
+      const lines = [`${warning.code ? `[${warning.code}] ` : ''}${warning}`, warning.detail];
+      process.stderr.write(`${lines.filter(Boolean).join('\n')}\n`);
       process.emit('warning', warning);
     });
   },
 });
+refuseProperties(process, 'process', ['stdin']);
+
+const isSignal = (event) => typeof event === 'string' && /^SIG[A-Z0-9]+$/.test(event);
+
+process.on('newListener', (event) => {
+  if (event === 'multipleResolves') throw unsupported(`the '${event}' event`);
+  if (!isSignal(event) || process.listenerCount(event) > 0) return;
+  native.onSignal(event, guarded(event, () => process.emit(event, event)));
+});
+process.on('removeListener', (event) => isSignal(event) && process.listenerCount(event) === 0 && native.offSignal(event));

@@ -1,16 +1,17 @@
 // Small additions to QuickJS's promises. None adds or moves a job.
-import { native } from './native.js';
+import { sources } from './errors.js';
 import { tracedThen } from './trace.js';
 
 const builtIn = { then: Promise.prototype.then, any: Promise.any };
 
-/** The line of the handler that a promise follows: a place for a rejection that has no other. */
-export const handlerLines = new WeakMap();
+/** The place of the handler that a promise follows, to report a rejection that has no other place. */
+export const handlerPlaces = new WeakMap();
 
 Promise.prototype.then = function then(onFulfilled, onRejected) {
   const next = tracedThen(builtIn.then, this, onFulfilled, onRejected);
   const handler = onFulfilled ?? onRejected;
-  handlerLines.set(next, handler?.fileName === native.file ? handler.lineNumber : handlerLines.get(this));
+  const isScripts = sources.has(handler?.fileName);
+  handlerPlaces.set(next, isScripts ? [handler.fileName, handler.lineNumber] : handlerPlaces.get(this));
   return next;
 };
 

@@ -1,5 +1,5 @@
 // Timers, immediates and microtasks: Node's handles round the loop's.
-import { abortError, expectFunction, wrongType } from './errors.js';
+import { expectFunction } from './errors.js';
 import { native } from './native.js';
 import { guarded, process } from './process.js';
 import { noteCall } from './trace.js';
@@ -10,13 +10,26 @@ let lastId = 0;
 /** The waiting timers whose number a script has asked for, since it may clear them by it. */
 const numbered = new Map();
 
+/** Node gives each of these warnings only once. */
+const warnedOf = new Set();
+
+function warnOfDelay(ms) {
+  const [name, fault] = ms > LONGEST_DELAY
+    ? ['TimeoutOverflowWarning', 'does not fit into a 32-bit signed integer']
+    : (ms < 0 ? ['TimeoutNegativeWarning', 'is a negative number'] : ['TimeoutNaNWarning', 'is not a number']);
+  if (!warnedOf.has(name)) process.emitWarning(`${ms} ${fault}.\nTimeout duration was set to 1.`, name);
+  if (name !== 'TimeoutOverflowWarning') warnedOf.add(name);
+}
+
+/** After a throw that a listener has handled, Node goes on to the next callback before it drains. */
+function skippingDrainOnThrow(call) {
+  return () => call() || native.isBrowser || native.skipDrain();
+}
+
 function milliseconds(delay) {
   if (native.isBrowser) return Math.max(delay | 0, 0);
-  const ms = delay * 1;
-  if (ms > LONGEST_DELAY) {
-    const message = `${ms} does not fit into a 32-bit signed integer.\nTimeout duration was set to 1.`;
-    process.emitWarning(message, 'TimeoutOverflowWarning');
-  }
+  const ms = delay === undefined ? 1 : delay * 1;
+  if (!(ms >= 0 && ms <= LONGEST_DELAY)) warnOfDelay(ms);
   return ms >= 1 && ms <= LONGEST_DELAY ? Math.trunc(ms) : 1;
 }
 
@@ -27,10 +40,13 @@ class Timeout {
   #state;
   #start;
 
-  constructor(name, callback, delay, args, repeats) {
+  constructor(name, handler, delay, args, repeats) {
+    // A page takes anything else for code. So `setTimeout(f(), 0)` is no error there.
+    const isCode = native.isBrowser && typeof handler !== 'function';
+    const callback = isCode ? () => (0, eval)(String(handler)) : handler;
     expectFunction(callback);
     const ms = milliseconds(delay);
-    const call = guarded(name, () => callback.apply(this, args));
+    const call = skippingDrainOnThrow(guarded(name, () => callback.apply(native.isBrowser ? globalThis : this, args)));
     const fire = () => {
       if (!repeats) this.#state = 'running';
       call();
@@ -82,8 +98,21 @@ class Timeout {
   }
 
   [Symbol.toPrimitive]() {
-    numbered.set(String(this.#id), this);
+    if (!this._destroyed) numbered.set(String(this.#id), this);
     return this.#id;
+  }
+
+  [Symbol.dispose]() {
+    this.close();
+  }
+
+  /** Undocumented, but it is how Node's users ask whether a timer is over. */
+  get _destroyed() {
+    return this.#state === 'spent' || this.#state === 'cleared';
+  }
+
+  [Symbol.for('nodejs.util.inspect.custom')]() {
+    return native.isBrowser ? this[Symbol.toPrimitive]() : this;
   }
 }
 
@@ -92,7 +121,7 @@ class Immediate {
 
   constructor(callback, args) {
     expectFunction(callback);
-    native.setImmediate(this.#id, guarded('setImmediate', () => callback.apply(this, args)));
+    native.setImmediate(this.#id, skippingDrainOnThrow(guarded('setImmediate', () => callback.apply(this, args))));
   }
 
   static clear(immediate) {
@@ -112,6 +141,10 @@ class Immediate {
 
   hasRef() {
     return native.immediateHasRef(this.#id);
+  }
+
+  [Symbol.dispose]() {
+    Immediate.clear(this);
   }
 }
 
@@ -136,6 +169,11 @@ function queueMicrotask(callback) {
   native.queueJob(guarded('queueMicrotask', () => callback()));
 }
 
+for (const timer of [setTimeout, setImmediate]) {
+  const get = () => native.library('node/timer-promises.js').default[timer.name];
+  Object.defineProperty(timer, Symbol.for('nodejs.util.promisify.custom'), { get });
+}
+
 export const timers = {
   setTimeout,
   setInterval,
@@ -144,66 +182,4 @@ export const timers = {
   clearInterval: clearTimeout,
   clearImmediate: Immediate.clear,
   queueMicrotask,
-};
-
-// `require('timers/promises')`. Each form takes as many microtasks to resume its caller as Node's.
-
-function promised(start, clear, { signal, ref = true } = {}) {
-  if (signal?.aborted) return Promise.reject(abortError(signal));
-  const { promise, resolve, reject } = Promise.withResolvers();
-  const handle = start(resolve);
-  if (!ref) handle.unref();
-  if (!signal) return promise;
-  const abort = () => {
-    clear(handle);
-    reject(abortError(signal));
-  };
-  signal.addEventListener('abort', abort);
-  // Node's `finally` here goes by way of two promises of its own.
-  return promise.finally(() => signal.removeEventListener('abort', abort)).then().then();
-}
-
-function sleep(delay, value, options) {
-  if (delay !== undefined && typeof delay !== 'number') {
-    return Promise.reject(wrongType('delay', 'of type number', delay));
-  }
-  return promised((resolve) => setTimeout(resolve, delay, value), clearTimeout, options);
-}
-
-function nextCheck(value, options) {
-  return promised((resolve) => setImmediate(resolve, value), Immediate.clear, options);
-}
-
-async function* beats(delay, value, { signal, ref = true } = {}) {
-  let unread = 0;
-  let wake = () => {};
-  const timer = setInterval(() => {
-    unread += 1;
-    wake();
-  }, delay);
-  const abort = () => {
-    timer.close();
-    wake(Promise.reject(abortError(signal)));
-  };
-  if (!ref) timer.unref();
-  try {
-    while (!signal?.aborted) {
-      if (unread === 0) {
-        signal?.addEventListener('abort', abort);
-        await new Promise((resolve) => (wake = resolve));
-        signal?.removeEventListener('abort', abort);
-      }
-      for (; unread > 0; unread--) yield value;
-    }
-    throw abortError(signal);
-  } finally {
-    timer.close();
-  }
-}
-
-export const timerPromises = {
-  setTimeout: sleep,
-  setImmediate: nextCheck,
-  setInterval: beats,
-  scheduler: { wait: (delay, options) => sleep(delay, undefined, options), yield: () => nextCheck() },
 };

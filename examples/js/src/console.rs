@@ -39,12 +39,23 @@ impl Console {
             (Console::Kept(Transcript { writes, bytes }), _) => {
                 bytes.set(bytes.get() + text.len());
                 if bytes.get() > MOST_KEPT_BYTES {
-                    return Err(io::Error::other("over 4 MiB of it. Does the script ever end?"));
+                    let reason = "when it had printed over 4 MiB";
+                    return Err(io::Error::new(io::ErrorKind::QuotaExceeded, reason));
                 }
                 writes.borrow_mut().push((stream, text.into()));
                 Ok(())
             }
         }
+    }
+
+    /// The first lines that were kept, for a run that had no end.
+    pub fn beginning(&self) -> Vec<String> {
+        const LINES: usize = 20;
+        const WIDTH: usize = 60;
+        let text = self.text(&[Stream::Out, Stream::Error]);
+        let first = text.lines().take(LINES).map(|line| line.chars().take(WIDTH).collect());
+        let more = text.lines().skip(LINES).count();
+        first.chain((more > 0).then(|| format!("({more} more lines)"))).collect()
     }
 
     /// What was kept of these streams, in the order written.

@@ -1,56 +1,39 @@
 //! One run of a script: a QuickJS context, a loop, and the way from the loop into JavaScript.
 
+use crate::activity::Activity;
 use crate::console::Console;
+use crate::limits::{Limits, Stop, Usage};
 use crate::script::Script;
-use crate::{Failure, files, jobs, native, page, schedule, stacks, tracer};
+use crate::{Failure, files, jobs, modules, native, net, pool, schedule, stacks, syntax, tracer};
 use phaseloop::inspect::Recorder;
-use phaseloop::{Builder, Profile};
+use phaseloop::observe::{Event, Now, Observer};
+use phaseloop::{Builder, Profile, time};
 use rquickjs::function::IntoArgs;
-use rquickjs::{CatchResultExt, Context, Ctx, FromJs, Function, Module, Object, Persistent};
+use rquickjs::{CatchResultExt, Context, Ctx, FromJs, Function, Persistent};
 use scoped_tls_hkt::scoped_thread_local;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How much stack a script may use before it gets a `RangeError`: the most that rquickjs allows.
 pub const STACK_BYTES: usize = 16 << 20;
 
-macro_rules! library {
-    ($($name:literal),+) => { [$(($name, include_str!(concat!("../lib/", $name)))),+] };
-}
-
-/// Each module imports only from those before it.
-const LIBRARY: [(&str, &str); 16] = library![
-    "native.js",
-    "inspect.js",
-    "errors.js",
-    "trace.js",
-    "promise.js",
-    "events.js",
-    "process.js",
-    "console.js",
-    "clock.js",
-    "timers.js",
-    "buffer.js",
-    "fs.js",
-    "target.js",
-    "channel.js",
-    "page.js",
-    "main.js"
-];
-
 #[derive(Clone)]
 pub struct Setup {
     pub script: Rc<Script>,
+    pub arguments: Vec<String>,
     pub profile: Profile,
     pub pace: Pace,
+    /// How much time passes before the first turn, under Node's profiles.
+    pub startup: Duration,
     /// Selectors, outermost first.
     pub page: Vec<String>,
     pub clicks: Vec<String>,
     /// The date at which the loop's clock reads zero.
     pub began: Duration,
     pub recorder: Option<Recorder>,
+    pub limits: Limits,
 }
 
 /// Who moves the loop's clock.
@@ -58,110 +41,213 @@ pub struct Setup {
 pub enum Pace {
     Real,
     Virtual,
-    Explored,
+    Explored { varies_every_trip: bool },
+}
+
+/// A run that is over.
+pub struct Ran {
+    pub code: u8,
+    /// Why the host ended it, if it did.
+    pub stop: Option<Stop>,
+    /// What the loop was doing at the end.
+    pub activity: String,
+    pub console: Console,
+}
+
+/// Why a script must not go on.
+pub enum Ending {
+    Exit(u8),
+    Stopped(Stop),
+    HostFailed(Failure),
 }
 
 pub struct Host {
     pub setup: Setup,
     pub console: Console,
+    pub usage: Usage,
+    pub activity: Activity,
     pub handles: schedule::Handles,
+    pub pool: pool::Pool,
     pub files: files::OpenFiles,
+    pub net: net::Handles,
+    pub imports: modules::ImportHooks,
+    pub code: syntax::CompiledCode,
     pub jobs: jobs::Jobs,
-    pub page: page::Page,
     pub stacks: stacks::Stacks,
     pub tracer: tracer::Tracer,
-    /// Set once the script must not go on: its exit code, or why the host failed.
-    ending: RefCell<Option<Result<u8, Failure>>>,
+    ending: RefCell<Option<Ending>>,
     /// Last, because the fields above hold its values, and must be dropped before it.
     pub context: Context,
 }
 
-// Ambient, like the loop itself, so that the native functions need capture nothing.
+// The host is ambient, like the loop itself, so that the native functions need capture nothing.
 scoped_thread_local!(pub static HOST: Host);
 
 /// Unwinds out of the loop, which is how a callback ends a run in the middle of a turn.
 struct Halt;
 
-/// Runs a script to its end, and returns its exit code.
-pub fn run(setup: Setup, builder: Builder, console: Console) -> Result<(u8, Console), Failure> {
+/// Runs a script to its end.
+pub fn run(setup: Setup, builder: Builder, console: Console) -> Result<Ran, Failure> {
     let engine = rquickjs::Runtime::new()?;
     engine.set_max_stack_size(STACK_BYTES);
-    engine.set_interrupt_handler(Some(Box::new(|| HOST.with(Host::is_halted))));
+    // A few huge allocations could take all the memory before the next look at the limits.
+    engine.set_memory_limit(setup.limits.heap_bytes().saturating_mul(2));
+    engine.set_interrupt_handler(Some(Box::new(|| HOST.with(Host::must_halt))));
     engine.set_host_promise_rejection_tracker(Some(Box::new(jobs::track_rejection)));
+    engine.set_loader(modules::Imports, modules::Imports);
     let host = Host {
         tracer: tracer::Tracer::new(&setup),
+        usage: Usage::new(setup.limits),
+        pool: pool::Pool::new(&setup.script),
+        activity: Activity::new(setup.recorder.is_some()),
         setup,
         console,
         handles: Default::default(),
         files: Default::default(),
+        net: Default::default(),
+        imports: Default::default(),
+        code: Default::default(),
         jobs: Default::default(),
-        page: Default::default(),
         stacks: Default::default(),
         ending: RefCell::default(),
         context: Context::full(&engine)?,
     };
-    let code = HOST.set(&host, || match catch_unwind(AssertUnwindSafe(|| host.run(builder))) {
-        Ok(outcome) => outcome,
+    let ending = HOST.set(&host, || match catch_unwind(AssertUnwindSafe(|| host.run(builder))) {
+        Ok(Ok(code)) => Ending::Exit(code),
+        Ok(Err(failure)) => host.ending.take().unwrap_or(Ending::HostFailed(failure)),
         Err(panic) => host.ending.take().unwrap_or_else(|| resume_unwind(panic)),
     });
-    Ok((code?, host.console))
+    let (code, stop) = match ending {
+        Ending::Exit(code) => (code, None),
+        Ending::Stopped(stop) => (stop.exit_code(), Some(stop)),
+        Ending::HostFailed(failure) => return Err(failure),
+    };
+    Ok(Ran { code, stop, activity: host.activity.describe(), console: host.console })
+}
+
+/// What `lib/main.js` exports.
+struct EntryPoints {
+    /// Gives each step of a page's loading in turn.
+    next_page_step: Callback,
+    /// Gives the step after which the loop begins to turn.
+    main_step: Callback,
+    rejected: Callback,
+    /// Gives what to run once the loop has run dry, if there is anything.
+    last_step: Callback,
+    exit_code: Callback,
 }
 
 impl Host {
-    fn run(&self, builder: Builder) -> Result<u8, Failure> {
-        // All of the library is loaded before the clock starts, so that no timer waits for it.
-        let [main, rejected, has_last_words, finish, exit_code] = self
-            .context
-            .with(|ctx| load_library(&ctx).catch(&ctx).map_err(|error| error.to_string()))?;
-        let mut runtime = builder.profile(self.setup.profile).build()?;
-        runtime.run(|| {
-            jobs::on_unhandled_rejection(rejected);
-            main.call(());
-        })?;
-        if self.context.with(|ctx| has_last_words.call_in(&ctx, ()))? {
-            runtime.enter(|| finish.call(()))?;
+    fn run(&self, mut builder: Builder) -> Result<u8, Failure> {
+        let load = |ctx: Ctx| entry_points(&ctx).catch(&ctx).map_err(|error| error.to_string());
+        let EntryPoints { next_page_step, main_step, rejected, last_step, exit_code } =
+            self.context.with(load)?;
+        let Setup { profile, pace, startup, recorder, .. } = &self.setup;
+        if let Some(recorder) = recorder {
+            builder = builder.observer(recorder.clone());
         }
-        let code: i32 = self.context.with(|ctx| exit_code.call_in(&ctx, ()))?;
-        Ok(code as u8)
+        // The explorer tries every start-up time itself, and a page has none.
+        let starts_slowly =
+            matches!(pace, Pace::Real | Pace::Virtual) && *profile != Profile::Browser;
+        let builder = builder.observer(Watcher(starts_slowly.then_some(*startup).into()));
+        let mut runtime = builder.profile(*profile).pool_threads(self.pool.threads).build()?;
+
+        let mut rejected = Some(rejected);
+        let mut run_script = |script: Option<Callback>| {
+            rejected.take().into_iter().for_each(jobs::on_unhandled_rejection);
+            script.into_iter().for_each(|script| script.call(()));
+        };
+        // Each is followed by a microtask checkpoint, and the loop does not turn between them.
+        while let Some(step) = self.ask(&next_page_step) {
+            runtime.enter(|| run_script(Some(step)))?;
+        }
+        let main = self.ask(&main_step);
+        runtime.run(|| run_script(main))?;
+        if let Some(step) = self.ask(&last_step) {
+            runtime.enter(|| run_script(Some(step)))?;
+        }
+        Ok(self.ask::<i32>(&exit_code) as u8)
     }
 
     /// Runs JavaScript as a callback of the loop.
     pub fn enter<R: Default>(&self, body: impl FnOnce(&Ctx) -> rquickjs::Result<R>) -> R {
-        self.tracer.begin_callback();
-        let value = self.context.with(|ctx| self.expect(&ctx, body(&ctx)));
-        if self.is_halted() {
+        self.usage.count_callback();
+        if self.must_halt() {
             resume_unwind(Box::new(Halt));
         }
+        self.tracer.begin_callback();
+        self.activity.entered.set(Some(Instant::now()));
+        let value = self.context.with(|ctx| self.expect(&ctx, body(&ctx)));
+        self.activity.entered.set(None);
+        self.unwind_if_halted();
         self.jobs.hand_over(self.context.runtime());
         value
     }
 
+    /// Calls a function of the library that runs none of the script's code.
+    pub fn ask<R: Default + for<'js> FromJs<'js>>(&self, question: &Callback) -> R {
+        let answer = self.context.with(|ctx| self.expect(&ctx, question.call_in(&ctx, ())));
+        self.unwind_if_halted();
+        answer
+    }
+
     /// The library catches what scripts throw, so an exception here is a halt, or its own failure.
     pub fn expect<R: Default>(&self, ctx: &Ctx, result: rquickjs::Result<R>) -> R {
-        let halt = |error: rquickjs::CaughtError| self.halt(Err(error.to_string().into()));
-        result.catch(ctx).map_err(halt).unwrap_or_default()
+        result.catch(ctx).unwrap_or_else(|error| {
+            if !self.must_halt() {
+                self.halt(Ending::HostFailed(error.to_string().into()));
+            }
+            R::default()
+        })
     }
 
     /// The first ending stands.
-    pub fn halt(&self, ending: Result<u8, Failure>) {
+    pub fn halt(&self, ending: Ending) {
         self.ending.borrow_mut().get_or_insert(ending);
     }
 
-    pub fn is_halted(&self) -> bool {
+    /// Whether the script has ended, or has now reached a limit.
+    pub fn must_halt(&self) -> bool {
+        if self.ending.borrow().is_none()
+            && let Some(stop) = self.usage.check(|| self.activity.describe())
+        {
+            self.halt(Ending::Stopped(stop));
+        }
         self.ending.borrow().is_some()
+    }
+
+    fn unwind_if_halted(&self) {
+        if self.ending.borrow().is_some() {
+            resume_unwind(Box::new(Halt));
+        }
     }
 }
 
-fn load_library(ctx: &Ctx) -> rquickjs::Result<[Callback; 5]> {
+fn entry_points(ctx: &Ctx) -> rquickjs::Result<EntryPoints> {
     ctx.globals().set("native", native::object(ctx)?)?;
-    let mut exports = Object::new(ctx.clone())?;
-    for (name, source) in LIBRARY {
-        let (module, done) = Module::declare(ctx.clone(), name, source)?.eval()?;
-        done.finish::<()>()?;
-        exports = module.namespace()?;
+    let exports = modules::library(ctx.clone(), "main.js".into())?;
+    Ok(EntryPoints {
+        next_page_step: exports.get("nextPageStep")?,
+        main_step: exports.get("mainStep")?,
+        rejected: exports.get("rejected")?,
+        last_step: exports.get("lastStep")?,
+        exit_code: exports.get("exitCode")?,
+    })
+}
+
+/// Tells `Activity` of the loop's events, and spends the start-up time.
+///
+/// Node takes a millisecond or more to get from a main script to its first timers phase, which is
+/// why a `setTimeout(f, 0)` there nearly always beats a `setImmediate`. We would be quicker.
+struct Watcher(Cell<Option<Duration>>);
+
+impl Observer for Watcher {
+    fn observe(&self, event: Event, now: Now<'_>) {
+        match event {
+            Event::TurnBegan => self.0.take().into_iter().for_each(time::busy),
+            _ => HOST.with(|host| host.activity.observe(event, || now.elapsed())),
+        }
     }
-    let get = |name| exports.get(name);
-    Ok([get("main")?, get("rejected")?, get("hasLastWords")?, get("finish")?, get("exitCode")?])
 }
 
 /// A JavaScript function that the loop can hold.

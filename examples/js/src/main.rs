@@ -3,18 +3,30 @@
 //! The Rust here hands the loop's calls to QuickJS, and `lib/` gives them the shapes that scripts
 //! know. Start with `host.rs`, then `jobs.rs`.
 
+mod activity;
+mod bytes;
 mod call_lines;
+mod compare;
 mod console;
+mod crypto;
+mod explore;
 mod files;
 mod host;
 mod jobs;
+mod limits;
 mod modes;
+mod modules;
 mod native;
+mod net;
 mod options;
 mod page;
+mod pool;
 mod schedule;
 mod script;
 mod stacks;
+mod syntax;
+mod system;
+mod system_error;
 mod tracer;
 
 use clap::Parser;

@@ -1,113 +1,103 @@
-//! One run, three side by side, or every one that timing allows. Each gives the exit code.
+//! What the options ask for: one run, three side by side, or every one that timing allows.
 
-use crate::Failure;
-use crate::console::{Console, Stream};
+use crate::console::Console;
 use crate::host::{self, Pace, Setup};
+use crate::limits::{self, Limits};
 use crate::options::{Options, Rules};
-use crate::script::Script;
-use clap::ValueEnum;
+use crate::script::{Format, Script};
+use crate::{Failure, compare, explore};
 use phaseloop::inspect::{Explorer, Recorder};
 use phaseloop::{Clock, Runtime};
-use std::collections::BTreeSet;
-use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, SystemTime};
 
-/// A long search says that it is alive, every few seconds.
-const RUNS_PER_NOTICE: usize = 500;
+/// `--compare` and `--explore` print nothing until a run is over, so they cannot wait for ever.
+const DEFAULT_TIMEOUT_SECONDS: u64 = 5;
+const DEFAULT_MAX_CALLBACKS: u64 = 2_000_000;
 
+/// Returns the exit code.
 pub fn run(options: &Options) -> Result<u8, Failure> {
-    if let Some(stray) = options.click.iter().find(|class| !options.page.contains(class)) {
-        return Err(format!("cannot click {stray}: the page is {}", options.page.join("/")).into());
-    }
+    let script = Script::load(&options.script)?;
+    let is_html = script.format == Format::Html;
+    check_page(options, is_html)?;
+    let rules = options.profile.unwrap_or(if is_html { Rules::Browser } else { Rules::Node });
     let setup = Setup {
-        script: Script::load(&options.script)?.into(),
-        profile: options.profile.into(),
+        script: script.into(),
+        arguments: options.arguments.clone(),
+        profile: rules.into(),
         pace: if options.virtual_clock { Pace::Virtual } else { Pace::Real },
+        startup: Duration::from_millis(options.startup.into()),
         page: options.page.clone(),
         clicks: options.click.clone(),
         began: SystemTime::UNIX_EPOCH.elapsed().unwrap_or(Duration::ZERO),
         recorder: None,
+        limits: limits_of(options),
     };
     if options.compare {
-        compare(setup)
+        compare::run(setup)
     } else if options.explore {
-        explore(setup, options.budget.get())
+        explore::run(setup, options)
     } else {
         run_once(setup, options)
     }
 }
 
-fn run_once(mut setup: Setup, options: &Options) -> Result<u8, Failure> {
-    let clock = if options.virtual_clock { Clock::Virtual } else { Clock::Real };
-    let mut builder = Runtime::builder().clock(clock);
-    let trace = options.trace.as_ref().map(|file| (file, Recorder::new()));
-    if let Some((_, recorder)) = &trace {
-        builder = builder.observer(recorder.clone());
-        setup.recorder = Some(recorder.clone());
+/// Refuses a click that can be seen to miss before the script runs.
+fn check_page(options: &Options, is_html: bool) -> Result<(), Failure> {
+    if is_html {
+        let has_both = !options.page.is_empty();
+        return if has_both { Err("--page is for scripts: this is a page".into()) } else { Ok(()) };
     }
-    let (code, _) = host::run(setup, builder, Console::Live)?;
-    if let Some((file, recorder)) = trace {
+    if options.page.is_empty()
+        && options.profile != Some(Rules::Browser)
+        && !options.click.is_empty()
+    {
+        return Err("--click needs a page: give --page, or run an .html file".into());
+    }
+    let page = options.page.join("/");
+    let is_class = |click: &&String| click.rfind(['.', '#', ' ', '[', '>', ',']) == Some(0);
+    let is_stray = |click: &&String| click.starts_with('.') && !page.contains(click.as_str());
+    match options.click.iter().filter(is_class).find(is_stray) {
+        // The script may build the page itself.
+        Some(_) if page.is_empty() => Ok(()),
+        Some(stray) => Err(format!("cannot click {stray}: the page is {page}").into()),
+        None => Ok(()),
+    }
+}
+
+fn limits_of(options: &Options) -> Limits {
+    let default = |limit| (options.compare || options.explore).then_some(limit);
+    Limits {
+        seconds: options.timeout.map(u64::from).or(default(DEFAULT_TIMEOUT_SECONDS)),
+        callbacks: options.max_callbacks.map(u64::from).or(default(DEFAULT_MAX_CALLBACKS)),
+        heap_mebibytes: options.max_heap.get(),
+    }
+}
+
+fn run_once(mut setup: Setup, options: &Options) -> Result<u8, Failure> {
+    let recorder = options.trace.as_ref().map(|_| Recorder::new());
+    setup.recorder = recorder.clone();
+    if recorder.is_some() {
+        limits::catch_interrupts()?;
+    }
+    let ran = match &options.replay {
+        Some(timing) => {
+            setup.pace = Pace::Explored { varies_every_trip: timing.varies_every_trip };
+            let explorer = Explorer::new().profile(setup.profile);
+            explorer.replay(&timing.schedule, |builder| host::run(setup, builder, Console::Live))
+        }
+        None => {
+            let clock = if options.virtual_clock { Clock::Virtual } else { Clock::Real };
+            host::run(setup, Runtime::builder().clock(clock), Console::Live)
+        }
+    }?;
+    if let (Some(file), Some(recorder)) = (&options.trace, recorder) {
+        if let Some(stop) = &ran.stop {
+            recorder.fail(stop.to_string());
+        }
         recorder.trace().save(file)?;
     }
-    Ok(code)
-}
-
-/// On the virtual clock, so that a difference is one of rules and not of luck.
-fn compare(setup: Setup) -> Result<u8, Failure> {
-    let (mut columns, mut worst) = (Vec::new(), 0);
-    for &rules in Rules::value_variants() {
-        let setup = Setup { profile: rules.into(), pace: Pace::Virtual, ..setup.clone() };
-        let builder = Runtime::builder().clock(Clock::Virtual);
-        let (code, console) = host::run(setup, builder, Console::kept())?;
-        let mut lines: Vec<_> =
-            rules.to_possible_value().iter().map(|it| it.get_name().to_owned()).collect();
-        lines.extend(console.text(&[Stream::Out, Stream::Error]).lines().map(String::from));
-        lines.extend((code != 0).then(|| format!("(exit code {code})")));
-        columns.push(lines);
-        worst = worst.max(code);
+    if let Some(stop) = &ran.stop {
+        eprintln!("phaseloop-js: {stop}");
     }
-    io::stdout().write_all(side_by_side(columns).as_bytes())?;
-    Ok(worst)
-}
-
-/// Each column's first line is its heading.
-fn side_by_side(columns: Vec<Vec<String>>) -> String {
-    let height = columns.iter().map(Vec::len).max().unwrap_or(0);
-    let mut rows = vec![String::new(); height + 1];
-    for mut column in columns {
-        let width = column.iter().map(|line| line.chars().count()).max().unwrap_or(0);
-        column.insert(1, "-".repeat(width));
-        column.resize(rows.len(), String::new());
-        for (row, cell) in rows.iter_mut().zip(column) {
-            *row += &format!("{cell}{}   ", " ".repeat(width - cell.chars().count()));
-        }
-    }
-    rows.iter().map(|row| format!("{}\n", row.trim_end())).collect()
-}
-
-fn explore(setup: Setup, budget: usize) -> Result<u8, Failure> {
-    let setup = Setup { pace: Pace::Explored, ..setup };
-    let (mut crashes, mut failure, mut runs) = (BTreeSet::new(), None, 0);
-    let found = Explorer::new().profile(setup.profile).budget(budget).explore(|builder| {
-        if failure.is_some() {
-            return None;
-        }
-        runs += 1;
-        if runs % RUNS_PER_NOTICE == 0 && io::stderr().is_terminal() {
-            eprintln!("still searching, after {runs} runs of at most {budget} (--budget)");
-        }
-        let ran = host::run(setup.clone(), builder, Console::kept());
-        let (code, console) = ran.map_err(|error| failure = Some(error)).ok()?;
-        crashes.extend((code != 0).then(|| (code, console.text(&[Stream::Error]))));
-        Some(console.text(&[Stream::Out]).lines().collect::<Vec<_>>().join(" "))
-    });
-    failure.map_or(Ok(()), Err)?;
-    for order in found.outcomes().keys().flatten() {
-        writeln!(io::stdout(), "{order}")?;
-    }
-    for (code, errors) in &crashes {
-        eprintln!("{errors}(a run exited with {code})");
-    }
-    eprintln!("{found}");
-    Ok(crashes.last().map_or(0, |&(code, _)| code))
+    Ok(ran.code)
 }

@@ -1,14 +1,16 @@
 //! The object `native`: all that `lib/` has of the host.
 
 use crate::console::Stream;
-use crate::host::{HOST, Host};
-use crate::{files, jobs, page, schedule, stacks, tracer};
+use crate::host::{Ending, HOST, Host, Pace};
+use crate::limits::Stop;
+use crate::{
+    bytes, crypto, files, jobs, modules, net, page, pool, schedule, stacks, system, tracer,
+};
 use phaseloop::Profile;
-use rquickjs::context::EvalOptions;
 use rquickjs::convert::List;
 use rquickjs::function::IntoJsFunc;
 use rquickjs::promise::PromiseState;
-use rquickjs::{Ctx, Function, Object, Persistent, Result, Value};
+use rquickjs::{Ctx, Function, IntoJs, Object, Persistent, Result, Value};
 use std::io::ErrorKind;
 
 /// A JavaScript value that Rust can hold.
@@ -21,6 +23,10 @@ impl<'js> Native<'js> {
         self.0.ctx()
     }
 
+    pub fn value(&self, name: &str, value: impl IntoJs<'js>) -> Result<()> {
+        self.0.set(name, value)
+    }
+
     pub fn function<P>(&self, name: &str, body: impl IntoJsFunc<'js, P> + 'js) -> Result<()> {
         self.0.set(name, Function::new(self.ctx().clone(), body)?)
     }
@@ -29,50 +35,55 @@ impl<'js> Native<'js> {
 pub fn object<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
     let native = Native(Object::new(ctx.clone())?);
     HOST.with(|Host { setup, .. }| {
-        native.0.set("file", &setup.script.file)?;
-        native.0.set("directory", &setup.script.directory)?;
-        native.0.set("source", &setup.script.source)?;
-        native.0.set("page", &setup.page)?;
-        native.0.set("clicks", &setup.clicks)?;
-        native.0.set("timeOrigin", setup.began.as_millis() as f64)?;
-        native.0.set("isBrowser", setup.profile == Profile::Browser)?;
-        native.0.set("isTracing", setup.recorder.is_some())
+        native.value("file", &setup.script.file)?;
+        native.value("scriptArguments", &setup.arguments)?;
+        native.value("page", &setup.page)?;
+        native.value("clicks", &setup.clicks)?;
+        native.value("timeOrigin", setup.began.as_millis() as f64)?;
+        native.value("heapLimit", setup.limits.heap_mebibytes)?;
+        native.value("isBrowser", setup.profile == Profile::Browser)?;
+        native.value("isRealClock", setup.pace == Pace::Real)?;
+        native.value("hasShortcut", pool::has_shortcut())?;
+        native.value("isTracing", setup.recorder.is_some())
     })?;
-    native.function("compile", compile)?;
     native.function("print", print)?;
     native.function("promiseState", promise_state)?;
-    native.function("halt", |code: i32| HOST.with(|host| host.halt(Ok(code as u8))))?;
-    schedule::define(&native)?;
-    jobs::define(&native)?;
-    files::define(&native)?;
-    page::define(&native)?;
-    stacks::define(&native)?;
-    tracer::define(&native)?;
+    native.function("halt", |code: i32| HOST.with(|host| host.halt(Ending::Exit(code as u8))))?;
+    let parts = [
+        bytes::define,
+        crypto::define,
+        files::define,
+        jobs::define,
+        modules::define,
+        net::define,
+        page::define,
+        pool::define,
+        schedule::define,
+        stacks::define,
+        system::define,
+        tracer::define,
+    ];
+    parts.into_iter().try_for_each(|define| define(&native))?;
     Ok(native.0)
-}
-
-fn compile(ctx: Ctx<'_>) -> Result<Value<'_>> {
-    let script = HOST.with(|host| host.setup.script.clone());
-    let mut options = EvalOptions::default();
-    (options.strict, options.filename) = (false, Some(script.file.clone()));
-    let code = script.as_function();
-    HOST.with(|host| host.tracer.add_code(&script.file, &code));
-    ctx.eval_with_options(code, options)
 }
 
 fn print(descriptor: u8, text: String) {
     let stream = if descriptor == 1 { Stream::Out } else { Stream::Error };
     HOST.with(|host| {
-        // A halt takes QuickJS a moment to notice.
-        if host.is_halted() {
+        // QuickJS runs on for a moment after a halt, until it next calls its interrupt handler.
+        if host.must_halt() {
             return;
         }
         host.tracer.log(&text);
         match host.console.write(stream, &text) {
             Ok(()) => {}
             // The reader has seen enough, as `head` does.
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => host.halt(Ok(0)),
-            Err(error) => host.halt(Err(format!("cannot take the output: {error}").into())),
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => host.halt(Ending::Exit(0)),
+            Err(error) if error.kind() == ErrorKind::QuotaExceeded => {
+                let reason = format!("{error}: {}", host.activity.describe());
+                host.halt(Ending::Stopped(Stop::Limit(reason)));
+            }
+            Err(error) => host.halt(Ending::HostFailed(format!("cannot print: {error}").into())),
         }
     });
 }

@@ -1,29 +1,40 @@
 //! The command line.
 
-use clap::{Parser, ValueEnum};
+use clap::{ArgGroup, Parser, ValueEnum};
 use phaseloop::Profile;
+use phaseloop::inspect::{ParseScheduleError, Schedule};
+use std::fmt;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
+use std::str::FromStr;
 
 /// Runs JavaScript on phaseloop, to show its order, its trace and its races.
 ///
 /// This is a teaching host: it is not a Node replacement, and not a sandbox.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, group = ArgGroup::new("mode").args(["compare", "explore", "replay"]))]
 pub struct Options {
-    /// The file to run, or - for standard input
+    /// The script, module or HTML page to run, or - for standard input
     pub script: PathBuf,
 
-    /// Whose ordering rules to follow
-    #[arg(long, value_enum, default_value = "node")]
-    pub profile: Rules,
+    /// The script's own arguments. Put -- before any that begin with a dash
+    pub arguments: Vec<String>,
+
+    /// Whose ordering rules to follow [default: node, or browser for an HTML page]
+    #[arg(long, value_enum)]
+    pub profile: Option<Rules>,
 
     /// Show the output of all three profiles side by side, on the virtual clock
-    #[arg(long, conflicts_with_all = ["profile", "explore", "trace"])]
+    #[arg(long, conflicts_with_all = ["profile", "trace"])]
     pub compare: bool,
 
     /// Let timers take no real time
     #[arg(long)]
     pub virtual_clock: bool,
+
+    /// How long Node's profiles take from the main script's end to the first timers phase
+    #[arg(long, value_name = "MS", default_value = "1", conflicts_with_all = ["explore", "replay"])]
+    pub startup: u16,
 
     /// Write a trace: a viewer (.html), Chrome trace JSON (.json) or a timeline (.txt)
     #[arg(long, value_name = "FILE", value_parser = trace_file, conflicts_with = "explore")]
@@ -35,22 +46,50 @@ pub struct Options {
 
     /// The most runs that --explore may make
     #[arg(long, value_name = "RUNS", default_value = "5000", requires = "explore")]
-    pub budget: std::num::NonZeroUsize,
+    pub budget: NonZeroUsize,
 
-    /// Build nested elements with these classes, such as .outer/.inner
-    #[arg(long, value_name = "CLASSES", value_delimiter = '/', value_parser = class_selector)]
+    /// The most real time that --explore may take in all
+    #[arg(long, value_name = "SECONDS", requires = "explore")]
+    pub budget_seconds: Option<u64>,
+
+    /// The longest that --explore lets a callback take
+    #[arg(long, value_name = "MS", default_value = "10", requires = "explore")]
+    pub stall: u16,
+
+    /// Begin each line of --explore with its schedule and a tab
+    #[arg(long, requires = "explore")]
+    pub schedules: bool,
+
+    /// Run under one of the schedules of --explore
+    #[arg(long, value_name = "SCHEDULE")]
+    pub replay: Option<Timing>,
+
+    /// Build nested elements, such as .outer/.inner or div#menu/button
+    #[arg(long, value_name = "ELEMENTS", value_delimiter = '/', value_parser = element)]
     pub page: Vec<String>,
 
     /// Click this element as a user, once the loop is idle. Repeat it for more clicks
-    #[arg(long, value_name = "CLASS", value_parser = class_selector, requires = "page")]
+    #[arg(long, value_name = "SELECTOR")]
     pub click: Vec<String>,
+
+    /// Stop a run after this much real time [default: 5 with --compare or --explore]
+    #[arg(long, value_name = "SECONDS")]
+    pub timeout: Option<NonZeroU64>,
+
+    /// Stop a run after this many callbacks [default: 2000000 with --compare or --explore]
+    #[arg(long, value_name = "COUNT")]
+    pub max_callbacks: Option<NonZeroU64>,
+
+    /// Stop a run that uses more memory than this
+    #[arg(long, value_name = "MIB", default_value = "1024")]
+    pub max_heap: NonZeroUsize,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Rules {
     /// Node 11 and later: a drain after every callback
     Node,
-    /// Node up to 10: a drain after every phase
+    /// The classic model: a drain after every phase
     PhaseBoundary,
     /// HTML's tasks and timers
     Browser,
@@ -66,16 +105,46 @@ impl From<Rules> for Profile {
     }
 }
 
-/// Refuses a name before the script runs, not after.
+/// An explorer's schedule, and which trips to the pool it counts as choices (see `pool.rs`).
+#[derive(Clone)]
+pub struct Timing {
+    pub schedule: Schedule,
+    pub varies_every_trip: bool,
+}
+
+const EVERY_TRIP: &str = "+trips";
+
+impl FromStr for Timing {
+    type Err = ParseScheduleError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let bare = text.strip_suffix(EVERY_TRIP);
+        Ok(Timing { schedule: bare.unwrap_or(text).parse()?, varies_every_trip: bare.is_some() })
+    }
+}
+
+impl fmt::Display for Timing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.schedule, if self.varies_every_trip { EVERY_TRIP } else { "" })
+    }
+}
+
+/// Checks the name now, so that a run is not wasted on a file that cannot be written.
 fn trace_file(name: &str) -> Result<PathBuf, &'static str> {
     let is_known = [".html", ".json", ".txt"].iter().any(|end| name.to_lowercase().ends_with(end));
     if is_known { Ok(name.into()) } else { Err("the name must end in .html, .json or .txt") }
 }
 
-fn class_selector(selector: &str) -> Result<String, &'static str> {
+/// A tag, an id, classes, or any mix of them. A bare word is more often a class that lacks its dot
+/// than a tag, so only common tags may stand alone.
+fn element(selector: &str) -> Result<String, &'static str> {
+    const TAGS: [&str; 10] = ["a", "button", "div", "form", "h1", "input", "li", "p", "span", "ul"];
     let is_name = |name: &str| name.chars().all(|it| it.is_alphanumeric() || "-_".contains(it));
-    match selector.strip_prefix('.') {
-        Some(name) if !name.is_empty() && is_name(name) => Ok(selector.into()),
-        _ => Err("write a dot and a class name, such as .inner"),
-    }
+    let mut parts = selector.split(['.', '#']);
+    let is_valid = parts.next().is_some_and(is_name)
+        && parts.all(|name| !name.is_empty() && is_name(name))
+        && (selector.contains(['.', '#']) || TAGS.contains(&selector));
+    is_valid.then(|| selector.into()).ok_or(
+        "write a dot and a class name, such as .inner, or an id or a tag, such as #ok or button#ok",
+    )
 }

@@ -2,23 +2,30 @@
 
 use crate::host::{Callback, HOST, Pace};
 use crate::native::Native;
+use phaseloop::browser::AnimationFrame;
 use phaseloop::{Immediate, Timer, next_tick, on_before_exit, set_immediate, set_interval, time};
+use phaseloop::{queue_close, signal, skip_drain};
 use rquickjs::Result;
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::time::Duration;
 
-/// How often a script may find the virtual clock at one instant before it counts as busy-waiting,
-/// and then how often in each further millisecond of the wait.
-const LOOKS_BEFORE_WAIT: u32 = 1000;
-const LOOKS_PER_MILLISECOND: u32 = 100;
+/// How many times a script may read the virtual clock at one instant before it counts as
+/// busy-waiting, and then how many times in each further millisecond of the wait.
+const READS_BEFORE_WAIT: u32 = 1000;
+const READS_PER_MILLISECOND: u32 = 100;
+
+/// Ctrl-C or a limit should not have to wait for a timer that is longer than this.
+const LONG_DELAY_MS: u64 = 100;
 
 #[derive(Default)]
 pub struct Handles {
     timers: RefCell<HashMap<u64, Timer>>,
     immediates: RefCell<HashMap<u64, Immediate>>,
-    /// The instant last seen, and how many more looks it lasts.
-    stall: Cell<Option<(Duration, u32)>>,
+    pub frames: RefCell<HashMap<u64, AnimationFrame>>,
+    pub signals: RefCell<HashMap<String, signal::Listener>>,
+    /// The instant that the script last read, and how many more readings it lasts.
+    last_read: Cell<Option<(Duration, u32)>>,
 }
 
 fn timers<R>(change: impl FnOnce(&mut HashMap<u64, Timer>) -> R) -> R {
@@ -30,14 +37,23 @@ fn immediates<R>(change: impl FnOnce(&mut HashMap<u64, Immediate>) -> R) -> R {
 }
 
 pub fn define(native: &Native) -> Result<()> {
-    native.function("now", || look_at_clock().as_nanos() as f64 / 1e6)?;
+    native.function("now", || read_clock().as_nanos() as f64 / 1e6)?;
     native.function("onBeforeExit", |hook: Callback| on_before_exit(move || hook.call(())))?;
     native.function("nextTick", |callback: Callback| next_tick(move || callback.call(())))?;
+    native.function("queueClose", |callback: Callback| queue_close(move || callback.call(())))?;
+    native.function("skipDrain", skip_drain)?;
+    native
+        .function("idleTime", || HOST.with(|host| host.activity.idle.get().as_secs_f64() * 1e3))?;
 
     native.function("setTimer", |id, ms, repeats: bool, callback: Callback| {
         let (delay, call) = (Duration::from_millis(ms), move |_: &Timer| callback.call(()));
         let timer = if repeats { set_interval(delay, call) } else { Timer::new(delay, call) };
         timers(|all| drop(all.insert(id, timer)));
+        HOST.with(|host| {
+            if host.setup.pace == Pace::Real && ms > LONG_DELAY_MS {
+                host.usage.prepare_for_sleep(host.tracer.is_on());
+            }
+        });
     })?;
     native.function("releaseTimer", |id| timers(|all| drop(all.remove(&id))))?;
     native.function("clearTimer", |id| timers(|all| all.remove(&id).map(|it| it.clear())))?;
@@ -62,26 +78,27 @@ pub fn define(native: &Native) -> Result<()> {
     })
 }
 
-/// A chain of immediates or messages that waits for a timer is a busy-wait too. The explorer sees
-/// to that itself, and would search far longer if it took this for the script reading the clock.
+/// A chain of immediates or messages that waits for a timer is a busy-wait too, so each link
+/// counts as a reading. Not under the explorer: it ends such a wait itself, and it searches far
+/// longer when a script reads the clock.
 pub fn spend_turn() {
     if HOST.with(|host| host.setup.pace == Pace::Virtual) {
-        look_at_clock();
+        read_clock();
     }
 }
 
 /// The loop's time. The virtual clock stands still while code runs, so a busy-wait has to move it.
-fn look_at_clock() -> Duration {
+fn read_clock() -> Duration {
     HOST.with(|host| {
-        let (now, stall) = (time::elapsed(), &host.handles.stall);
-        match stall.get() {
+        let (now, last_read) = (time::elapsed(), &host.handles.last_read);
+        match last_read.get() {
             _ if host.setup.pace == Pace::Real => {}
             Some((seen, 0)) if seen == now => {
                 time::busy(Duration::from_millis(1));
-                stall.set(Some((time::elapsed(), LOOKS_PER_MILLISECOND)));
+                last_read.set(Some((time::elapsed(), READS_PER_MILLISECOND)));
             }
-            Some((seen, left)) if seen == now => stall.set(Some((now, left - 1))),
-            _ => stall.set(Some((now, LOOKS_BEFORE_WAIT))),
+            Some((seen, left)) if seen == now => last_read.set(Some((now, left - 1))),
+            _ => last_read.set(Some((now, READS_BEFORE_WAIT))),
         }
         time::elapsed()
     })

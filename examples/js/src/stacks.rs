@@ -37,6 +37,7 @@ pub fn define(native: &Native) -> Result<()> {
 /// This is Rust because after endless recursion there is no room left to call JavaScript.
 fn keep_sites<'js>(ctx: Ctx<'js>, thrown: Value<'js>, sites: Array<'js>) -> Array<'js> {
     if !sites.is_empty() {
+        crate::syntax::name_missing_function(&ctx, &thrown, &sites);
         let last =
             (Persistent::save(&ctx, thrown), Persistent::save(&ctx, sites.as_value().clone()));
         HOST.with(|host| host.stacks.0.replace(Some(last)));

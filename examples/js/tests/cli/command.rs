@@ -23,7 +23,7 @@ impl Ran {
 }
 
 /// Runs it in an empty folder.
-fn run_with_input(options: &str, script: impl AsRef<OsStr>, input: &str) -> Ran {
+pub fn run_with_input(options: &str, script: impl AsRef<OsStr>, input: &str) -> Ran {
     let folder = tempfile::tempdir().unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_phaseloop-js"));
     command.args(options.split_whitespace()).arg(script).current_dir(&folder);
@@ -44,13 +44,27 @@ pub fn run(options: &str, source: &str) -> Ran {
     run_with_input(options, "-", source)
 }
 
+/// Writes `files` into a new folder, and runs the first of them.
+pub fn run_files(options: &str, files: &[(&str, &str)]) -> Ran {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
+    run_file(options, &folder.path().join(files[0].0))
+}
+
 pub fn in_package(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
 pub fn scripts_in(folder: &str) -> Vec<PathBuf> {
     let paths = in_package(folder).read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let scripts: Vec<_> = paths.filter(|path| path.extension() == Some("js".as_ref())).collect();
+    let is_script = |path: &PathBuf| {
+        ["js", "mjs", "html"].iter().any(|it| path.extension() == Some(it.as_ref()))
+    };
+    let scripts: Vec<_> = paths.filter(is_script).collect();
     assert!(!scripts.is_empty());
     scripts
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 fn check(case: &Value, options: &str) {
     let source = format!("const CASE = {case};\n{}", include_str!("corpus.js"));
-    let ran = run(&format!("--virtual-clock {} {options}", options_of(case)), &source);
+    let ran = run(&format!("--virtual-clock --startup 0 {} {options}", options_of(case)), &source);
     let parse = |line: &str| serde_json::from_str::<(String, u64)>(line).unwrap();
     let (lines, times): (Vec<_>, Vec<_>) = ran.lines().into_iter().map(parse).unzip();
     assert_eq!(lines, expected(case), "{}", case["name"]);

@@ -1,6 +1,6 @@
 //! How a run ends when something is wrong, or the script says so.
 
-use crate::command::{run, run_file};
+use crate::command::{run, run_file, run_files};
 
 #[test]
 fn a_failure_names_its_file_line_and_cause_and_exits_with_1() {
@@ -16,12 +16,27 @@ fn a_failure_names_its_file_line_and_cause_and_exits_with_1() {
         ("require('fs').promises.stat('missing')", "ENOENT"),
         ("let a = (;", "SyntaxError"),
         ("if (true) {", "SyntaxError: Unexpected end of input"),
-        ("const a = await 1", "Scripts run as CommonJS"),
-        ("document.title", "--page"),
+        ("function f() { await 1; }", "only in an async function"),
+        ("await 1; throw new Error('in a module')", "Error: in a module"),
+        ("console.log(“hi”)", "smart quotes"),
+        ("console.log(\u{200b}1)", "a zero-width space (U+200B) in column 13"),
+        ("function f(a: number): void {}", "TypeScript"),
+        ("interface Point { x: number }", "TypeScript"),
+        ("const p = new Promise<void>((done) => done())", "TypeScript"),
+        ("process.abort()", "TypeError: process.abort is not a function"),
+        ("require('fs').watch('.', () => {})", "TypeError: (...).watch is not a function"),
         (
-            "require('http')",
-            "'http'. phaseloop-js has only: events, fs, fs/promises, timers/promises",
+            "const { scrypt } = require('crypto'); scrypt(String(1), () => {})",
+            ": scrypt is not a function",
         ),
+        ("fetch('/')", "phaseloop-js has no fetch"),
+        ("process.stdin.resume()", "does not support process.stdin"),
+        (
+            "require('fs').readdirSync('.', { recursive: true })",
+            "the option 'recursive' of fs.readdir",
+        ),
+        ("document.title", "--page"),
+        ("require('http')", "'http'. phaseloop-js has only: assert, "),
         ("(function again() { again(); })()", "RangeError: Maximum call stack size exceeded"),
     ];
     for (line, cause) in failures {
@@ -87,6 +102,7 @@ fn bad_input_is_refused_before_the_script_runs() {
         ("--page outer", "a dot and a class name"),
         ("--click .inner", "--page"),
         ("--page .outer --click .inner", "cannot click .inner: the page is .outer"),
+        ("--replay 1", "is not a schedule"),
         ("--compare --explore", "cannot be used with"),
     ];
     for (options, cause) in refusals {
@@ -97,4 +113,20 @@ fn bad_input_is_refused_before_the_script_runs() {
     assert!(missing.errors.starts_with("phaseloop-js: cannot read missing.js: "), "{missing:?}");
     assert_eq!(missing.code, Some(1));
     assert!(run("", "1\0;\0").errors.contains("must be UTF-8 text"));
+}
+
+#[test]
+fn a_markdown_fence_and_a_typescript_file_are_named() {
+    for pasted in ["```js\nconsole.log(1)\n```\n", "Try:\n```\nconsole.log(`a`)\n```"] {
+        let ran = run("", pasted);
+        assert!(ran.errors.contains("is a Markdown code fence") && ran.out.is_empty(), "{ran:?}");
+    }
+    assert!(run_files("", &[("a.ts", "")]).errors.contains("it is TypeScript"));
+}
+
+#[test]
+fn a_script_that_catches_a_missing_function_is_told_its_name() {
+    let source =
+        "const bus = {};\ntry { bus.fire(1); } catch (error) { console.log(error.message); }";
+    assert_eq!(run("", source).lines(), ["bus.fire is not a function"]);
 }

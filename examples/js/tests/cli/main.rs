@@ -3,6 +3,9 @@
 mod command;
 mod corpus;
 mod failures;
+mod limits;
+mod modules;
+mod node;
 mod page;
 mod puzzles;
 mod scripts;

@@ -1,6 +1,6 @@
 //! The page: listeners, observers, and their place among promise jobs.
 
-use crate::command::run;
+use crate::command::{run, run_files};
 
 fn on_page(options: &str, script: &str) -> String {
     let source = format!(
@@ -92,4 +92,58 @@ fn a_script_may_exit_from_a_listener_with_work_of_every_kind_waiting() {
         inner.click();
         console.log('WRONG');";
     assert_eq!(on_page("", script), "");
+}
+
+#[test]
+fn a_page_may_have_ids_and_tags() {
+    let script = "document.getElementById('go').onclick = ({ target }) => console.log(target.tagName);
+        document.querySelector('ul > button.big').addEventListener('click', () => console.log('big'));";
+    let ran = run("--profile browser --page ul/button#go.big --click #go", script);
+    assert_eq!(ran.lines(), ["BUTTON", "big"]);
+}
+
+#[test]
+fn an_html_file_loads_its_scripts_and_reports_their_lines() {
+    let page = "\u{feff}<!doctype html>\r\n<script src=late.js defer></script><script src='js/now.js'></script>\r\n\
+        <!-- <script>hidden</script> -->\r\n<script>\r\nmissing();\r\n</script>\r\n\
+        <script type=module>import { word } from './js/word.js'; console.log(word);</script>";
+    let files = [
+        ("page.html", page),
+        ("late.js", "console.log('deferred', now)"),
+        ("js/now.js", "var now = 'now'; console.log(now)"),
+        ("js/word.js", "export const word = 'imported';"),
+    ];
+    let ran = run_files("", &files);
+    assert_eq!((ran.code, &*ran.out), (Some(1), "now\ndeferred now\nimported\n"), "{ran:?}");
+    assert!(ran.errors.contains("page.html:5\nmissing();\n\nUncaught ReferenceError"), "{ran:?}");
+}
+
+#[test]
+fn what_a_page_lacks_is_refused_by_name() {
+    let refusals = [
+        ("", "<script src='https://example.invalid/a.js'></script>", "a script from the network"),
+        (
+            "",
+            "<script>document.createElement('img').onload = () => {}</script>",
+            "'load' event of <img>",
+        ),
+        ("", "<body><script>document.body.offsetWidth</script>", "Element.offsetWidth"),
+        ("", "<script>document.querySelector('a:hover')</script>", "the selector 'a:hover'"),
+        (
+            "",
+            "<script>document.head.append(document.createElement('script'))</script>",
+            "a <script>",
+        ),
+        (
+            "",
+            "<script>new MutationObserver(() => {}).observe(document, {})</script>",
+            "'childList'",
+        ),
+        ("", "<script type=module>import 'node:fs'</script>", "Cannot find module 'node:fs'"),
+        ("--click #none", "<p>", "cannot click #none"),
+    ];
+    for (options, page, cause) in refusals {
+        let ran = run(options, page);
+        assert!(ran.errors.contains(cause) && ran.code == Some(1), "{ran:?}");
+    }
 }

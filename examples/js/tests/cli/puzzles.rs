@@ -34,7 +34,7 @@ fn every_classic_case_has_a_puzzle_that_prints_it() {
         let (puzzle, plain, _) = found.unwrap_or_else(|| panic!("no puzzle for {name}"));
         let (script, options) = (in_package(&format!("puzzles/{puzzle}.js")), options_of(&case));
         if *plain == name {
-            let ran = run_file(&format!("--virtual-clock {options}"), &script);
+            let ran = run_file(&format!("--virtual-clock --startup 0 {options}"), &script);
             assert_eq!(ran.lines(), expected(&case), "{}", case["name"]);
         } else {
             let ran = run_file(&format!("--explore {options}"), &script);

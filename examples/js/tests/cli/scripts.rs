@@ -1,10 +1,16 @@
-//! Scripts with the standard output of Node 24 beside them.
+//! Scripts with the standard output of Node 24 beside them, and pages with that of Chromium.
 
-use crate::command::{run, run_file, scripts_in};
+use crate::command::{run, run_file, run_with_input, scripts_in};
 use std::fs::read_to_string;
 
-fn check_scripts(options: &str) {
+/// On the real clock, a loaded machine could give these another order, as it could in Node.
+const RACY: [&str; 2] = ["readfile-in-pieces.js", "file-streams.js"];
+
+fn check_scripts(options: &str, skipped: &[&str]) {
     for script in scripts_in("tests/scripts") {
+        if skipped.iter().any(|name| script.ends_with(name)) {
+            continue;
+        }
         let ran = run_file(options, &script);
         assert_eq!(ran.code, Some(0), "{script:?}: {}", ran.errors);
         assert_eq!(ran.out, read_to_string(script.with_extension("out")).unwrap(), "{script:?}");
@@ -13,12 +19,29 @@ fn check_scripts(options: &str) {
 
 #[test]
 fn scripts_print_what_node_does_on_the_real_clock() {
-    check_scripts("");
+    check_scripts("", &RACY);
 }
 
 #[test]
 fn scripts_print_the_same_on_the_virtual_clock_and_with_a_trace() {
-    check_scripts("--virtual-clock --trace trace.json");
+    check_scripts("--virtual-clock --trace trace.json", &[]);
+}
+
+#[test]
+fn pages_print_what_chromium_does() {
+    for page in scripts_in("tests/pages") {
+        let source = read_to_string(&page).unwrap();
+        let click = source.split_once("Run with: ").and_then(|(_, rest)| rest.split_once(" -->"));
+        let click = click.unwrap_or_default().0;
+        let profile =
+            if page.extension() == Some("js".as_ref()) { "--profile browser" } else { "" };
+        for clock in ["", "--virtual-clock --trace trace.json"] {
+            let ran = run_file(&format!("{profile} {click} {clock}"), &page);
+            assert_eq!(ran.out, read_to_string(page.with_extension("out")).unwrap(), "{page:?}");
+            let has_errors = page.ends_with("survives-errors.js");
+            assert_eq!(ran.code, Some(has_errors.into()), "{page:?}: {}", ran.errors);
+        }
+    }
 }
 
 #[test]
@@ -68,4 +91,36 @@ fn a_chain_of_immediates_sees_a_timer_fire_on_the_virtual_clock() {
         setTimeout(() => (fired = true), 10);
         (function spin() { fired ? console.log(performance.now()) : setImmediate(spin); })();";
     assert_eq!(run("--virtual-clock", source).lines(), ["10"]);
+}
+
+#[test]
+fn a_timeout_beats_an_immediate_unless_the_start_takes_no_time() {
+    let source = "setImmediate(() => console.log('check')); setTimeout(() => console.log('timer'))";
+    for options in ["", "--virtual-clock", "--profile phase-boundary"] {
+        assert_eq!(run(options, source).lines(), ["timer", "check"]);
+    }
+    assert_eq!(run("--virtual-clock --startup 0", source).lines(), ["check", "timer"]);
+    assert_eq!(run("--compare", source).lines()[2].matches("timer").count(), 3);
+}
+
+#[test]
+fn a_script_gets_its_arguments_and_can_read_a_pipe() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = folder.path().join("cat.js");
+    let source = "require('fs').readFile('/dev/stdin', (error, bytes) => {
+        console.log(error, bytes.length, process.argv.slice(2).join());
+    });";
+    std::fs::write(&script, source).unwrap();
+    let ran = run_with_input(&format!("{} one --", script.display()), "-two", &"x".repeat(200_000));
+    assert_eq!(ran.lines(), ["null 200000 one,-two"]);
+}
+
+#[test]
+fn a_hash_takes_time_and_a_thread_on_the_virtual_clock() {
+    let source =
+        "const log = (name) => () => console.log(name, Math.round(performance.now() / 10));
+        process.env.UV_THREADPOOL_SIZE = 2;
+        for (const name of 'abc') require('crypto').pbkdf2('', '', 40000, 8, 'sha1', log(name));
+        setTimeout(log('timer'), 30);";
+    assert_eq!(run("--virtual-clock", source).lines(), ["a 2", "b 2", "timer 3", "c 4"]);
 }

@@ -101,3 +101,78 @@ fn the_viewer_has_the_script_even_of_a_run_that_failed() {
     let page = trace("html", "throw new Error('</script> in a script')");
     assert!(page.contains(r"throw new Error('\u003c/script> in a script')"));
 }
+
+#[test]
+fn explore_states_its_stall_and_tries_no_longer_one() {
+    let source = "setTimeout(console.log, 20, 'timer'); setImmediate(console.log, 'check')";
+    for (options, stall, orders) in [("", 10, 1), ("--stall 20", 20, 2)] {
+        let ran = run(&format!("--explore {options}"), source);
+        assert_eq!(ran.lines().len(), orders);
+        assert!(ran.errors.contains(&format!("assuming no stall over {stall} ms")), "{ran:?}");
+    }
+}
+
+/// Gives each order of a complete search, once its schedule has replayed it with a trace.
+fn replayed_orders(source: &str) -> Vec<String> {
+    let found = run("--explore --schedules", source);
+    assert!(found.errors.contains("the search was complete"), "{found:?}");
+    let replay = |line: &str| {
+        let (schedule, order) = line.split_once('\t').unwrap();
+        let ran = run(&format!("--replay {schedule} --trace trace.html"), source);
+        assert_eq!(ran.lines().join(" "), order, "{schedule}");
+        order.to_owned()
+    };
+    found.lines().into_iter().map(replay).collect()
+}
+
+#[test]
+fn each_order_of_a_read_and_a_timer_can_be_replayed() {
+    let source = "const fs = require('fs');
+        fs.writeFileSync('file', 'text');
+        fs.readFile('file', () => console.log('read'));
+        setTimeout(() => console.log('timer'), 3);
+        setImmediate(() => console.log('check'));";
+    assert_eq!(
+        replayed_orders(source),
+        ["check read timer", "check timer read", "timer check read"]
+    );
+}
+
+#[test]
+fn a_read_that_races_a_write_is_explored_trip_by_trip() {
+    let source = "const fs = require('fs');
+        fs.writeFileSync('file', 'old');
+        fs.readFile('file', 'utf8', (_, text) => console.log(`[${text}]`));
+        fs.writeFile('file', 'new', () => {});";
+    assert_eq!(replayed_orders(source), ["[]", "[new]", "[old]"]);
+}
+
+/// A signal, even one that never aborts, makes every trip of a read a choice.
+#[test]
+fn the_shortcut_through_a_read_loses_no_order() {
+    let source = |options: &str| {
+        format!(
+            "const fs = require('fs');
+            fs.writeFileSync('file', 'text');
+            fs.readFile('file', {options}, () => console.log('read'));
+            fs.stat('file', () => console.log('stat'));
+            (function count(n) {{ if (n < 5) setImmediate(() => count(n + 1, console.log(n))); }})(1);"
+        )
+    };
+    let [short, long] = ["{}", "new AbortController()"].map(|it| run("--explore", &source(it)));
+    assert_eq!(short.lines(), long.lines());
+    assert!(short.lines().len() > 10, "{short:?}");
+}
+
+#[test]
+fn explore_does_not_call_a_search_with_frames_complete() {
+    let ran = run("--explore --profile browser", "requestAnimationFrame(() => {})");
+    assert!(ran.errors.contains("incomplete: the timing of animation frames"), "{ran:?}");
+}
+
+#[test]
+fn explore_prints_what_it_has_when_its_time_is_up() {
+    let ran = run_file("--explore --budget-seconds 0", &in_package("puzzles/crossed.js"));
+    assert_eq!(ran.lines().len(), 1);
+    assert!(ran.errors.contains("incomplete: the time ran out"), "{ran:?}");
+}

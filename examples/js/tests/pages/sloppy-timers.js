@@ -1,0 +1,11 @@
+for (var i = 0; i < 2; i++) setTimeout(function () { console.log(i, window.i, this === window); }, 0);
+setTimeout(console.log('called at once'), 0);
+setTimeout('console.log("a string")', 10);
+const id = setInterval(() => { console.log('interval'); clearInterval(id); }, 50);
+const frame = requestAnimationFrame(() => console.log('WRONG'));
+cancelAnimationFrame(frame);
+const controller = new AbortController();
+addEventListener('x', () => console.log('x'), { signal: controller.signal });
+dispatchEvent(new Event('x'));
+controller.abort();
+dispatchEvent(new Event('x'));

@@ -9,6 +9,7 @@ use crate::{Reason, set_interval};
 use slab::Slab;
 use std::cell::{Cell, RefCell};
 use std::io::Write;
+use std::panic::Location;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,6 +24,8 @@ const LONGEST_PERIOD: Duration = Duration::from_secs(1);
 
 pub(super) struct Connections {
     pub limits: Limits,
+    /// The line that started the server, for observers.
+    pub site: &'static Location<'static>,
     pub errors: EventEmitter<Reason>,
     /// Tells handlers what `is_closing` tells connections.
     pub closing_notice: Arc<Latch>,
@@ -40,9 +43,11 @@ pub(super) struct Entry {
 }
 
 impl Connections {
+    #[track_caller]
     pub fn new(limits: Limits) -> Rc<Self> {
         Rc::new(Connections {
             limits,
+            site: Location::caller(),
             errors: EventEmitter::new(),
             closing_notice: Arc::default(),
             is_closing: Cell::new(false),

@@ -5,12 +5,14 @@ use super::body::{Body, NextFrame};
 use super::connection::Connection;
 use super::incoming::{BodyError, Incoming, Source};
 use super::message::{Handler, Request, Response};
+use crate::observe;
 use crate::{Reason, yield_now};
 use hyper::body::{Body as HttpBody, Bytes, Frame, SizeHint};
 use hyper::header::{CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, EXPECT, HOST, HeaderValue};
 use hyper::http::uri::PathAndQuery;
 use hyper::{Method, StatusCode, Version};
 use std::convert::Infallible;
+use std::fmt;
 use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
@@ -66,8 +68,9 @@ impl<F: Future<Output = Result<Response, Reason>>> Future for Answer<F> {
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        let result = ready!(poll_caught("a handler", || this.handling.poll(cx)));
-        let mut exchange = this.exchange.take().expect("a future is ready only once");
+        let label = &this.exchange.as_ref().expect("a future is ready only once").label;
+        let result = ready!(label.run(|| poll_caught("a handler", || this.handling.poll(cx))));
+        let mut exchange = this.exchange.take().expect("it was there a moment ago");
         let mut response = result.unwrap_or_else(|error| exchange.response_for(error));
         match exchange.version {
             Version::HTTP_11 if !exchange.connection.server.is_closing() => {}
@@ -143,6 +146,8 @@ struct Exchange {
     connection: Rc<Connection>,
     method: Method,
     target: Option<PathAndQuery>,
+    /// Tells observers which request the running code belongs to.
+    label: observe::Activity,
     version: Version,
     working: bool,
 }
@@ -159,6 +164,7 @@ impl Exchange {
             connection: connection.clone(),
             method: request.method().clone(),
             target: request.uri().path_and_query().cloned(),
+            label: observe::Activity::at("HTTP request", connection.server.site, Label(request)),
             version: request.version(),
             working: true,
         }
@@ -223,6 +229,15 @@ impl Exchange {
     }
 }
 
+/// `METHOD /path`, which is formatted only if the loop has an observer.
+struct Label<'a, B>(&'a Request<B>);
+
+impl<B> fmt::Display for Label<'_, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.0.method(), self.0.uri().path())
+    }
+}
+
 impl Drop for Exchange {
     #[inline]
     fn drop(&mut self) {
@@ -233,7 +248,7 @@ impl Drop for Exchange {
 
 /// A response's body on its way out.
 pub(super) struct Outgoing {
-    body: Body,
+    pub body: Body,
     /// For the next poll: the rest of a large piece, or a failure. The protocol stops at a failure,
     /// and should first send what came before.
     held: Option<Box<Result<Bytes, Reason>>>,
@@ -249,8 +264,15 @@ impl HttpBody for Outgoing {
         let mut frame = match self.held.take() {
             Some(held) => Frame::data((*held)?),
             None => {
-                let poll = || Pin::new(&mut self.body).poll_frame(cx).map(Option::transpose);
-                let polled = poll_caught("a handler", poll);
+                let Outgoing { body, exchange, .. } = &mut *self;
+                let is_stream = body.size_hint().exact().is_none();
+                let poll = || {
+                    poll_caught("a handler", || {
+                        Pin::new(body).poll_frame(cx).map(Option::transpose)
+                    })
+                };
+                // A body that is ready-made is not worth a callback of its own in a trace.
+                let polled = if is_stream { exchange.label.run(poll) } else { poll() };
                 self.exchange.set_working(polled.is_pending());
                 match ready!(polled) {
                     Ok(Some(frame)) => frame,

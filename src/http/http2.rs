@@ -13,6 +13,7 @@ use super::latch::Latch;
 use super::linger::Ending;
 use super::message::{Handler, Request, Response};
 use super::notices::Notices;
+use super::tunnel::Tunnel;
 use crate::spawn;
 use crate::time::{Sleep, sleep, timeout};
 use h2::server::SendResponse;
@@ -22,6 +23,7 @@ use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::{Method, StatusCode};
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
+use std::io;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -155,15 +157,18 @@ async fn serve_stream<H: Handler>(
             reply.send_informational(go_on)?;
         }
         let is_head = request.method() == Method::HEAD;
-        let remaining = content_length(&request);
-        let request = request.map(|stream| Source::Http2 { stream, remaining });
+        let (request, tunnel) = adopt_body(request).await.map_err(|_| Broken)?;
         let Session { connection, handler, .. } = &*session;
         let mut answer = pin!(answer(connection, handler, request));
-        let Ok(response) = poll_fn(|cx| {
+        let Ok(mut response) = poll_fn(|cx| {
             unless_reset(cx, &cancelled, |cx| answer.as_mut().poll(cx), |cx| reply.poll_reset(cx))
         })
         .await?;
 
+        if let Some(tunnel) = tunnel.filter(|_| response.status().is_success()) {
+            response.headers_mut().remove(header::CONTENT_LENGTH);
+            response.body_mut().body = tunnel.open();
+        }
         let (head, body) = split_response(response, is_head);
         let stream = reply.send_response(head, body.is_none())?;
         connection.activity.sent();
@@ -176,6 +181,19 @@ async fn serve_stream<H: Handler>(
         reply.send_reset(BROKEN);
         cancelled.set();
     }
+}
+
+async fn adopt_body(request: Request<RecvStream>) -> io::Result<(Request<Source>, Option<Tunnel>)> {
+    if request.method() != Method::CONNECT {
+        let remaining = content_length(&request);
+        return Ok((request.map(|stream| Source::Http2 { stream, remaining }), None));
+    }
+    let (mut head, stream) = request.into_parts();
+    let (tunnel, upgrade) = Box::pin(Tunnel::new(stream)).await?;
+    if let Some(upgrade) = upgrade {
+        head.extensions.insert(upgrade);
+    }
+    Ok((Request::from_parts(head, Source::Empty), Some(tunnel)))
 }
 
 /// Polls a handler or its body, and gives up if the client has reset the stream. One last poll lets

@@ -52,6 +52,8 @@ struct Upload {
 
 /// A body as its protocol gives it.
 pub(super) enum Source {
+    /// What follows a `CONNECT` over HTTP/2 is no body.
+    Empty,
     Http1(hyper::body::Incoming),
     Http2 {
         stream: h2::RecvStream,
@@ -146,6 +148,7 @@ impl Incoming {
 impl Source {
     fn poll_frame(&mut self, cx: &mut Context<'_>) -> Poll<NextFrame> {
         match self {
+            Source::Empty => Poll::Ready(None),
             Source::Http1(body) => Pin::new(body).poll_frame(cx).map_err(broken),
             Source::Http2 { stream, remaining } => {
                 let Some(data) = ready!(stream.poll_data(cx)).transpose().map_err(broken)? else {
@@ -163,6 +166,7 @@ impl Source {
     #[inline]
     fn is_end_stream(&self) -> bool {
         match self {
+            Source::Empty => true,
             Source::Http1(body) => body.is_end_stream(),
             Source::Http2 { stream, .. } => stream.is_end_stream(),
         }
@@ -170,6 +174,7 @@ impl Source {
 
     fn size_hint(&self) -> SizeHint {
         match self {
+            Source::Empty => SizeHint::with_exact(0),
             Source::Http1(body) => body.size_hint(),
             Source::Http2 { remaining, .. } => {
                 remaining.map(SizeHint::with_exact).unwrap_or_default()

@@ -43,6 +43,7 @@ mod message;
 mod exchange;
 mod linger;
 mod tower;
+mod tunnel;
 
 // The two protocols.
 mod http1;
@@ -72,7 +73,8 @@ use std::io;
 /// Takes over the connection of `request` for another protocol, such as WebSocket.
 ///
 /// The future is ready once the handler has answered `101 Switching Protocols`, so await it in a
-/// task of its own. The server's timeouts end there. The connection still counts towards
+/// task of its own. A `CONNECT` that is answered with 200 is taken over too, in either version of HTTP.
+/// The server's timeouts end there. The connection still counts towards
 /// [`Builder::max_connections`], and is cut at the deadline of [`Server::close`].
 ///
 /// ```no_run

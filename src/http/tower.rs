@@ -15,8 +15,8 @@ use tower_service::Service;
 /// Each request waits until a clone of `service` is ready, and carries the client's `SocketAddr`
 /// as an extension.
 ///
-/// There is no tokio runtime, so whatever needs one does not work: `axum::serve`, `axum::extract::ws`, the
-/// keep-alive of axum's `Sse`, tower's `Timeout` and `Buffer`, and tower-http's `ServeDir`.
+/// What needs tokio's runtime, such as `axum::extract::ws`, the keep-alive of axum's `Sse`, or
+/// tower-http's `ServeDir`, works on a loop that was built with `Builder::tokio`.
 pub fn tower<S, B>(service: S) -> impl AsyncFn(Request) -> Result<Response, Reason>
 where
     S: Service<Request, Response = Response<B>> + Clone,

@@ -215,3 +215,26 @@ fn only_the_cancelled_stream_is_disconnected() {
         assert!(timeout(ms(50), heard.next_event()).await.is_err());
     });
 }
+
+#[test]
+fn connect_is_upgraded_to_a_tunnel() {
+    run_async(async || {
+        let server = serve(
+            |same| same,
+            async |mut request| {
+                let upgrade = http::upgrade(&mut request);
+                spawn(async {
+                    let (reader, writer) = futures_lite::io::split(upgrade.await?);
+                    futures_lite::io::copy(reader, writer).await
+                });
+                Ok(Response::default())
+            },
+        );
+        let (mut client, _) = connect(&server, 65_535).await;
+        let request = Request::connect("localhost:80").body(()).unwrap();
+        let (response, mut upload) = client.send_request(request, false).unwrap();
+        let echoed = response.await.unwrap().into_body();
+        upload.send_data(vec![0; 1 << 20].into(), true).unwrap();
+        assert_eq!(size_of(echoed, 0).await.unwrap(), 1 << 20);
+    });
+}

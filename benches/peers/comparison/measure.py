@@ -99,7 +99,11 @@ def serving(command: Command, port: int, env: Mapping[str, str]) -> Iterator[int
     with tempfile.TemporaryFile("w+") as log:
         words = [str(word) for word in command]
         server = subprocess.Popen(
-            words, env=env, stdout=log, stderr=log, preexec_fn=pin_to(SERVER_CORE)
+            words,
+            env=env,
+            stdout=log,
+            stderr=log,
+            preexec_fn=pin_to(SERVER_CORE),  # noqa: PLW1509 (this program starts no threads)
         )
         try:
             deadline = time.monotonic() + PATIENCE

@@ -1,0 +1,16 @@
+# Programs that Debian lacks, or has in another version. They are kept outside the checkout, between runs.
+
+tools=${PHASELOOP_CI_TOOLS:-${TMPDIR:-/tmp}/phaseloop-ci}
+
+# from_conda_forge NAME PACKAGE...: installs the packages in $tools/NAME, unless that was done before.
+from_conda_forge() {
+  [[ -e $tools/$1/.complete ]] && return
+  rm -rf "${tools:?}/$1"
+  micromamba create -y -q -p "$tools/$1" -c conda-forge "${@:2}"
+  touch "$tools/$1/.complete"
+}
+
+use_node() {
+  from_conda_forge node-24.16.0 nodejs=24.16.0
+  PATH=$tools/node-24.16.0/bin:$PATH
+}

@@ -20,6 +20,7 @@ mod native;
 mod net;
 mod options;
 mod page;
+mod playground;
 mod pool;
 mod schedule;
 mod script;
@@ -39,7 +40,8 @@ fn main() -> ExitCode {
     let options = options::Options::parse();
     // The main thread's stack is the system's to size, and QuickJS must find its own limit first.
     let runner = thread::Builder::new().stack_size(2 * host::STACK_BYTES);
-    match runner.spawn(move || modes::run(&options)).map(thread::JoinHandle::join) {
+    let run = move || options.serve.map_or_else(|| modes::run(&options), playground::serve);
+    match runner.spawn(run).map(thread::JoinHandle::join) {
         Ok(Ok(Ok(code))) => return ExitCode::from(code),
         Ok(Ok(Err(failure))) => eprintln!("phaseloop-js: {failure}"),
         Ok(Err(panic)) => std::panic::resume_unwind(panic),

@@ -1,9 +1,11 @@
 //! The command line.
 
+use clap::builder::ArgPredicate;
 use clap::{ArgGroup, Parser, ValueEnum};
 use phaseloop::Profile;
 use phaseloop::inspect::{ParseScheduleError, Schedule};
 use std::fmt;
+use std::net::SocketAddr;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -15,10 +17,16 @@ use std::str::FromStr;
 #[command(version, group = ArgGroup::new("mode").args(["compare", "explore", "replay"]))]
 pub struct Options {
     /// The script, module or HTML page to run, or - for standard input
+    #[arg(required = false, required_unless_present = "serve")]
+    #[arg(default_value_if("serve", ArgPredicate::IsPresent, "-"))]
     pub script: PathBuf,
 
     /// The script's own arguments. Put -- before any that begin with a dash
     pub arguments: Vec<String>,
+
+    /// Serve the playground on a loopback address, such as 127.0.0.1:8080
+    #[arg(long, value_name = "ADDRESS", exclusive = true)]
+    pub serve: Option<SocketAddr>,
 
     /// Whose ordering rules to follow [default: node, or browser for an HTML page]
     #[arg(long, value_enum)]

@@ -248,7 +248,9 @@ impl Recording {
 
     fn create(&mut self, work: Work, origin: Origin) {
         let label = self.next_label.take().unwrap_or_default();
-        let is_hidden = label.is_hidden;
+        // A browser's display has a clock of its own. That ours is a timer would mislead a student.
+        let is_display = origin.name == "next frame" && self.trace.is_of_script();
+        let is_hidden = label.is_hidden || is_display;
         let origin = self.intern_origin(origin.relabelled(label));
         let fits = self.admit(usize::from(!is_hidden));
         let Some(origin) = origin.filter(|_| fits) else { return };

@@ -1,0 +1,126 @@
+//! The page, in a real browser.
+
+use crate::Playground;
+use crate::support::wait_until;
+use crate::webdriver::{Browser, END};
+use serde_json::json;
+
+fn opened(playground: &Playground) -> Browser {
+    let browser = Browser::start();
+    browser.open(&playground.url);
+    browser
+}
+
+fn type_code(browser: &Browser, code: &str) {
+    browser.click("#code");
+    browser.evaluate("document.getElementById('code').select()");
+    browser.devtools("Input.insertText", json!({"text": code}));
+}
+
+fn press(browser: &Browser, button: &str) {
+    browser.click(button);
+    wait_until("the run is over", || browser.text("#status") != "Running…");
+}
+
+/// The output at the last step of the viewer in the frame.
+fn traced_output(browser: &Browser) -> Vec<String> {
+    browser.post("/frame", json!({"id": 0}));
+    wait_until("the viewer has loaded", || !browser.text("#count").is_empty());
+    browser.click("#next");
+    browser.press(END);
+    let lines = browser.texts("#output div");
+    browser.post("/frame/parent", json!({}));
+    lines
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn a_puzzle_is_run_compared_explored_and_saved() {
+    let playground = Playground::start();
+    let browser = opened(&playground);
+    browser.click("option[value='click-by-user.js']");
+    press(&browser, "#run");
+    assert_eq!(traced_output(&browser)[..4], ["click", "promise", "mutate", "click"]);
+
+    browser.click("option[value='myth-drain-between-phases.js']");
+    press(&browser, "#show-profiles");
+    assert_eq!(browser.texts(".column:nth-child(2) .differs"), ["setTimeout2", "Promise1"]);
+    press(&browser, ".column:nth-child(2) button");
+    assert_eq!(traced_output(&browser), ["1", "setTimeout1", "setTimeout2", "Promise1"]);
+
+    browser.click("option[value='timeout-or-immediate.js']");
+    for (row, order) in [(1, "setImmediate setTimeout"), (2, "setTimeout setImmediate")] {
+        press(&browser, "#show-orders");
+        assert_eq!(browser.texts(".order code").len(), 2);
+        assert_eq!(browser.text(&format!(".order:nth-child({row}) code")), order);
+        press(&browser, &format!(".order:nth-child({row}) button"));
+        assert_eq!(traced_output(&browser).join(" "), order);
+    }
+
+    browser.click("#save");
+    let saved = browser.folder.path().join("trace.html");
+    wait_until("the trace is saved", || saved.exists());
+    browser.open(&format!("file://{}#99", saved.display()));
+    assert_eq!(browser.texts("#output div"), ["setTimeout", "setImmediate"]);
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn a_link_carries_the_code_as_text_and_does_not_run_it() {
+    const MARKUP: &str = "</script></textarea><img src=x onerror=alert(1)> &amp; +%20#é";
+    let playground = Playground::start();
+    let (browser, code) =
+        (opened(&playground), format!("console.log('{MARKUP}');\nthrow '{MARKUP}';"));
+    type_code(&browser, &code);
+    browser.evaluate(
+        "void (navigator.clipboard.writeText = async (text) => { window.copied = text })",
+    );
+    browser.click("#link");
+    let link = browser.evaluate("window.copied");
+    let link = link.as_str().unwrap();
+    assert!(!link.contains(&playground.secret));
+
+    browser.open("about:blank");
+    browser.open(link);
+    wait_until("the link is let in", || {
+        browser.evaluate("document.getElementById('code')?.value") == code
+    });
+    assert!(browser.is_in_view("#from-link") && browser.text("#status").is_empty());
+    assert_eq!(browser.evaluate("performance.getEntriesByType('resource').length"), 0);
+
+    press(&browser, "#run");
+    assert!(traced_output(&browser)[0] == MARKUP && browser.text("#errors").contains(MARKUP));
+    for (view, line) in
+        [("#show-profiles", ".column:first-child li"), ("#show-orders", ".order code")]
+    {
+        press(&browser, view);
+        assert_eq!((browser.text(line), browser.texts("img").len()), (MARKUP.into(), 0));
+    }
+
+    // A browser that has not been let in is told how to be.
+    browser.evaluate("localStorage.clear()");
+    browser.open(link);
+    assert!(browser.text("h1").contains("needs its secret"));
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn an_endless_script_shows_its_first_steps_and_the_next_run_works() {
+    let playground = Playground::start();
+    let browser = opened(&playground);
+    type_code(&browser, "let n = 0; setInterval(() => console.log(++n), 1000)");
+    press(&browser, "#run");
+    assert!(browser.text("#errors").contains("at the limit of"), "{}", browser.text("#errors"));
+    assert_eq!(browser.texts("iframe").len(), 1);
+
+    type_code(&browser, "console.log('fine')");
+    press(&browser, "#run");
+    assert_eq!(
+        (traced_output(&browser), browser.text("#errors")),
+        (vec!["fine".into()], "".into())
+    );
+
+    drop(playground);
+    press(&browser, "#run");
+    assert!(browser.text("#errors").contains("does not answer"));
+}

@@ -25,6 +25,7 @@ export const BUILT_IN = {
   'timers/promises': defaultOf('node/timer-promises.js'),
   url: defaultOf('node/url.js'),
   util: defaultOf('node/util.js'),
+  worker_threads: defaultOf('node/worker-threads.js'),
 };
 
 const memoized = (make, known = new Map()) => (key) => (known.has(key) ? known : known.set(key, make(key))).get(key);

@@ -125,6 +125,7 @@ Object.assign(process, {
   env: Object.fromEntries(native.environment()),
   pid: native.pid,
   platform: { windows: 'win32', macos: 'darwin' }[native.system] ?? native.system,
+  arch: { x86_64: 'x64', aarch64: 'arm64' }[native.processor] ?? native.processor,
   // The Node whose behaviour the host follows.
   version: 'v24.0.0-phaseloop',
   versions: { node: '24.0.0-phaseloop' },

@@ -27,7 +27,7 @@ const LIBRARY: &[(&str, &str)] = library![
     "node/assert.js" "node/crypto.js" "node/file-calls.js" "node/file-streams.js" "node/fs.js"
     "node/net.js" "node/os.js" "node/path.js" "node/perf-hooks.js" "node/pool.js"
     "node/readable.js" "node/stream.js" "node/timer-promises.js" "node/url.js" "node/util.js"
-    "node/writable.js"
+    "node/worker-threads.js" "node/writable.js"
     "page/element.js" "page/load.js" "page/mutations.js" "page/nodes.js" "page/selectors.js"
     "page/window.js"
 ];

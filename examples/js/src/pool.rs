@@ -113,6 +113,10 @@ pub fn submit<T: Send + 'static>(
     };
     with_pool(|pool| pool.waiting.borrow_mut().push_back(Box::new(start)));
     start_waiting_jobs();
+    if pace() == Pace::Real {
+        // A read of a pipe or a terminal may never end.
+        HOST.with(|host| host.usage.prepare_for_sleep(host.tracer.is_on()));
+    }
 }
 
 /// The explorer's shortcut: calls `done` in the next poll phase, with no choice in it.

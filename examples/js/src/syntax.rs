@@ -128,7 +128,11 @@ fn try_to_name<'js>(ctx: &Ctx<'js>, thrown: &Value<'js>, sites: &Array<'js>) -> 
         site.get::<_, Function>(method)?.call((This(site.clone()),))
     }
     let Some(error) = thrown.as_exception() else { return Ok(()) };
-    if error.message().as_deref() != Some("not a function") {
+    // The class comes first, because a script's own errors may have a getter for their message.
+    let type_error: Object = ctx.globals().get("TypeError")?;
+    if error.get_prototype() != type_error.get("prototype")?
+        || error.message().as_deref() != Some("not a function")
+    {
         return Ok(());
     }
     let site: Object = sites.get(0)?;

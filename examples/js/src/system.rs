@@ -24,6 +24,7 @@ const SIGNALS: &[(&str, Signal)] = &[
 pub fn define(native: &Native) -> Result<()> {
     native.value("pid", process::id())?;
     native.value("system", env::consts::OS)?;
+    native.value("processor", env::consts::ARCH)?;
     native.function("environment", || {
         let pairs = env::vars_os().map(|(name, value)| [name, value]);
         Vec::from_iter(pairs.map(|pair| Vec::from(pair.map(|it| it.display().to_string()))))

@@ -11,7 +11,7 @@ use crate::context::Snapshot;
 use crate::error::opaque_debug;
 use crate::runtime::{Core, LoopId, Message, Registration, current};
 use crate::sys;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::io;
 use std::panic::Location;
@@ -66,6 +66,8 @@ struct Callbacks {
     open: RefCell<BTreeMap<Tag, (Listener, OnSignal)>>,
     inbox: Arc<Inbox>,
     waker: Arc<LoopWaker>,
+    /// The turn in which the signals in the inbox were first seen there.
+    waiting_since: Cell<Option<u64>>,
 }
 
 /// Sends a loop the message that delivers its signals.
@@ -89,9 +91,9 @@ impl Listener {
         let (callbacks, tag) = (Callbacks::of(&core), registration.key().to_bits());
         let subscription = Subscription::new(signal, &callbacks.inbox, tag);
         let subscription = subscription.inspect_err(|_| registration.close())?;
-        registration.on_ready(move |_| {
+        registration.on_ready(move |registration| {
             let _owned = (&notifier, &subscription);
-            broadcast();
+            Callbacks::on_ready(registration);
         });
         registration.set_ref(false);
         let listener = Listener { registration, callbacks: Rc::downgrade(&callbacks) };
@@ -127,12 +129,29 @@ impl Callbacks {
             core.run.last_look.set(Some(|_| broadcast()));
             let (inbox, waker) = (Arc::new(Inbox::default()), Arc::new(LoopWaker(core.id)));
             inbox.set_receiver(Some(waker.clone().into()));
-            Callbacks { open: RefCell::default(), inbox, waker }
+            Callbacks { open: RefCell::default(), inbox, waker, waiting_since: Cell::new(None) }
         })
+    }
+
+    /// The message comes later in this poll phase, unless it is behind a flood of posts. A signal must
+    /// not wait for those, so we look again in the next turn.
+    fn on_ready(registration: &Registration) {
+        broadcast();
+        let core = current::get();
+        let (callbacks, turn) = (Callbacks::of(&core), core.run.turns.get());
+        match callbacks.waiting_since.get() {
+            _ if callbacks.inbox.len() == 0 => {}
+            Some(since) if since < turn => callbacks.deliver(),
+            _ => {
+                callbacks.waiting_since.set(Some(turn));
+                registration.request_dispatch();
+            }
+        }
     }
 
     /// Calls back for the signals that are here now. Those that come meanwhile send a new message.
     fn deliver(&self) {
+        self.waiting_since.set(None);
         self.inbox.set_receiver(Some(self.waker.clone().into()));
         for tag in (0..self.inbox.len()).map_while(|_| self.inbox.take()) {
             let found = self.open.borrow().get(&tag).cloned();

@@ -6,7 +6,7 @@ use crate::fs::stream::Writer;
 use crate::io::AsyncWrite;
 use crate::pool::{JobQueue, Threads};
 use crate::request::Request;
-use crate::runtime::current;
+use crate::runtime::{Core, current};
 use crate::sys::stdio::{OutputStream, outputs_are_joined};
 use std::io::{self, Write};
 use std::pin::Pin;
@@ -80,13 +80,15 @@ struct Queues {
 impl Queues {
     /// Streams that lead to one place share a queue, which keeps their order. Others do not, so that a
     /// stalled output does not silence errors.
-    fn new() -> Self {
+    fn new(core: &Core) -> Self {
         let queue_for = |stream: OutputStream| {
             JobQueue::for_file(Threads::Own, move || stream.is_regular_file())
         };
         let stdout = queue_for(OutputStream::Stdout);
-        let stderr =
-            if outputs_are_joined() { stdout.clone() } else { queue_for(OutputStream::Stderr) };
+        // On the virtual clock, a run must not depend on where the streams lead. Its jobs run in
+        // order there anyway, unless a chooser says otherwise.
+        let are_joined = !core.requests.is_simulated() && outputs_are_joined();
+        let stderr = if are_joined { stdout.clone() } else { queue_for(OutputStream::Stderr) };
         Queues { stdout, stderr }
     }
 }
@@ -96,7 +98,8 @@ fn start<T: Send + 'static>(
     stream: OutputStream,
     write: impl FnOnce(OutputStream) -> io::Result<T> + Send + 'static,
 ) -> Request<T> {
-    let queues = current::get().local(Queues::new);
+    let core = current::get();
+    let queues = core.local(|| Queues::new(&core));
     let (name, which, queue) = match stream {
         OutputStream::Stdout => ("stdio::stdout", "output", &queues.stdout),
         OutputStream::Stderr => ("stdio::stderr", "error", &queues.stderr),

@@ -7,6 +7,7 @@ use phaseloop::signal::{self, Signal};
 use phaseloop::time::timeout;
 use phaseloop::{Runtime, current_phase, fs, set_immediate, spawn};
 use std::io::ErrorKind;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Barrier, mpsc};
 use std::thread;
 
@@ -296,5 +297,22 @@ fn signals_are_a_stream_and_a_listener_tells_its_reference() {
             assert_eq!((both, listener.has_ref()), (vec![Signal::USR1, Signal::USR2], false));
         };
         phaseloop::block_on(test).unwrap();
+    });
+}
+
+#[test]
+fn a_signal_does_not_wait_behind_a_flood_of_posts() {
+    in_own_process(|| {
+        static POSTS_RUN: AtomicUsize = AtomicUsize::new(0);
+        let log = Log::default();
+        let script = || {
+            let remote = phaseloop::remote();
+            (0..50_000).for_each(|_| remote.post(|| _ = POSTS_RUN.fetch_add(1, SeqCst)).unwrap());
+            let note = with!(log => move |_: &_| log.push(POSTS_RUN.load(SeqCst) < 5000));
+            signal::on(Signal::TERM, note).unwrap();
+            raise(Signal::TERM);
+        };
+        phaseloop::run(script).unwrap();
+        assert_eq!(log.take(), ["true"]);
     });
 }

@@ -147,19 +147,15 @@ impl Simulation {
 
     /// The positions of the held jobs that a real pool would be running now.
     fn running_jobs(&self) -> Vec<usize> {
-        let (mut in_queue, mut on_pool) = (HashMap::new(), 0);
-        let mut has_room = |job: &HeldJob| {
-            if let Some(queue) = &job.queue {
-                let count = in_queue.entry(Arc::as_ptr(queue)).or_insert(0);
-                *count += 1;
-                if *count > queue.concurrency() || queue.has_own_threads() {
-                    return *count <= queue.concurrency();
-                }
-            }
-            on_pool += 1;
-            on_pool <= self.pool_threads
+        let mut in_queue = HashMap::new();
+        let mut has_room = |queue: &Arc<JobQueue>| {
+            let count = in_queue.entry(Arc::as_ptr(queue)).or_insert(0);
+            *count += 1;
+            *count <= queue.concurrency()
         };
         let jobs = self.jobs.borrow();
-        (0..jobs.len()).filter(|&position| has_room(&jobs[position])).collect()
+        let may_run = |&at: &usize| jobs[at].queue.as_ref().is_none_or(&mut has_room);
+        // Queues with threads of their own count too: stored schedules number the options this way.
+        (0..jobs.len()).filter(may_run).take(self.pool_threads).collect()
     }
 }

@@ -4,7 +4,7 @@ use crate::observed_by;
 use crate::support::{ms, with};
 use phaseloop::browser::Element;
 use phaseloop::inspect::{Label, Recorder, Trace};
-use phaseloop::observe::{Event, Kind, Now, Observer};
+use phaseloop::observe::{Activity, Event, Kind, Now, Observer};
 use phaseloop::{Phase, Promise, next_tick, queue_microtask, spawn, time};
 use phaseloop::{set_immediate, set_interval, set_timeout};
 use serde_json::Value;
@@ -75,6 +75,16 @@ fn a_microtask_inside_a_users_click_is_caused_by_its_listener() {
     assert_eq!(Vec::from_iter(rows), expected);
     // An arrow leads to the click and to each microtask. The listeners are drawn inside the click.
     assert_eq!(trace.to_json().matches(r#""ph":"f""#).count(), 4);
+}
+
+#[test]
+fn an_activity_runs_under_its_label_inside_its_caller() {
+    let trace = record(Recorder::new(), |_| {
+        let request = Activity::new("GET /");
+        next_tick(move || request.run(|| ()));
+    });
+    let last = &trace.callbacks()[2];
+    assert_eq!((last.kind(), last.label(), last.cause()), (Kind::Activity, Some("GET /"), Some(1)));
 }
 
 #[test]

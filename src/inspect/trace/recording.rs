@@ -8,7 +8,7 @@ use super::{Callback, Cause, Label, Moment, Origin, Span, Step, Trace, Wait, Whe
 use crate::Phase;
 use crate::inspect::is_standing;
 use crate::inspect::work_map::WorkMap;
-use crate::observe::{Event, Kind, Now, Work};
+use crate::observe::{Activity, Event, Kind, Now, Work};
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
@@ -247,7 +247,10 @@ impl Recording {
     }
 
     fn create(&mut self, work: Work, origin: Origin) {
-        let label = self.next_label.take().unwrap_or_default();
+        let mut label = self.next_label.take().unwrap_or_default();
+        if work.kind() == Kind::Activity && label.text.is_none() {
+            label.text = Activity::current_label().as_deref().map(String::from);
+        }
         // A browser's display has a clock of its own. That ours is a timer would mislead a student.
         let is_display = origin.name == "next frame" && self.trace.is_of_script();
         let is_hidden = label.is_hidden || is_display;
@@ -256,8 +259,8 @@ impl Recording {
         let Some(origin) = origin.filter(|_| fits) else { return };
         let cause = self.cause(is_hidden);
         self.live.insert(work, Live { origin, is_hidden, cause, joined: None, wait: None });
-        // Timers and tasks report it when they begin to wait, and a script never waits.
-        if !matches!(work.kind(), Kind::Timer | Kind::Task | Kind::Script) {
+        // Timers and tasks report it when they begin to wait, and the other two never wait.
+        if !matches!(work.kind(), Kind::Timer | Kind::Task | Kind::Script | Kind::Activity) {
             self.join_queue(work, None);
         }
     }

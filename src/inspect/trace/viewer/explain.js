@@ -71,6 +71,7 @@ function explainStart(callback, number) {
   ));
   if (kind === 'script') return explainScript(callback, number);
   if (depth > 0 && !wait) return `It waits in no queue: ${shorten(parent?.origin.title ?? 'a callback')} calls it at once.`;
+  if (kind === 'activity') return 'It waits in none of these queues: code that the trace does not show, such as a task of tokio, runs it.';
   if (kind === 'task' && !wait) return 'A future is polled at once, up to its first await.';
   if (kind === 'tick') {
     const rank = microtasks ? ', and ticks go ahead of the microtasks that are waiting' : '';

@@ -68,7 +68,7 @@ function dateBySteps() {
     callback.cause = callback.causePoint === null ? null : stepAt(callback.causePoint);
     // Ticks and microtasks are explained by the callback that they follow.
     if (['tick', 'microtask', 'task'].includes(callback.origin.kind)) callback.follows = host;
-    else host = callback;
+    else if (callback.origin.kind !== 'activity') host = callback;
   }
 }
 
@@ -119,7 +119,7 @@ const waiting = (queue, step) => queue?.waits.filter((wait) => wait.from <= step
 /** A callback's row in the timeline, which is also the name of its colour. */
 function laneOf({ origin, depth, parent }) {
   if (origin.name === 'rendering') return 'rendering';
-  if (origin.kind === 'script' && depth > 0 && parent) return laneOf(parent);
+  if (['script', 'activity'].includes(origin.kind) && depth > 0 && parent) return laneOf(parent);
   const lane = queueOf(origin)?.lane ?? 'script';
   return isPage && !['ticks', 'microtasks', 'rendering'].includes(lane) ? 'task' : lane;
 }

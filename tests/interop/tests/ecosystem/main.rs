@@ -5,6 +5,7 @@ mod support;
 
 mod channels;
 mod libraries;
+mod threads;
 
 use futures::{SinkExt, StreamExt};
 use phaseloop::{Profile, spawn, time, yield_now};

@@ -35,7 +35,7 @@ pub(super) async fn serve(
     handler: Rc<impl Handler>,
 ) {
     let Entry { server, activity, .. } = &entry;
-    poll_fn(|cx| Poll::Ready(activity.set_task(cx.waker()))).await;
+    activity.set_task(&poll_fn(|cx| Poll::Ready(cx.waker().clone())).await);
     let closing = server.closing_notice.clone();
     let client = Arc::new(Client { address: peer, disconnected: Latch::default(), closing });
     let Some(opened) = open(&entry, &client, handshake).await else { return };

@@ -129,7 +129,7 @@ impl Reading {
         let reading = self.clone();
         let deliver = move || reading.deliver();
         // The queue keeps the context in which it is called.
-        context.run(|| core.scheduler.queue_message("Input::on_data", *site, deliver));
+        context.run(|| core.scheduler.queue_message("Input::on_data", site, deliver));
     }
 
     fn deliver(&self) {

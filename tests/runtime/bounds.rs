@@ -244,7 +244,7 @@ fn a_close_listener_that_comes_late_still_runs() {
         let (socket, log) = (Socket::connect("not an address"), Log::default());
         let (closed, resolver) = Promise::with_resolvers();
         socket.on_close(with!(socket, log => move |_| {
-            socket.on_close(move |error| resolver.resolve(log.push(error.is_some())));
+            socket.on_close(move |error| { log.push(error.is_some()); resolver.resolve(()); });
         }));
         closed.await.unwrap();
         socket.on_close(with!(log => move |error| log.push(error.is_some())));

@@ -100,10 +100,8 @@ pub fn replace_output(number: libc::c_int, with: impl AsFd) {
 
 pub fn evict_from_cache(file: &File) {
     // SAFETY: the call takes no pointer.
-    assert_eq!(
-        unsafe { libc::posix_fadvise(file.as_raw_fd(), 0, 0, libc::POSIX_FADV_DONTNEED) },
-        0
-    );
+    let status = unsafe { libc::posix_fadvise(file.as_raw_fd(), 0, 0, libc::POSIX_FADV_DONTNEED) };
+    assert_eq!(status, 0);
 }
 
 /// Swaps two names in one step.

@@ -1,8 +1,9 @@
 //! What keeps a loop from ending.
 
-use super::work_map::WorkMap;
-use super::{is_standing, kind_name};
-use crate::observe::{Event, Kind, Now, Observer, Work};
+use super::label_text::LabelText;
+use super::register::{Entry, Register, can_keep_alive};
+use super::terms::kind_name;
+use crate::observe::{Event, Kind, Now, Observer};
 use std::cell::RefCell;
 use std::fmt;
 use std::panic::Location;
@@ -24,7 +25,7 @@ use std::time::Duration;
 /// # Ok::<(), phaseloop::Error>(())
 /// ```
 #[derive(Clone, Default)]
-pub struct WhyAlive(Rc<RefCell<Register>>);
+pub struct WhyAlive(Rc<RefCell<Watch>>);
 
 /// Something that keeps a loop alive. It prints as one line.
 #[derive(Clone, Copy, Debug)]
@@ -38,23 +39,21 @@ pub struct Holder {
     pub location: &'static Location<'static>,
     /// How long before the loop's latest activity it was made.
     pub age: Duration,
+    label: LabelText,
 }
 
 #[derive(Default)]
-struct Register {
-    entries: WorkMap<Entry>,
-    made: u64,
+struct Watch {
+    register: Register,
+    /// When the loop last did something. Its clock can be read only during an event.
     now: Duration,
 }
 
-struct Entry {
-    name: &'static str,
-    location: &'static Location<'static>,
-    born: Duration,
-    number: u64,
-    referenced: bool,
-    /// False once its callback has begun, unless more callbacks are to come.
-    waiting: bool,
+impl Holder {
+    /// The [label](crate::observe::Activity) under which it was made, such as `GET /notes`.
+    pub fn label(&self) -> Option<&str> {
+        self.label.get()
+    }
 }
 
 impl WhyAlive {
@@ -66,55 +65,34 @@ impl WhyAlive {
     /// Each timer, socket, request, child, remote, hook, task and queued callback that keeps the loop
     /// alive, oldest first. A timer is left out while its own callback runs.
     pub fn holders(&self) -> Vec<Holder> {
-        let register = self.0.borrow();
-        let mut holding: Vec<_> =
-            register.entries.iter().filter(|(_, it)| it.referenced && it.waiting).collect();
-        holding.sort_by_key(|(_, entry)| entry.number);
-        let describe = |(work, &Entry { name, location, born, .. }): (&Work, &Entry)| Holder {
-            kind: work.kind(),
-            name,
-            location,
-            age: register.now.saturating_sub(born),
+        let Watch { register, now } = &*self.0.borrow();
+        let mut holding = Vec::from_iter(register.entries().filter(|entry| entry.keeps_alive()));
+        holding.sort_by_key(|entry| entry.number);
+        let describe = |Entry { origin, born, .. }: &Entry| Holder {
+            kind: origin.kind,
+            name: origin.name,
+            location: origin.location,
+            age: now.saturating_sub(*born),
+            label: LabelText::new(origin.label.as_deref()),
         };
         holding.into_iter().map(describe).collect()
     }
 }
 
-fn can_hold(work: Work) -> bool {
-    !matches!(work.kind(), Kind::Script | Kind::Tick | Kind::Microtask)
-}
-
 impl Observer for WhyAlive {
     fn observe(&self, event: Event, now: Now<'_>) {
-        let register = &mut *self.0.borrow_mut();
+        let watch = &mut *self.0.borrow_mut();
         match event {
-            Event::Created { work, name, location } if can_hold(work) => {
-                let (born, number) = (now.elapsed(), register.made);
-                (register.now, register.made) = (born, number + 1);
-                let referenced = work.kind() != Kind::Task;
-                let entry = Entry { name, location, born, number, referenced, waiting: true };
-                register.entries.insert(work, entry);
-            }
-            Event::Armed { work, .. } => register.update(work, |entry| entry.waiting = true),
-            Event::CallbackBegan(work) if can_hold(work) => {
-                register.now = now.elapsed();
-                register.update(work, |entry| {
-                    entry.waiting = is_standing(work) || work.kind() == Kind::Task
+            Event::Created { work, .. } | Event::CallbackBegan(work) | Event::Released(work)
+                if !can_keep_alive(work) => {}
+            Event::Returned => watch.now = now.elapsed(),
+            _ => {
+                watch.register.hear(event, || {
+                    watch.now = now.elapsed();
+                    watch.now
                 });
             }
-            Event::Referenced { work, referenced } => {
-                register.update(work, |entry| entry.referenced = referenced);
-            }
-            Event::Released(work) if can_hold(work) => drop(register.entries.remove(&work)),
-            Event::Returned => register.now = now.elapsed(),
-            _ => {}
         }
-    }
-}
-
-impl Register {
-    fn update(&mut self, work: Work, change: impl FnOnce(&mut Entry)) {
-        self.entries.get_mut(&work).map(change);
     }
 }
 
@@ -138,6 +116,6 @@ impl fmt::Display for WhyAlive {
 impl fmt::Display for Holder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (kind, age) = (kind_name(self.kind), self.age.as_secs_f64());
-        write!(f, "{} at {} ({kind}, {age:.3} s old)", self.name, self.location)
+        write!(f, "{} at {}{} ({kind}, {age:.3} s old)", self.name, self.location, self.label)
     }
 }

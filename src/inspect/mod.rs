@@ -11,38 +11,40 @@
 //! The first four are [observers](crate::observe::Observer): give one to
 //! [`Builder::observer`](crate::Builder::observer). [`SlowCallbacks`] calls you; of the others, keep
 //! a clone to ask. Each serves one loop.
+//!
+//! With the feature `http` too, a `Monitor` answers the first four questions about a running server,
+//! from a thread of its own, and also while the loop is stuck.
 
-mod alive;
+// A file imports only from the groups above its own.
 mod distribution;
+mod label_text;
+mod origin;
+mod terms;
+mod work_map;
+
+mod call_stack;
+mod register;
+mod snapshot;
+
+mod meter;
+
+// The tools.
+mod alive;
 mod explore;
 mod metrics;
 mod slow;
-mod snapshot;
 mod trace;
-mod work_map;
+
+#[cfg(feature = "http")]
+mod monitor;
 
 pub use alive::{Holder, WhyAlive};
 pub use distribution::Distribution;
 pub use explore::{Exploration, Explorer, Gap, ParseScheduleError, Schedule};
 pub use metrics::Metrics;
+#[cfg(feature = "http")]
+pub use monitor::{Monitor, MonitorBuilder, Stall};
 pub use slow::{SlowCallback, SlowCallbacks};
 pub use snapshot::{PhaseMetrics, Snapshot};
+use terms::{is_standing, kind_name, millis};
 pub use trace::{Callback, Label, Recorder, Trace};
-
-use crate::observe::{Kind, Work};
-use std::time::Duration;
-
-/// Whether work keeps its place when its callback runs, to run again.
-fn is_standing(work: Work) -> bool {
-    matches!(work.kind(), Kind::Descriptor | Kind::Idle | Kind::Prepare | Kind::Check)
-}
-
-/// The name of a kind, in every report.
-fn kind_name(kind: Kind) -> String {
-    format!("{kind:?}").to_lowercase()
-}
-
-/// Every report gives its times in these.
-fn millis(time: Duration) -> f64 {
-    time.as_nanos() as f64 / 1e6
-}

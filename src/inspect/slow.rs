@@ -1,9 +1,12 @@
 //! Catching the callback that blocks the loop.
 
-use super::millis;
-use super::work_map::WorkMap;
+use super::call_stack::CallStack;
+use super::label_text::LabelText;
+use super::origin::Origin;
+use super::terms::millis;
+use super::work_map::{Forget, WorkMap};
 use crate::Phase;
-use crate::observe::{Event, Kind, Now, Observer, Work};
+use crate::observe::{Event, Kind, Now, Observer};
 use std::cell::RefCell;
 use std::fmt;
 use std::panic::Location;
@@ -42,22 +45,31 @@ pub struct SlowCallback {
     pub name: &'static str,
     /// Where that call stands.
     pub location: &'static Location<'static>,
+    label: LabelText,
 }
 
-type Call = (&'static str, &'static Location<'static>);
+impl SlowCallback {
+    /// The [label](crate::observe::Activity) of its work, such as `GET /notes`.
+    pub fn label(&self) -> Option<&str> {
+        self.label.get()
+    }
+}
 
 struct Watch {
     phase: Phase,
-    calls: WorkMap<Call>,
-    /// The callbacks under way, outermost first, each with the time that it counts from.
-    running: Vec<(Option<Call>, Duration)>,
+    origins: WorkMap<Origin>,
+    stack: CallStack,
 }
 
 impl SlowCallbacks {
     /// Has `report` called for each slow callback. Like any observer, it should neither schedule
     /// work nor panic.
     pub fn new(threshold: Duration, report: impl Fn(SlowCallback) + 'static) -> Self {
-        let watch = Watch { phase: Phase::Script, calls: WorkMap::default(), running: Vec::new() };
+        let watch = Watch {
+            phase: Phase::Script,
+            origins: WorkMap::default(),
+            stack: CallStack::default(),
+        };
         SlowCallbacks { threshold, report: Box::new(report), watch: RefCell::new(watch) }
     }
 }
@@ -68,31 +80,23 @@ impl Observer for SlowCallbacks {
         match event {
             Event::PhaseBegan(phase) => watch.phase = phase,
             Event::Created { work, name, location } => {
-                watch.calls.insert(work, (name, location));
+                watch.origins.insert(work, Origin::new(work, name, location));
             }
-            Event::Released(work) => drop(watch.calls.remove(&work)),
+            Event::Released(work) => watch.origins.forget(work),
             Event::CallbackBegan(work) => {
-                let call = watch.calls.get(&work).copied();
-                watch.running.push((call, now.elapsed()));
+                let origin = watch.origins.get(&work).cloned();
+                watch.stack.begin(work, origin, now.elapsed());
             }
-            Event::CallbackEnded(work) => {
-                let slow = watch.end_callback(work, now.elapsed(), self.threshold);
+            Event::CallbackEnded(_) => {
+                let (slow, phase) = (watch.stack.end(now.elapsed(), self.threshold), watch.phase);
                 drop(watch);
-                slow.into_iter().for_each(&self.report);
+                if let Some((Origin { kind, name, location, label }, took)) = slow {
+                    let label = LabelText::new(label.as_deref());
+                    (self.report)(SlowCallback { took, phase, kind, name, location, label });
+                }
             }
             _ => {}
         }
-    }
-}
-
-impl Watch {
-    fn end_callback(&mut self, work: Work, now: Duration, limit: Duration) -> Option<SlowCallback> {
-        let (call, began) = self.running.pop()?;
-        let (name, location) = call?;
-        let took = Some(now - began).filter(|&took| took > limit)?;
-        // The callbacks around it are not blamed for the same time again.
-        self.running.iter_mut().for_each(|(_, began)| *began += took);
-        Some(SlowCallback { took, phase: self.phase, kind: work.kind(), name, location })
     }
 }
 
@@ -104,8 +108,8 @@ impl fmt::Debug for SlowCallbacks {
 
 impl fmt::Display for SlowCallback {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let SlowCallback { took, phase, name, location, .. } = self;
+        let SlowCallback { took, phase, name, location, label, .. } = self;
         let took = millis(*took);
-        write!(f, "{name} at {location} held the loop for {took:.1} ms in the {phase} phase")
+        write!(f, "{name} at {location}{label} held the loop for {took:.1} ms in the {phase} phase")
     }
 }

@@ -1,12 +1,13 @@
 //! The metrics at one moment, and their table.
 
-use super::{Distribution, millis};
+use super::distribution::Distribution;
+use super::terms::millis;
 use crate::Phase;
 use std::fmt;
 use std::time::Duration;
 
 /// Indexed by `phase as usize`.
-const PHASES: [Phase; 9] = [
+pub(super) const PHASES: [Phase; 9] = [
     Phase::Script,
     Phase::Timers,
     Phase::Pending,

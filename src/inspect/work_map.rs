@@ -4,9 +4,28 @@ use crate::observe::Work;
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 
-/// The loop makes the keys, so the default hasher's defence would be time spent for nothing.
+/// A map keeps room for this many entries, so that everyday work does not allocate it anew.
+const KEPT_CAPACITY: usize = 1024;
+
+/// The loop makes the keys, so no client can pick some that collide, and a cheap hash will do.
 pub(super) type WorkMap<T> = HashMap<Work, T, BuildHasherDefault<Fibonacci>>;
 
+pub(super) trait Forget {
+    /// Removes an entry. After a burst of work, it also gives the spare room back.
+    fn forget(&mut self, work: Work);
+}
+
+impl<T> Forget for WorkMap<T> {
+    #[inline]
+    fn forget(&mut self, work: Work) {
+        self.remove(&work);
+        if self.capacity() > 4 * KEPT_CAPACITY && self.len() < self.capacity() / 8 {
+            self.shrink_to(KEPT_CAPACITY.max(2 * self.len()));
+        }
+    }
+}
+
+/// Multiplies by 2⁶⁴ over the golden ratio, which spreads consecutive numbers evenly.
 #[derive(Default)]
 pub(super) struct Fibonacci(u64);
 

@@ -1,6 +1,9 @@
 //! The observer's hooks, and the tools of the feature `inspect`.
 #![cfg(feature = "inspect")]
 
+#[cfg(feature = "http")]
+#[path = "../http/client.rs"]
+mod client;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -8,7 +11,10 @@ mod alive;
 mod examples;
 mod explore;
 mod hooks;
+mod labels;
 mod metrics;
+#[cfg(feature = "http")]
+mod monitor;
 mod puzzles;
 mod slow;
 mod trace;

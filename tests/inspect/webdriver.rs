@@ -66,6 +66,18 @@ impl Browser {
         self.post("/url", json!({"url": url}));
     }
 
+    /// Waits for a second tab, and goes on in it.
+    pub fn switch_to_new_tab(&self) {
+        let get = |path| self.request("GET", path, "").unwrap()["value"].take();
+        let (current, mut other) = (get("/window"), None);
+        crate::support::wait_until("a tab opens", || {
+            let tabs = get("/window/handles");
+            other = tabs.as_array().unwrap().iter().find(|tab| **tab != current).cloned();
+            other.is_some()
+        });
+        self.post("/window", json!({"handle": other}));
+    }
+
     /// Calls Chromium's DevTools protocol.
     pub fn devtools(&self, method: &str, params: Value) {
         self.post("/goog/cdp/execute", json!({"cmd": method, "params": params}));

@@ -1,0 +1,190 @@
+//! Turning a loop's events into counts and times, for `Metrics` and for the monitor.
+//!
+//! Reading the clock costs more than an empty phase does. So the meter reads it only where work may
+//! have been done, and charges all the time since the last reading to the phase that ends there.
+
+use super::snapshot::Snapshot;
+use super::work_map::{Forget, WorkMap};
+use crate::Phase;
+use crate::observe::{Event, Kind, Now, Work};
+use std::time::Duration;
+
+pub(super) struct Meter {
+    counts: Snapshot,
+    /// `None` while the loop is not running.
+    phase: Option<Phase>,
+    is_asleep: bool,
+    /// Whether a callback has begun since `settled`.
+    has_worked: bool,
+    /// All time up to here has been charged to a phase, or to sleep.
+    settled: Duration,
+    /// How long the turn under way has been awake, as of `settled`.
+    turn_time: Option<Duration>,
+    deadlines: WorkMap<Duration>,
+    queued_jobs: WorkMap<()>,
+}
+
+impl Meter {
+    pub fn new() -> Self {
+        Meter {
+            counts: Snapshot::new(),
+            phase: None,
+            is_asleep: false,
+            has_worked: false,
+            settled: Duration::ZERO,
+            turn_time: None,
+            deadlines: WorkMap::default(),
+            queued_jobs: WorkMap::default(),
+        }
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot { pool_queue: self.queued_jobs.len(), ..self.counts.clone() }
+    }
+
+    pub fn reset(&mut self) {
+        self.counts = Snapshot { pool_queue_peak: self.queued_jobs.len(), ..Snapshot::new() };
+    }
+
+    /// Phases are timed by `clock`, and the lateness of timers by `now`.
+    #[inline]
+    pub fn hear(&mut self, event: Event, now: Now<'_>, clock: impl FnOnce() -> Duration) {
+        match event {
+            // An activity is a part of the callback that runs it.
+            Event::CallbackBegan(work) if work.kind() != Kind::Activity => {
+                self.has_worked = true;
+                if let Some(phase) = self.phase {
+                    self.counts.phases[phase as usize].callbacks += 1;
+                }
+                if work.kind() == Kind::Timer {
+                    self.fire_timer(work, now);
+                }
+            }
+            Event::Created { work, .. } if work.kind() == Kind::Job => self.queue_job(work),
+            Event::Released(work) if matches!(work.kind(), Kind::Timer | Kind::Job) => {
+                self.release(work);
+            }
+            Event::Created { .. }
+            | Event::Woken(_)
+            | Event::CallbackBegan(_)
+            | Event::CallbackEnded(_)
+            | Event::Released(_) => {}
+            _ => self.hear_rarer(event, clock),
+        }
+    }
+}
+
+/// What the monitor needs to see a loop in the middle of a phase.
+#[cfg(feature = "http")]
+impl Meter {
+    /// Also counts the phase or the sleep that is under way, which may never end.
+    pub fn snapshot_at(&self, now: Duration) -> Snapshot {
+        let (mut snapshot, unsettled) = (self.snapshot(), now.saturating_sub(self.settled));
+        match self.phase {
+            Some(_) if self.is_asleep => snapshot.asleep += unsettled,
+            // A phase that has done no work yet may pass its time on, and a count must never fall.
+            Some(phase) if self.keeps_its_time() => {
+                snapshot.phases[phase as usize].time += unsettled
+            }
+            _ => {}
+        }
+        snapshot
+    }
+
+    /// `None` while the loop is not running.
+    pub fn phase(&self) -> Option<Phase> {
+        self.phase
+    }
+
+    pub fn last_reading(&self) -> Duration {
+        self.settled
+    }
+}
+
+/// Kept out of line, so that the events of a plain callback cost a few instructions each.
+impl Meter {
+    #[inline(never)]
+    fn hear_rarer(&mut self, event: Event, clock: impl FnOnce() -> Duration) {
+        match event {
+            Event::PhaseBegan(phase) => {
+                self.end_phase(clock);
+                self.phase = Some(phase);
+            }
+            Event::TurnBegan => {
+                self.end_phase(clock);
+                self.end_turn();
+                self.counts.turns += 1;
+                self.turn_time = Some(Duration::ZERO);
+            }
+            Event::Returned => {
+                self.settle(clock());
+                self.end_turn();
+                self.phase = None;
+            }
+            Event::Sleeping => {
+                self.settle(clock());
+                self.is_asleep = true;
+            }
+            Event::Woke => {
+                let slept = self.take_time(clock());
+                self.counts.asleep += slept;
+                self.is_asleep = false;
+            }
+            Event::Armed { work, due } => drop(self.deadlines.insert(work, due)),
+            Event::JobBegan { work, waited } => {
+                self.queued_jobs.forget(work);
+                self.counts.pool_wait.record(waited);
+            }
+            _ => {}
+        }
+    }
+
+    #[inline(never)]
+    fn fire_timer(&mut self, timer: Work, now: Now<'_>) {
+        if let Some(&due) = self.deadlines.get(&timer) {
+            self.counts.timer_lateness.record(now.elapsed().saturating_sub(due));
+        }
+    }
+
+    #[inline(never)]
+    fn queue_job(&mut self, job: Work) {
+        self.queued_jobs.insert(job, ());
+        self.counts.pool_queue_peak = self.counts.pool_queue_peak.max(self.queued_jobs.len());
+    }
+
+    #[inline(never)]
+    fn release(&mut self, work: Work) {
+        self.deadlines.forget(work);
+        self.queued_jobs.forget(work);
+    }
+
+    fn end_phase(&mut self, clock: impl FnOnce() -> Duration) {
+        if self.keeps_its_time() {
+            self.settle(clock());
+        }
+    }
+
+    /// An empty phase passes its time on to the next. Poll is never empty, because it asks the system.
+    fn keeps_its_time(&self) -> bool {
+        self.has_worked || matches!(self.phase, None | Some(Phase::Poll))
+    }
+
+    fn end_turn(&mut self) {
+        if let Some(awake) = self.turn_time.take() {
+            self.counts.loop_delay.record(awake);
+        }
+    }
+
+    fn settle(&mut self, now: Duration) {
+        let time = self.take_time(now);
+        let Some(phase) = self.phase else { return };
+        self.counts.phases[phase as usize].time += time;
+        self.turn_time = self.turn_time.map(|awake| awake + time);
+    }
+
+    fn take_time(&mut self, now: Duration) -> Duration {
+        let before = std::mem::replace(&mut self.settled, now);
+        self.has_worked = false;
+        now.saturating_sub(before)
+    }
+}

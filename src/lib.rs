@@ -28,6 +28,8 @@
 //! with [`run`] for callbacks, [`block_on`] for a future, or [`Runtime::builder`] to choose settings.
 //! Callbacks and futures need not be `Send`, and any call is legal inside any callback or `Drop`.
 #![deny(missing_docs, missing_debug_implementations)]
+// Marks each item with the system or the feature that it needs.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 // A module imports only from the groups above its own.
 mod error;

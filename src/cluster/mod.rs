@@ -1,7 +1,7 @@
 //! One loop per core, all on one port.
 //!
-//! Each worker is a thread with a loop and a listener of its own, and the kernel deals out the
-//! connections (`SO_REUSEPORT`). Linux spreads them evenly; macOS gives them all to one listener.
+//! Each worker is a thread with a loop of its own. On Linux each has a listener too, and the kernel
+//! deals out the connections (`SO_REUSEPORT`). On macOS and Windows they all accept from one.
 //!
 //! ```
 //! use phaseloop::cluster::{Cluster, Worker};
@@ -23,6 +23,7 @@
 //! ```
 
 mod latch;
+#[cfg_attr(not(target_os = "linux"), path = "shared_listener.rs")]
 mod port;
 mod worker;
 
@@ -119,8 +120,8 @@ impl Builder {
         Builder { workers, ..self }
     }
 
-    /// The listeners' options, to which `reuse_port` is added. If it is set already, the cluster may
-    /// share its port with another, as the new server of a restart does with the old.
+    /// The listeners' options. With `reuse_port`, the cluster may share its port with another, as
+    /// the new server of a restart does with the old.
     pub fn options(self, options: net::Options) -> Self {
         Builder { options, ..self }
     }

@@ -1,4 +1,4 @@
-//! Several listeners on one port.
+//! Several listeners on one port. Linux deals the connections out evenly among them.
 
 use crate::net::{Options, TcpListener};
 use socket2::{Domain, Socket, Type};

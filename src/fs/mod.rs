@@ -1,7 +1,7 @@
 //! Files, on the thread pool.
 //!
 //! A call starts its work at once and returns a [`Request`](crate::Request), which gives the
-//! result by callback, by promise or by `await`. On Linux, `watch` and `changes` report changes.
+//! result by callback, by promise or by `await`. [`watch()`] and [`changes`] report changes.
 //!
 //! ```
 //! use phaseloop::fs;
@@ -30,7 +30,6 @@ mod file_io;
 mod open;
 mod paths;
 pub(crate) mod stream;
-#[cfg(target_os = "linux")]
 mod watch;
 
 pub use contents::{append, read, read_to_string, write};
@@ -39,5 +38,4 @@ pub use paths::{DirEntry, create_dir, create_dir_all, read_dir, remove_dir, remo
 pub use paths::{canonicalize, hard_link, read_link, symlink};
 pub use paths::{copy, remove_file, rename};
 pub use paths::{exists, metadata, set_permissions, symlink_metadata};
-#[cfg(target_os = "linux")]
 pub use watch::{Change, ChangeKind, Changes, Depth, Watch, changes, watch};

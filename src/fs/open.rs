@@ -38,9 +38,9 @@ pub(super) enum Access {
 }
 
 impl OpenFile {
-    pub fn new(mut file: File, path: Option<PathBuf>) -> Self {
-        let has_position = file.stream_position().is_ok();
-        let is_regular = file.metadata().is_ok_and(|it| it.is_file());
+    pub fn new(file: File, path: Option<PathBuf>) -> Self {
+        let has_position = sys::fs::has_position(&file);
+        let is_regular = sys::fs::is_regular(&file);
         let may_read_cached = is_regular && has_position && sys::fs::may_read_cached(&file);
         let queue = if is_regular {
             JobQueue::for_file(Threads::Shared, || true)

@@ -9,7 +9,7 @@ use super::socket::Listener;
 use super::transport::Layered;
 use crate::Reason;
 use crate::io::{AsyncRead, AsyncWrite};
-use crate::net::{TcpListener, TcpStream, UnixListener};
+use crate::net::{TcpListener, TcpStream};
 use std::io;
 use std::net::ToSocketAddrs;
 use std::rc::Rc;
@@ -147,10 +147,11 @@ impl Builder {
     /// Server::builder().serve_unix(listener, async |_| Ok(Response::new("Hello!".into())))?;
     /// # Ok(()) }).unwrap();
     /// ```
+    #[cfg(unix)]
     #[track_caller]
     pub fn serve_unix(
         self,
-        listener: UnixListener,
+        listener: crate::net::UnixListener,
         handler: impl AsyncFn(Request) -> Result<Response, Reason> + 'static,
     ) -> io::Result<Server> {
         Server::start(Listener::Unix(listener), self.limits, None, handler)

@@ -13,6 +13,7 @@ pub(super) const NO_ADDRESS: SocketAddr =
 
 pub(super) enum Listener {
     Tcp(TcpListener),
+    #[cfg_attr(not(unix), expect(dead_code))]
     Unix(UnixListener),
 }
 
@@ -43,10 +44,11 @@ impl Listener {
 
     /// Takes one connection from the backlog now, whatever the loop has seen of it. It needs no loop.
     pub fn accept_now(&self) -> io::Result<Backlogged> {
-        let (socket, peer) = match self {
-            Listener::Tcp(listener) => SockRef::from(listener).accept()?,
-            Listener::Unix(listener) => SockRef::from(listener).accept()?,
+        let listener = match self {
+            Listener::Tcp(listener) => SockRef::from(listener),
+            Listener::Unix(listener) => SockRef::from(listener),
         };
+        let (socket, peer) = crate::sys::net::accept(&listener)?;
         Ok(Backlogged { socket, peer: peer.as_socket() })
     }
 }

@@ -4,12 +4,11 @@ use super::wait::Wait;
 use crate::containers::Key;
 use crate::runtime::reactor::Condition;
 use crate::runtime::{CallSite, Direction, LoopId, Registration, current};
-use crate::sys::poll::{AsFd, BorrowedFd, Descriptor, probe, set_nonblocking};
+use crate::sys::poll::{self, AsFd, BorrowedFd, Descriptor};
 use futures_io::{AsyncRead, AsyncWrite};
 use std::fmt;
 use std::future::poll_fn;
 use std::io::{self, Read, Write};
-use std::panic::Location;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -21,6 +20,7 @@ use std::task::{Context, Poll, Waker};
 /// in a turn, and then waits for the next.
 ///
 /// ```
+/// # #[cfg(unix)] {
 /// use phaseloop::io::Async;
 /// use std::io::{Read, Write};
 ///
@@ -30,6 +30,7 @@ use std::task::{Context, Poll, Waker};
 /// let mut bytes = [0; 8];
 /// let count = phaseloop::block_on(reader.read_with(|mut pipe| pipe.read(&mut bytes)))??;
 /// assert_eq!(&bytes[..count], b"hi");
+/// # }
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
@@ -51,10 +52,11 @@ type Home = Option<(LoopId, Key)>;
 
 impl<T: AsFd> Async<T> {
     /// Takes `io`, and puts its descriptor in non-blocking mode.
+    #[cfg(unix)]
     #[track_caller]
     pub fn new(io: T) -> io::Result<Self> {
-        set_nonblocking(&io)?;
-        Self::named("Async::new", Location::caller(), io)
+        poll::adopt(&io)?;
+        Self::named("Async::new", std::panic::Location::caller(), io)
     }
 
     /// Leaves the descriptor's mode alone. `name` and `site` are for observers.
@@ -101,12 +103,12 @@ impl<T: AsFd> Async<T> {
 
     /// Waits until a read would not block.
     pub async fn readable(&self) -> io::Result<()> {
-        self.read_with(|io| probe(io, Direction::Read)).await
+        self.read_with(|io| poll::probe(io, Direction::Read)).await
     }
 
     /// Waits until a write would not block.
     pub async fn writable(&self) -> io::Result<()> {
-        self.write_with(|io| probe(io, Direction::Write)).await
+        self.write_with(|io| poll::probe(io, Direction::Write)).await
     }
 
     /// Calls `read` each time that the descriptor is readable, until it does not say `WouldBlock`.
@@ -222,7 +224,7 @@ impl<T: AsFd> Async<T> {
     fn leave(&mut self) {
         let home = self.home().take();
         if let Some((loop_id, key)) = home {
-            loop_id.deregister(Descriptor::of(self));
+            loop_id.deregister(key, &Descriptor::of(self));
             current::run_on(loop_id, move |core| {
                 Registration::from_key(&core.reactor, key).release()
             });

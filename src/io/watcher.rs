@@ -2,7 +2,7 @@
 
 use crate::error::opaque_debug;
 use crate::runtime::{Direction, Registration, current};
-use crate::sys::poll::{AsFd, probe, set_nonblocking};
+use crate::sys::poll::{AsFd, adopt, probe};
 use std::cell::{Cell, RefCell};
 use std::io;
 use std::panic::Location;
@@ -76,7 +76,7 @@ impl Watcher {
         interest: Interest,
         on_ready: impl FnMut(&Watcher, &T, Interest) + 'static,
     ) -> io::Result<Self> {
-        set_nonblocking(&io)?;
+        adopt(&io)?;
         let registration =
             Registration::new(&current::get().reactor, "Watcher::new", Location::caller(), &io)?;
         let watcher = Watcher { registration, interest: Rc::new(Cell::new(interest)) };

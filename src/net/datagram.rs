@@ -6,7 +6,7 @@ use crate::containers::Trim;
 use crate::context::{self, Snapshot};
 use crate::error::opaque_debug;
 use crate::runtime::{CallSite, Direction, Flow, Handler, Registration, current};
-use crate::sys::net::cancelled;
+use crate::sys::{cancelled, net::receive_from};
 use socket2::Type;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -237,7 +237,7 @@ impl DatagramSocket {
         loop {
             let attempt = match &*self.0.socket.borrow() {
                 Some(socket) => {
-                    self.0.registration.attempt(Direction::Read, || socket.recv_from(buffer))
+                    self.0.registration.attempt(Direction::Read, || receive_from(socket, buffer))
                 }
                 None => Poll::Pending,
             };

@@ -2,7 +2,8 @@
 
 use super::connect::Connected;
 use super::listening::{Listening, back_off};
-use super::{Options, Raw, TcpStream, UnixStream, internet, nonblocking};
+use super::stream::UnixStream;
+use super::{Options, Raw, TcpStream, internet, nonblocking};
 use crate::io::{Async, Wait};
 use crate::runtime::Direction;
 use crate::sys::net::is_shortage;
@@ -142,6 +143,13 @@ macro_rules! listener {
             #[track_caller]
             fn watch(listening: Listening) -> io::Result<Self> {
                 Async::named(stringify!($name), Location::caller(), listening).map($name)
+            }
+        }
+
+        #[cfg(windows)]
+        impl std::os::windows::io::AsSocket for $name {
+            fn as_socket(&self) -> std::os::windows::io::BorrowedSocket<'_> {
+                self.0.get_ref().socket.as_socket()
             }
         }
 

@@ -3,7 +3,7 @@
 use super::{Options, Raw, nonblocking, open};
 use crate::error::Context;
 use crate::runtime::{CallSite, Direction, Registration, current};
-use crate::sys::net::{file_id, is_abstract, is_the_clients_fault};
+use crate::sys::net::{accept, file_id, is_abstract, is_the_clients_fault};
 use crate::sys::poll::{AsFd, BorrowedFd};
 use socket2::{Domain, SockAddr, Type};
 use std::io;
@@ -62,7 +62,7 @@ impl Listening {
     }
 
     pub fn accept(&self) -> io::Result<(Raw, SockAddr)> {
-        match self.socket.accept() {
+        match accept(&self.socket) {
             Ok((socket, peer)) => Ok((nonblocking(socket)?, peer)),
             // That client gave up in the backlog. Have the caller try the next.
             Err(error) if is_the_clients_fault(&error, &self.socket) => {

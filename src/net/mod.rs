@@ -10,6 +10,7 @@
 //! and `Sync`, and belong to a loop as [`Async`](crate::io::Async) does.
 //!
 //! Listening resolves a host name on the spot, as `std` does. Connecting resolves it on the pool.
+#![cfg_attr(not(unix), allow(dead_code, reason = "Unix sockets are not offered there"))]
 
 mod address;
 mod callbacks;
@@ -26,12 +27,19 @@ mod udp;
 
 pub use address::ToAddress;
 pub use datagram::DatagramSocket;
-pub use listener::{TcpListener, UnixListener};
+pub use listener::TcpListener;
 pub use options::Options;
 pub use server::Server;
 pub use socket::Socket;
-pub use stream::{TcpStream, UnixStream};
+pub use stream::TcpStream;
 pub use udp::UdpSocket;
+
+#[cfg(unix)]
+pub use {listener::UnixListener, stream::UnixStream};
+// Elsewhere they are not offered. They are still built, so that the code they share needs no `cfg`.
+#[cfg(not(unix))]
+#[cfg_attr(not(feature = "http"), expect(unused_imports))]
+pub(crate) use {listener::UnixListener, stream::UnixStream};
 
 use socket2::{Domain, SockAddr, Type};
 use std::io;
@@ -46,7 +54,7 @@ fn open(domain: Domain, kind: Type) -> io::Result<Raw> {
 
 fn nonblocking(socket: impl Into<Raw>) -> io::Result<Raw> {
     let socket = socket.into();
-    crate::sys::poll::set_nonblocking(&socket)?;
+    socket.set_nonblocking(true)?;
     Ok(socket)
 }
 

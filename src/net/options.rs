@@ -2,7 +2,7 @@
 
 use super::{Raw, open};
 use crate::error::Context;
-use crate::sys::net::MAX_KEEPALIVE;
+use crate::sys::net::{MAX_KEEPALIVE, allow_rebinding, allow_sharing};
 use socket2::{Domain, TcpKeepalive, Type};
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -46,6 +46,7 @@ impl Options {
     }
 
     /// Lets several sockets bind one port (`SO_REUSEPORT`). Linux shares the traffic among them.
+    /// Windows has no such thing, so binding is `Unsupported` there.
     pub fn reuse_port(self, reuse_port: bool) -> Self {
         Options { reuse_port, ..self }
     }
@@ -68,7 +69,7 @@ impl Options {
     pub(super) fn open(&self, address: SocketAddr, kind: Type) -> io::Result<Raw> {
         let socket = open(Domain::for_address(address), kind)?;
         if self.reuse_port {
-            socket.set_reuse_port(true)?;
+            allow_sharing(&socket)?;
         }
         if kind == Type::STREAM {
             self.apply_to_tcp(&socket)?;
@@ -88,8 +89,7 @@ impl Options {
         let bind = |address: SocketAddr| {
             let socket = self.open(address, kind)?;
             if kind == Type::STREAM {
-                // A restarted server need not wait for its old connections to time out.
-                socket.set_reuse_address(true)?;
+                allow_rebinding(&socket)?;
             }
             socket.bind(&address.into())?;
             if kind == Type::STREAM {

@@ -11,7 +11,6 @@ use std::cell::RefCell;
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::panic::Location;
-use std::path::Path;
 use std::rc::Rc;
 use std::task::Poll;
 
@@ -71,9 +70,10 @@ impl Server {
 
     /// Listens on a Unix socket at `path`, which must not exist. Closing removes the file, unless
     /// another has taken its place.
+    #[cfg(unix)]
     #[track_caller]
     pub fn listen_unix(
-        path: impl AsRef<Path>,
+        path: impl AsRef<std::path::Path>,
         on_connection: impl FnMut(Socket) + 'static,
     ) -> io::Result<Self> {
         Self::start(Listening::unix(path.as_ref())?, Box::new(on_connection))
@@ -118,7 +118,7 @@ impl Server {
     #[track_caller]
     fn start(listening: Listening, on_connection: Box<dyn FnMut(Socket)>) -> io::Result<Self> {
         let (core, site) = (current::get(), Location::caller());
-        let is_tcp = !listening.socket.local_addr()?.is_unix();
+        let is_tcp = listening.socket.local_addr()?.as_socket().is_some();
         let acceptor = Rc::new(Acceptor {
             registration: Registration::new(&core.reactor, "Server::listen", site, &listening)?,
             origin: Origin::new(core, site, is_tcp),

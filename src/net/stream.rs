@@ -95,7 +95,7 @@ impl UnixStream {
     /// Two streams that are connected to each other.
     #[track_caller]
     pub fn pair() -> io::Result<(Self, Self)> {
-        let (one, other) = crate::sys::net::UnixStream::pair()?;
+        let (one, other) = sys::stream_pair()?;
         Ok((Self::from_std(one)?, Self::from_std(other)?))
     }
 }
@@ -162,7 +162,7 @@ macro_rules! stream {
             /// When this shrinks, the peer is reading. It asks the kernel each time.
             ///
             /// For TCP it counts unacknowledged bytes, and the end of the stream as one more. For a Unix
-            /// socket it includes the kernel's overhead.
+            /// socket it includes the kernel's overhead. On Windows it is `Unsupported`.
             pub fn send_queue_size(&self) -> io::Result<usize> {
                 sys::send_queue_size(self.raw())
             }
@@ -263,6 +263,13 @@ macro_rules! stream {
             }
         }
 
+        #[cfg(windows)]
+        impl std::os::windows::io::AsSocket for $name {
+            fn as_socket(&self) -> std::os::windows::io::BorrowedSocket<'_> {
+                self.raw().as_socket()
+            }
+        }
+
         impl AsFd for $name {
             fn as_fd(&self) -> BorrowedFd<'_> {
                 self.0.socket.as_fd()
@@ -299,7 +306,7 @@ macro_rules! io_traits {
                 buf: &mut tokio::io::ReadBuf<'_>,
             ) -> Poll<io::Result<()>> {
                 let room = buf.remaining();
-                let read = |socket: &Raw| sys::receive(socket, buf);
+                let read = |socket: &Raw| crate::sys::receive(socket, buf);
                 self.poll_recv_with(cx, &mut Wait::Anonymous, room, read).map_ok(drop)
             }
         }

@@ -2,6 +2,7 @@
 
 use super::{Options, nonblocking};
 use crate::io::Async;
+use crate::sys::net::receive_from;
 use crate::sys::poll::{AsFd, BorrowedFd};
 use socket2::Type;
 use std::io;
@@ -73,12 +74,12 @@ impl UdpSocket {
 
     /// Like [`recv_from`](UdpSocket::recv_from), for a connected socket, whose sender is known.
     pub async fn recv(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read_with(|socket| socket.recv(buffer)).await
+        self.0.read_with(|socket| receive_from(socket, buffer)).await.map(|(count, _)| count)
     }
 
     /// Receives one datagram, which may be empty. What does not fit in `buffer` is lost.
     pub async fn recv_from(&self, buffer: &mut [u8]) -> io::Result<(usize, SocketAddr)> {
-        self.0.read_with(|socket| socket.recv_from(buffer)).await
+        self.0.read_with(|socket| receive_from(socket, buffer)).await
     }
 
     /// Sets whether it keeps its loop alive.
@@ -95,5 +96,12 @@ impl UdpSocket {
 impl AsFd for UdpSocket {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
+    }
+}
+
+#[cfg(windows)]
+impl std::os::windows::io::AsSocket for UdpSocket {
+    fn as_socket(&self) -> std::os::windows::io::BorrowedSocket<'_> {
+        self.0.get_ref().as_socket()
     }
 }

@@ -8,6 +8,8 @@ use std::io;
 /// Sends a signal to a process. Signal 0 only asks whether it exists. For a child, use
 /// [`Child::kill`](crate::process::Child::kill), which cannot hit a process that has taken over the id.
 ///
+/// On Windows, `KILL` and `TERM` both end the process at once, and other signals are `Unsupported`.
+///
 /// # Errors
 /// If there is no such process, or we may not signal it.
 pub fn kill(id: u32, signal: Signal) -> io::Result<()> {
@@ -17,6 +19,8 @@ pub fn kill(id: u32, signal: Signal) -> io::Result<()> {
 
 /// Like [`kill`], for every member of a process group. A child that was started with
 /// `CommandExt::process_group(0)` leads one with its own id.
+///
+/// On Windows that is the creation flag `CREATE_NEW_PROCESS_GROUP`, and only `BREAK` can be sent.
 ///
 /// # Errors
 /// If the group has no member that we may signal.

@@ -5,8 +5,9 @@ use crate::error::opaque_debug;
 use crate::fs::stream::InFlight;
 use crate::io::{Async, AsyncWrite};
 use crate::request::Request;
+use crate::sys::child::{PipeWriter, is_flushed};
 use crate::task::spawn;
-use std::io::{self, PipeWriter, Write};
+use std::io::{self, Write};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -51,6 +52,9 @@ impl ChildStdin {
             while !rest.is_empty() {
                 rest = &rest[pipe.write_with(|mut pipe| pipe.write(rest)).await?..];
             }
+            if !is_flushed(pipe.get_ref()) {
+                pipe.write_with(|mut pipe| pipe.flush()).await?;
+            }
             Ok(())
         };
         spawn(async {
@@ -58,6 +62,18 @@ impl ChildStdin {
             sent.complete(Ok(()));
         });
         request
+    }
+
+    /// Where a thread does the writing, it may still hold the last bytes.
+    fn poll_pipe_flushed(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Some(pipe) = &self.pipe else { return Poll::Ready(Ok(())) };
+        let flushed = if is_flushed(pipe.get_ref()) {
+            Poll::Ready(Ok(()))
+        } else {
+            pipe.poll_write_with(cx, |mut pipe| pipe.flush())
+        };
+        pipe.set_ref(flushed.is_pending());
+        flushed.map(named)
     }
 }
 
@@ -81,11 +97,14 @@ impl AsyncWrite for ChildStdin {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.last_send.poll(cx).map_ok(drop)
+        ready!(self.last_send.poll(cx))?;
+        self.poll_pipe_flushed(cx)
     }
 
     fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let flushed = ready!(self.poll_pipe_flushed(cx));
         self.pipe = None;
+        flushed?;
         self.poll_flush(cx)
     }
 }

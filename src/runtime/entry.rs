@@ -18,7 +18,8 @@ use std::sync::Arc;
 pub struct Runtime {
     pub(super) core: Rc<Core>,
     /// For a host to sleep on.
-    pub(super) poll_set: Arc<mio::Registry>,
+    #[cfg_attr(not(unix), expect(dead_code))]
+    pub(super) poll_set: Arc<crate::sys::poll::Registry>,
 }
 
 opaque_debug!(Runtime);

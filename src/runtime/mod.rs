@@ -38,6 +38,7 @@ mod virtual_poll;
 
 // The public face.
 mod builder;
+#[cfg(unix)]
 mod embed;
 mod entry;
 mod remote;

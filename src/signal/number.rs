@@ -8,15 +8,15 @@ use std::fmt;
 pub struct Signal(i32);
 
 macro_rules! named {
-    ($($(#[$doc:meta])+ $name:ident = $raw:ident,)+) => {
+    ($($(#[doc = $doc:literal])+ $(#[cfg($system:meta)])? $name:ident = $raw:ident,)+) => {
         impl Signal {
-            $($(#[$doc])+ pub const $name: Signal = Signal(sys::signal::$raw);)+
+            $($(#[doc = $doc])+ $(#[cfg($system)])? pub const $name: Signal = Signal(sys::signal::$raw);)+
         }
 
         impl fmt::Display for Signal {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 match *self {
-                    $(Signal::$name => f.write_str(stringify!($raw)),)+
+                    $($(#[cfg($system)])? Signal::$name => f.write_str(stringify!($raw)),)+
                     Signal(number) => write!(f, "signal {number}"),
                 }
             }
@@ -26,32 +26,46 @@ macro_rules! named {
 
 named! {
     /// The terminal has gone. Daemons take it as a request to reload.
+    #[cfg(unix)]
     HUP = SIGHUP,
     /// Ctrl-C.
     INT = SIGINT,
+    /// Ctrl-Break.
+    #[cfg(windows)]
+    BREAK = SIGBREAK,
     /// Ctrl-backslash.
+    #[cfg(unix)]
     QUIT = SIGQUIT,
     /// Ends a process, and cannot be caught.
     KILL = SIGKILL,
     /// For the program's own use.
+    #[cfg(unix)]
     USR1 = SIGUSR1,
     /// For the program's own use.
+    #[cfg(unix)]
     USR2 = SIGUSR2,
     /// A write to a pipe with no reader. Rust programs start with it ignored.
+    #[cfg(unix)]
     PIPE = SIGPIPE,
     /// A timer of the `alarm` call.
+    #[cfg(unix)]
     ALRM = SIGALRM,
-    /// The usual request to shut down.
+    /// The usual request to shut down. On Windows: the console is closing, or the system is.
     TERM = SIGTERM,
     /// A child has exited or stopped.
+    #[cfg(unix)]
     CHLD = SIGCHLD,
     /// Resumes a stopped process.
+    #[cfg(unix)]
     CONT = SIGCONT,
     /// Stops a process, and cannot be caught.
+    #[cfg(unix)]
     STOP = SIGSTOP,
     /// Ctrl-Z.
+    #[cfg(unix)]
     TSTP = SIGTSTP,
     /// The terminal has a new size.
+    #[cfg(unix)]
     WINCH = SIGWINCH,
 }
 

@@ -1,17 +1,15 @@
 //! Watching files and folders, by callback and by `await`.
 
 mod change;
-mod follower;
-mod route;
-mod tree;
-mod watches;
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
+mod following;
 
 use crate::error::opaque_debug;
 use crate::io::Async;
 use crate::runtime::{CallSite, Direction, Registration, current};
-use crate::sys::inotify::Inotify;
 pub use change::{Change, ChangeKind, Depth};
-use follower::Follower;
+use following::{Follower, Source};
 use futures_core::Stream;
 use std::cell::RefCell;
 use std::future::{pending, poll_fn};
@@ -22,11 +20,14 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-/// Calls `on_change` in the poll phase for each change to a file, or in a folder. Linux only.
+/// Calls `on_change` in the poll phase for each change to a file, or in a folder.
 ///
 /// The watch follows the path. It outlasts an editor's save by rename, and if a link on the way is
 /// swapped, it reports `Created` and goes on with what the path leads to now. Links inside a folder
 /// are not followed. Folders are listed on the loop's thread, so that none is missed.
+///
+/// On macOS and Windows, links on the way are resolved once, at the start. And a folder that is moved
+/// in is reported without what it holds.
 ///
 /// The callback gets an error for a subfolder that cannot be watched, and the rest goes on. After
 /// `NotFound`, the watched folder, or the watched file's, has gone, and nothing more will come.
@@ -54,7 +55,7 @@ pub fn watch(
 ) -> io::Result<Watch> {
     let (core, follower) = (current::get(), Follower::new(path.as_ref(), depth)?);
     let registration =
-        Registration::new(&core.reactor, "fs::watch", Location::caller(), follower.inotify())?;
+        Registration::new(&core.reactor, "fs::watch", Location::caller(), follower.source())?;
     let state = RefCell::new((follower, on_change));
     registration.on_ready(move |registration| {
         let (follower, on_change) = &mut *state.borrow_mut();
@@ -110,7 +111,7 @@ fn deliver(
     }
 }
 
-/// Like [`watch`], for `await`. It watches from now until the result is dropped. Linux only.
+/// Like [`watch`], for `await`. It watches from now until the result is dropped.
 ///
 /// # Errors
 /// If `path` is missing or unreadable, or the system allows no more watches.
@@ -127,8 +128,8 @@ pub fn changes(path: impl AsRef<Path>, depth: Depth) -> io::Result<Changes> {
 #[must_use = "dropping this stops the watching"]
 pub struct Changes {
     follower: Follower,
-    /// The inotify instance, on the loop of the task that waits. This is what keeps that loop alive.
-    waiting: Option<Async<Arc<Inotify>>>,
+    /// The source of events, on the loop of the task that waits. This is what keeps that loop alive.
+    waiting: Option<Async<Arc<Source>>>,
     site: CallSite,
 }
 
@@ -150,8 +151,8 @@ impl Changes {
         pending().await
     }
 
-    fn join_loop(&self) -> io::Result<Async<Arc<Inotify>>> {
-        Async::named("fs::changes", self.site, self.follower.inotify().clone())
+    fn join_loop(&self) -> io::Result<Async<Arc<Source>>> {
+        Async::named("fs::changes", self.site, self.follower.source().clone())
     }
 }
 
@@ -175,8 +176,8 @@ impl Stream for Changes {
                 this.waiting = None;
                 return Poll::Ready(report);
             }
-            let inotify = this.waiting.take().map_or_else(|| this.join_loop(), Ok)?;
-            ready!(this.waiting.insert(inotify).poll_read_with(cx, |_| this.follower.read()))?;
+            let source = this.waiting.take().map_or_else(|| this.join_loop(), Ok)?;
+            ready!(this.waiting.insert(source).poll_read_with(cx, |_| this.follower.read()))?;
         }
     }
 }

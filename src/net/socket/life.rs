@@ -5,7 +5,7 @@ use crate::net::connect::Connected;
 use crate::net::origin::Origin;
 use crate::net::{Raw, copy_of, not_open};
 use crate::runtime::{Direction, Flow, Handler, Registration, current};
-use crate::sys::net::cancelled;
+use crate::sys::cancelled;
 use crate::task::spawn;
 use std::io;
 use std::net::{Shutdown, SocketAddr};

@@ -34,7 +34,6 @@ use state::{Event, Reading, Stage, Writing};
 use std::io;
 use std::net::SocketAddr;
 use std::panic::Location;
-use std::path::Path;
 use std::time::Duration;
 
 /// Connecting.
@@ -57,8 +56,9 @@ impl Socket {
     }
 
     /// Like [`connect`](Socket::connect), to the Unix socket at `path`.
+    #[cfg(unix)]
     #[track_caller]
-    pub fn connect_unix(path: impl AsRef<Path>) -> Self {
+    pub fn connect_unix(path: impl AsRef<std::path::Path>) -> Self {
         Self::connecting(false, connect::unix(path.as_ref().into(), Location::caller()))
     }
 

@@ -2,7 +2,7 @@
 
 use crate::containers::Trim;
 use crate::net::copy_of;
-use crate::sys::net::{broken_pipe, cancelled};
+use crate::sys::{cancelled, net::broken_pipe};
 use std::collections::VecDeque;
 use std::io::{self, IoSlice};
 

@@ -6,6 +6,7 @@ use crate::containers::Visit;
 use crate::runtime::borrow::briefly;
 use crate::runtime::failures::Flow;
 use crate::runtime::sweep::Sweep;
+use crate::sys::poll::{Bell, Registry};
 use crossbeam_channel::Receiver;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -41,7 +42,7 @@ struct Shares {
 
 impl Inbox {
     /// `bell` must end the loop's sleep, and `registry` is that of its poll set.
-    pub(in crate::runtime) fn new(bell: mio::Waker, registry: mio::Registry) -> Rc<Self> {
+    pub(in crate::runtime) fn new(bell: Bell, registry: Arc<Registry>) -> Rc<Self> {
         let (sender, receiver) = crossbeam_channel::unbounded();
         let (wakes, backlog, doorbell) = Default::default();
         let mailbox = Arc::new(Mailbox { sender, wakes, backlog, doorbell, bell });

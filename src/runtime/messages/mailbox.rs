@@ -4,7 +4,8 @@ use super::doorbell::Doorbell;
 use super::wake_set::{WakeSet, WakerUse};
 use crate::containers::Key;
 use crate::error::Error;
-use crate::sys::poll::Descriptor;
+use crate::runtime::reactor::token;
+use crate::sys::poll::{Bell, Descriptor, Registry};
 use crossbeam_channel::Sender;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -33,7 +34,7 @@ pub(super) struct Mailbox {
     pub backlog: AtomicUsize,
     pub doorbell: Doorbell,
     /// What the doorbell rings: an event in the loop's poll set.
-    pub bell: mio::Waker,
+    pub bell: Bell,
 }
 
 impl Mailbox {
@@ -59,7 +60,7 @@ pub(crate) struct LoopId(pub(in crate::runtime) u32);
 struct Listing {
     mailbox: Arc<Mailbox>,
     /// Lets a socket that is dropped on another thread leave the loop's poll set.
-    registry: Arc<mio::Registry>,
+    registry: Arc<Registry>,
 }
 
 /// Every loop in the process.
@@ -72,13 +73,13 @@ thread_local! {
 
 impl LoopId {
     /// Enters a new loop in the directory.
-    pub(super) fn list(mailbox: Arc<Mailbox>, registry: mio::Registry) -> Self {
+    pub(super) fn list(mailbox: Arc<Mailbox>, registry: Arc<Registry>) -> Self {
         static NEXT_ID: AtomicU32 = AtomicU32::new(0);
         let mut directory = DIRECTORY.write().unwrap_or_else(PoisonError::into_inner);
         // The ids wrap round, and an old loop may still have its own.
         let mut ids = std::iter::repeat_with(|| LoopId(NEXT_ID.fetch_add(1, Relaxed)));
         let id = ids.find(|id| !directory.contains_key(id)).expect("the iterator is endless");
-        directory.insert(id, Listing { mailbox, registry: Arc::new(registry) });
+        directory.insert(id, Listing { mailbox, registry });
         id
     }
 
@@ -109,11 +110,11 @@ impl LoopId {
     }
 
     /// Takes a descriptor out of the loop's poll set at once, from any thread.
-    pub fn deregister(self, descriptor: Descriptor) {
-        self.look_up(|listing| descriptor.deregister(&listing.registry));
+    pub fn deregister(self, key: Key, descriptor: &Descriptor) {
+        self.look_up(|listing| listing.registry.deregister(descriptor, token(key)));
     }
 
-    pub(in crate::runtime) fn poll_set(self) -> Option<Arc<mio::Registry>> {
+    pub(in crate::runtime) fn poll_set(self) -> Option<Arc<Registry>> {
         self.look_up(|listing| listing.registry.clone())
     }
 

@@ -17,5 +17,6 @@ mod source;
 
 pub(crate) use crate::sys::Direction;
 pub(crate) use poller::Reactor;
+pub(super) use poller::token;
 pub(crate) use registration::Registration;
 pub(crate) use source::{Condition, Handler};

@@ -7,11 +7,12 @@ use crate::runtime::borrow::briefly;
 use crate::runtime::observer::{CallSite, Event, Kind, Work};
 use crate::runtime::scheduler::Scheduler;
 use crate::runtime::sweep::Sweep;
-use crate::sys::poll::Descriptor;
-use mio::{Events, Token};
+use crate::sys::poll::{Bell, Descriptor, NEEDS_REARMING, PollSet, Registry};
+use mio::Token;
 use std::cell::{Cell, RefCell};
 use std::io;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// The token of the event by which other threads end a sleep. It is the key of no descriptor.
@@ -23,7 +24,7 @@ const READ_BUFFER: usize = 64 << 10;
 pub(crate) struct Reactor {
     pub(super) scheduler: Rc<Scheduler>,
     /// `None` once the runtime has been dropped.
-    poll: RefCell<Option<(mio::Poll, Events)>>,
+    poll: RefCell<Option<PollSet>>,
     sources: RefCell<Table<Source>>,
     /// How many of the sources keep the loop alive.
     referenced: Cell<usize>,
@@ -41,18 +42,21 @@ pub(super) fn work(key: Key) -> Work {
     Work::new(Kind::Descriptor, key.to_bits())
 }
 
+/// A descriptor's name in the poll set.
+pub(in crate::runtime) fn token(key: Key) -> Token {
+    Token(key.to_bits() as usize)
+}
+
 /// What the loop calls.
 impl Reactor {
     /// Also gives what other threads need: a way to end its sleep, and its registry.
     pub(in crate::runtime) fn new(
         scheduler: Rc<Scheduler>,
-    ) -> io::Result<(Rc<Self>, mio::Waker, mio::Registry)> {
-        let poll = mio::Poll::new()?;
-        let (bell, registry) =
-            (mio::Waker::new(poll.registry(), BELL)?, poll.registry().try_clone()?);
+    ) -> io::Result<(Rc<Self>, Bell, Arc<Registry>)> {
+        let (poll, bell, registry) = PollSet::new(EVENTS_PER_POLL, BELL)?;
         let reactor = Reactor {
             scheduler,
-            poll: RefCell::new(Some((poll, Events::with_capacity(EVENTS_PER_POLL)))),
+            poll: RefCell::new(Some(poll)),
             sources: RefCell::default(),
             referenced: Cell::new(0),
             round: Cell::new(0),
@@ -84,20 +88,20 @@ impl Reactor {
     /// Whether the last poll filled its buffer, and so may have left events with the system.
     pub(in crate::runtime) fn may_have_more(&self) -> bool {
         let poll = self.poll.borrow();
-        poll.as_ref().is_some_and(|(_, events)| events.iter().count() >= EVENTS_PER_POLL)
+        poll.as_ref().is_some_and(|poll| poll.events().count() >= EVENTS_PER_POLL)
     }
 
     /// Waits for events, records them, and queues their dispatches.
     pub(in crate::runtime) fn poll(self: &Rc<Self>, timeout: Option<Duration>) -> io::Result<()> {
-        let Some((poll, events)) = &mut *self.poll.borrow_mut() else { return Ok(()) };
+        let Some(poll) = &mut *self.poll.borrow_mut() else { return Ok(()) };
         self.begin_round();
-        match poll.poll(events, timeout) {
+        match poll.wait(timeout) {
             // A signal ends the sleep early, and the next turn works out a new timeout.
             Err(error) if error.kind() == io::ErrorKind::Interrupted => return Ok(()),
             result => result?,
         }
         let mut sources = self.sources.borrow_mut();
-        for event in &*events {
+        for event in poll.events() {
             let key = Key::from_bits(event.token().0 as u64);
             if let Some(source) = sources.get_mut(key) {
                 source.record(event);
@@ -115,11 +119,11 @@ impl Reactor {
         self.round.set(self.round.get().wrapping_add(1));
     }
 
-    /// A second descriptor of the poll set, which is readable while the set has events.
+    /// The poll set, for a guest to wait on.
     #[cfg(feature = "tokio")]
-    pub(in crate::runtime) fn share_poll_set(&self) -> io::Result<mio::Registry> {
+    pub(in crate::runtime) fn share_poll_set(&self) -> io::Result<crate::sys::poll::SharedPollSet> {
         let poll = self.poll.borrow();
-        poll.as_ref().ok_or(io::Error::other(Error::LoopGone))?.0.registry().try_clone()
+        poll.as_ref().ok_or(io::Error::other(Error::LoopGone))?.share()
     }
 
     /// Every descriptor, if a call has been made on any of them since this was last asked.
@@ -127,7 +131,7 @@ impl Reactor {
         if !self.is_used.take() {
             return Vec::new();
         }
-        self.sources.borrow_mut().values_mut().map(|source| source.descriptor).collect()
+        self.sources.borrow_mut().values_mut().map(|source| source.descriptor.clone()).collect()
     }
 
     #[inline]
@@ -176,9 +180,9 @@ impl Reactor {
         site: CallSite,
         descriptor: Descriptor,
     ) -> io::Result<Key> {
-        let key = self.sources.borrow_mut().insert(Source::new(descriptor));
+        let key = self.sources.borrow_mut().insert(Source::new(descriptor.clone()));
         let registered = match &*self.poll.borrow() {
-            Some((poll, _)) => descriptor.register(poll.registry(), Token(key.to_bits() as usize)),
+            Some(poll) => poll.registry().register(&descriptor, token(key)),
             None => Err(io::Error::other(Error::LoopGone)),
         };
         registered.inspect_err(|_| drop(self.sources.borrow_mut().remove(key)))?;
@@ -196,9 +200,20 @@ impl Reactor {
         Some(source)
     }
 
-    pub(super) fn deregister(&self, descriptor: Descriptor) {
-        if let Some((poll, _)) = &*self.poll.borrow() {
-            descriptor.deregister(poll.registry());
+    pub(super) fn deregister(&self, key: Key, descriptor: &Descriptor) {
+        if let Some(poll) = &*self.poll.borrow() {
+            poll.registry().deregister(descriptor, token(key));
+        }
+    }
+
+    /// The descriptor has stopped being ready. Some systems must be asked for its next event.
+    #[inline]
+    pub(super) fn rearm(&self, key: Key) {
+        if NEEDS_REARMING
+            && let Some(is_writable) = self.with_source(key, |it| it.holds(Condition::Writable))
+            && let Some(poll) = &*self.poll.borrow()
+        {
+            poll.registry().rearm(token(key), !is_writable);
         }
     }
 

@@ -90,7 +90,7 @@ impl Registration {
     /// Stops watching, and drops the handler.
     pub fn close(&self) {
         if let Some(source) = self.reactor.remove(self.key) {
-            self.reactor.deregister(source.descriptor);
+            self.reactor.deregister(self.key, &source.descriptor);
         }
     }
 
@@ -145,6 +145,7 @@ impl Registration {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     self.set_ready(direction, false);
+                    self.reactor.rearm(self.key);
                     return Poll::Pending;
                 }
                 result => return Poll::Ready(result),
@@ -161,6 +162,7 @@ impl Registration {
     #[inline]
     pub fn note_short_read(&self) {
         self.with_source(Source::note_short_read);
+        self.reactor.rearm(self.key);
     }
 
     pub fn has_hung_up(&self) -> bool {

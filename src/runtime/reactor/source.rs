@@ -2,7 +2,7 @@
 
 use crate::containers::WaitList;
 use crate::sys::Direction;
-use crate::sys::poll::Descriptor;
+use crate::sys::poll::{Descriptor, Event};
 use std::rc::Rc;
 
 /// Reads (or writes) that one descriptor gets between two polls, as in libuv.
@@ -84,7 +84,7 @@ impl Source {
     }
 
     #[inline]
-    pub fn record(&mut self, event: &mio::event::Event) {
+    pub fn record(&mut self, event: &Event) {
         // "Closed" and "failed" are not results. They are reasons to try the call that gives one.
         let hung_up = event.is_read_closed() || event.is_error();
         self.holds[Condition::HungUp as usize] |= hung_up;

@@ -20,9 +20,9 @@ pub(in crate::runtime) fn await_delivery(
 ) -> io::Result<()> {
     let (sockets, began) = (reactor.descriptors_if_used(), Instant::now());
     loop {
-        sockets.iter().copied().for_each(acknowledge_now);
+        sockets.iter().for_each(acknowledge_now);
         // This is asked before the poll, so that the poll sees all that has arrived by then.
-        let must_wait = sockets.iter().copied().any(is_sending) && began.elapsed() < PATIENCE;
+        let must_wait = sockets.iter().any(is_sending) && began.elapsed() < PATIENCE;
         if must_wait {
             reactor.poll(Some(Duration::from_millis(1)))?
         } else {

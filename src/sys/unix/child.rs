@@ -2,10 +2,12 @@
 //! other code may want them.
 
 use super::{checked, fd, uninterrupted};
-use std::io::{self, PipeReader, PipeWriter};
+use std::io;
+pub(crate) use std::io::{PipeReader, PipeWriter};
 use std::os::fd::{AsFd, OwnedFd};
 use std::process::Child;
 use std::thread;
+use std::time::Duration;
 
 /// Our ends of a child's pipes, non-blocking. The child's ends are other files, and stay blocking.
 pub(crate) struct Pipes {
@@ -22,6 +24,11 @@ pub(crate) fn take_pipes(child: &mut Child) -> io::Result<Pipes> {
     }
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     Ok(Pipes { stdin: ours(stdin)?, stdout: ours(stdout)?, stderr: ours(stderr)? })
+}
+
+/// Whether the system has all that was written. Here each write goes straight to it.
+pub(crate) fn is_flushed(_: &PipeWriter) -> bool {
+    true
 }
 
 /// Turns readable when a child has exited.
@@ -54,12 +61,7 @@ fn notice_by_thread(pid: u32) -> io::Result<OwnedFd> {
 /// Calls `then` on a small thread of its own, once the child `pid` can be reaped.
 pub(crate) fn after_exit(pid: u32, then: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let wait = move || {
-        let mut info = std::mem::MaybeUninit::uninit();
-        let flags = libc::WEXITED | libc::WNOWAIT;
-        // SAFETY: the pointer is to room for one `siginfo_t`.
-        let wait = || checked(unsafe { libc::waitid(libc::P_PID, pid, info.as_mut_ptr(), flags) });
-        // It fails only if the child has been reaped already.
-        let _ = uninterrupted(wait);
+        wait_for_exit(pid, libc::WEXITED);
         then();
     };
     thread::Builder::new()
@@ -67,6 +69,24 @@ pub(crate) fn after_exit(pid: u32, then: impl FnOnce() + Send + 'static) -> io::
         .stack_size(128 << 10)
         .spawn(wait)
         .map(drop)
+}
+
+/// macOS also returns when the child has only stopped, and does so again for as long as it is stopped.
+fn wait_for_exit(pid: u32, events: libc::c_int) {
+    loop {
+        // SAFETY: a `siginfo_t` is plain data, for which all zeros is valid.
+        let mut info: libc::siginfo_t = unsafe { std::mem::zeroed() };
+        let flags = events | libc::WNOWAIT;
+        // SAFETY: the pointer is to one `siginfo_t`.
+        let wait = || checked(unsafe { libc::waitid(libc::P_PID, pid, &raw mut info, flags) });
+        // It fails only if the child has been reaped already.
+        if uninterrupted(wait).is_err()
+            || matches!(info.si_code, libc::CLD_EXITED | libc::CLD_KILLED | libc::CLD_DUMPED)
+        {
+            return;
+        }
+        thread::sleep(Duration::from_millis(50));
+    }
 }
 
 #[cfg(test)]
@@ -83,5 +103,21 @@ mod tests {
         child.stdin = None;
         fd::wait(notice.as_fd(), libc::POLLIN).unwrap();
         assert!(child.try_wait().unwrap().unwrap().success());
+    }
+
+    #[test]
+    fn a_child_that_has_only_stopped_is_still_waited_for() {
+        let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+        let id = child.id();
+        crate::sys::signal::send(id, libc::SIGSTOP).unwrap();
+        // With `WSTOPPED`, every system answers as macOS does without it.
+        let events = libc::WEXITED | libc::WSTOPPED;
+        let waiter = std::thread::spawn(move || super::wait_for_exit(id, events));
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        let has_returned_early = waiter.is_finished();
+        child.kill().unwrap();
+        waiter.join().unwrap();
+        child.wait().unwrap();
+        assert!(!has_returned_early);
     }
 }

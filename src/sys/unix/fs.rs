@@ -14,6 +14,15 @@ pub(crate) fn read_more(file: &File, bytes: &mut Vec<u8>) -> io::Result<usize> {
     fd::read_more(file.as_fd(), bytes)
 }
 
+pub(crate) fn is_regular(file: &File) -> bool {
+    file.metadata().is_ok_and(|it| it.is_file())
+}
+
+/// A FIFO or a terminal has none.
+pub(crate) fn has_position(mut file: &File) -> bool {
+    io::Seek::stream_position(&mut file).is_ok()
+}
+
 /// Whether [`read_cached`] is worth a try on this regular file. Direct I/O has no cache, and would block.
 #[cfg(target_os = "linux")]
 pub(crate) fn may_read_cached(file: &File) -> bool {

@@ -10,10 +10,13 @@ pub(crate) mod inotify;
 #[cfg(feature = "tokio")]
 pub(crate) mod nested;
 pub(crate) mod net;
+#[cfg(not(target_os = "linux"))]
+pub(super) mod notice;
 pub(crate) mod poll;
 pub(crate) mod signal;
 pub(crate) mod stdio;
 
+use super::uninterrupted;
 use std::io;
 
 /// Turns a system call's `-1` into the error that it stands for.
@@ -24,14 +27,4 @@ fn checked(result: libc::c_int) -> io::Result<libc::c_int> {
 /// The error of a request that has been cancelled.
 pub(crate) fn cancelled() -> io::Error {
     io::Error::from_raw_os_error(libc::ECANCELED)
-}
-
-/// Makes a call again for as long as signals interrupt it.
-pub(crate) fn uninterrupted<R>(mut call: impl FnMut() -> io::Result<R>) -> io::Result<R> {
-    loop {
-        match call() {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            result => return result,
-        }
-    }
 }

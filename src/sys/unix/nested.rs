@@ -1,17 +1,17 @@
 //! The loop's poll set, as one of the descriptors that tokio watches.
 
-use mio::Registry;
+use super::poll::SharedPollSet;
 use std::io;
 use std::task::{Context, Poll};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-pub(crate) struct ReadinessInTokio(AsyncFd<Registry>);
+pub(crate) struct ReadinessInTokio(AsyncFd<SharedPollSet>);
 
 impl ReadinessInTokio {
     /// Joins the tokio runtime that the caller has entered.
-    pub fn new(poll_set: Registry) -> io::Result<Self> {
-        // SAFETY: a `Registry` owns its descriptor, and keeps the same one until it is dropped.
+    pub fn new(poll_set: SharedPollSet) -> io::Result<Self> {
+        // SAFETY: the poll set owns its descriptor, and keeps the same one until it is dropped.
         Ok(ReadinessInTokio(unsafe {
             AsyncFd::register_with_interest(poll_set, Interest::READABLE)
         }?))
@@ -24,8 +24,9 @@ impl ReadinessInTokio {
     /// Calls `take_events` if tokio has seen that there are some. It says whether any may be left.
     pub fn if_readable(&self, take_events: impl FnOnce() -> io::Result<bool>) -> io::Result<()> {
         // `WouldBlock` is how tokio is told that the descriptor is no longer readable.
-        let take =
-            |_: &Registry| take_events()?.then_some(()).ok_or(io::ErrorKind::WouldBlock.into());
+        let take = |_: &SharedPollSet| {
+            take_events()?.then_some(()).ok_or(io::ErrorKind::WouldBlock.into())
+        };
         match self.0.try_io(Interest::READABLE, take) {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(()),
             result => result,

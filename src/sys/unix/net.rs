@@ -2,8 +2,9 @@
 
 use super::checked;
 use libc::c_int;
-use socket2::{Socket, Type};
+use socket2::{SockAddr, Socket, Type};
 use std::io;
+use std::net::{SocketAddr, UdpSocket};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -18,12 +19,32 @@ pub(crate) const NO_SIGPIPE: c_int = libc::MSG_NOSIGNAL;
 /// Linux refuses a longer time before the first keep-alive probe.
 pub(crate) const MAX_KEEPALIVE: Duration = Duration::from_secs(32_767);
 
-pub(crate) fn cancelled() -> io::Error {
-    io::Error::from_raw_os_error(libc::ECANCELED)
-}
-
 pub(crate) fn broken_pipe() -> io::Error {
     io::Error::from_raw_os_error(libc::EPIPE)
+}
+
+pub(crate) fn stream_pair() -> io::Result<(UnixStream, UnixStream)> {
+    UnixStream::pair()
+}
+
+/// Lets a restarted server bind its port while its old connections are still timing out.
+pub(crate) fn allow_rebinding(socket: &Socket) -> io::Result<()> {
+    socket.set_reuse_address(true)
+}
+
+/// Lets several sockets bind one port at once.
+pub(crate) fn allow_sharing(socket: &Socket) -> io::Result<()> {
+    socket.set_reuse_port(true)
+}
+
+/// If there is no descriptor for the client, it stays in the backlog.
+#[inline]
+pub(crate) fn accept(listener: &Socket) -> io::Result<(Socket, SockAddr)> {
+    // macOS would drop the client, so first see that a descriptor is to be had.
+    if cfg!(target_vendor = "apple") {
+        drop(listener.try_clone()?);
+    }
+    listener.accept()
 }
 
 /// Whether a non-blocking `connect` only means to say that it has begun.
@@ -64,21 +85,17 @@ pub(crate) fn file_id(path: &Path) -> io::Result<(u64, u64)> {
 }
 
 /// How much was written to `socket` that its peer has not acknowledged. A FIN counts as one byte.
+#[cfg(target_os = "linux")]
 pub(crate) fn send_queue_size(socket: &Socket) -> io::Result<usize> {
     let mut size: c_int = 0;
     // SAFETY: this request writes one `c_int`.
-    #[cfg(target_os = "linux")]
     checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut size) })?;
-    #[cfg(target_os = "macos")]
-    {
-        let (fd, mut length) = (socket.as_raw_fd(), size_of::<c_int>() as libc::socklen_t);
-        let value = (&raw mut size).cast();
-        // SAFETY: `value` points at `length` bytes.
-        checked(unsafe {
-            libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_NWRITE, value, &raw mut length)
-        })?;
-    }
     Ok(size as usize)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn send_queue_size(socket: &Socket) -> io::Result<usize> {
+    super::in_flight::unacknowledged(&super::poll::Descriptor::of(socket))
 }
 
 /// How many bytes have arrived and not been read.
@@ -89,16 +106,13 @@ pub(crate) fn receive_queue_size(socket: &Socket) -> io::Result<usize> {
     Ok(size as usize)
 }
 
-/// Reads straight into the unfilled part of `buf`, which need not be initialised.
-#[cfg(any(feature = "tokio-io", feature = "http"))]
+/// Receives a datagram. What does not fit is lost.
 #[inline]
-pub(crate) fn receive(socket: &Socket, buf: &mut tokio::io::ReadBuf<'_>) -> io::Result<usize> {
-    // SAFETY: `recv` never writes uninitialised bytes.
-    let count = socket.recv(unsafe { buf.unfilled_mut() })?;
-    // SAFETY: `recv` has initialised that many.
-    unsafe { buf.assume_init(count) };
-    buf.advance(count);
-    Ok(count)
+pub(crate) fn receive_from(
+    socket: &UdpSocket,
+    buffer: &mut [u8],
+) -> io::Result<(usize, SocketAddr)> {
+    socket.recv_from(buffer)
 }
 
 fn is_one_of(error: &io::Error, codes: &[c_int]) -> bool {

@@ -5,7 +5,7 @@ use super::{fd, fs};
 use std::fs::{File, Metadata};
 use std::io::{self, IsTerminal, Write};
 use std::mem::ManuallyDrop;
-use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd};
 
 /// Standard output or standard error. Writes to it block.
 #[derive(Clone, Copy)]
@@ -24,14 +24,17 @@ impl OutputStream {
     }
 
     fn file(self) -> ManuallyDrop<File> {
-        let number = match self {
+        standard_file(match self {
             OutputStream::Stdout => libc::STDOUT_FILENO,
             OutputStream::Stderr => libc::STDERR_FILENO,
-        };
-        // SAFETY: the standard streams are open for as long as the process runs, as `std` assumes
-        // too, and this `File` is never dropped.
-        ManuallyDrop::new(unsafe { File::from_raw_fd(number) })
+        })
     }
+}
+
+fn standard_file(number: libc::c_int) -> ManuallyDrop<File> {
+    // SAFETY: the standard streams are open for as long as the process runs, as `std` assumes too,
+    // and this `File` is never dropped.
+    ManuallyDrop::new(unsafe { File::from_raw_fd(number) })
 }
 
 impl Write for OutputStream {
@@ -62,19 +65,51 @@ pub(crate) fn outputs_are_joined() -> bool {
         || io::stdout().is_terminal() && io::stderr().is_terminal()
 }
 
-/// A duplicate of standard input, for the poll set.
-pub(crate) type InputHandle = OwnedFd;
+#[cfg(target_os = "linux")]
+pub(crate) use polled_input::*;
 
-pub(crate) fn duplicate_input() -> io::Result<InputHandle> {
-    io::stdin().as_fd().try_clone_to_owned()
+/// The poll set watches standard input itself.
+#[cfg(target_os = "linux")]
+mod polled_input {
+    use super::fd;
+    use std::io;
+    use std::os::fd::AsFd;
+
+    /// A duplicate of standard input, for the poll set.
+    pub(crate) type InputHandle = crate::sys::poll::Duplicate;
+
+    pub(crate) fn duplicate_input() -> io::Result<InputHandle> {
+        io::stdin().as_fd().try_clone_to_owned()
+    }
+
+    /// Succeeds if standard input has bytes or has ended, and is `WouldBlock` if not.
+    pub(crate) fn probe_input() -> io::Result<()> {
+        fd::probe(io::stdin().as_fd(), libc::POLLIN)
+    }
+
+    /// One read of standard input, into the spare capacity of `bytes`.
+    pub(crate) fn read_input(bytes: &mut Vec<u8>) -> io::Result<usize> {
+        fd::read_more(io::stdin().as_fd(), bytes)
+    }
 }
 
-/// Succeeds if standard input has bytes or has ended, and is `WouldBlock` if not.
-pub(crate) fn probe_input() -> io::Result<()> {
-    fd::probe(io::stdin().as_fd(), libc::POLLIN)
+#[cfg(not(target_os = "linux"))]
+pub(crate) use crate::sys::thread_stdin::{InputHandle, duplicate_input, probe_input, read_input};
+
+#[cfg(not(target_os = "linux"))]
+pub(in crate::sys) fn input_is_regular_file() -> bool {
+    standard_file(libc::STDIN_FILENO).metadata().is_ok_and(|it| it.is_file())
 }
 
-/// One read of standard input, into the spare capacity of `bytes`.
-pub(crate) fn read_input(bytes: &mut Vec<u8>) -> io::Result<usize> {
-    fd::read_more(io::stdin().as_fd(), bytes)
+#[cfg(not(target_os = "linux"))]
+pub(in crate::sys) fn read_input_blocking(buffer: &mut [u8]) -> io::Result<usize> {
+    loop {
+        match io::Read::read(&mut *standard_file(libc::STDIN_FILENO), buffer) {
+            // Another process has made it non-blocking, and `poll` could miss its end.
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                std::thread::sleep(std::time::Duration::from_millis(10))
+            }
+            result => return result,
+        }
+    }
 }

@@ -5,9 +5,9 @@
 //! look may find a folder missing, or find one that we know by another path. Neither does harm: the
 //! events that explain it are still to come, and each folder that they bring is listed afresh.
 
-use super::change::{ChangeKind, Depth, Reports};
 use super::route::is_gone;
 use super::watches::Watches;
+use crate::fs::watch::change::{ChangeKind, Depth, Reports};
 use crate::sys::inotify::{Event, EventKind, Scope, WatchId};
 use std::collections::BTreeMap;
 use std::io::ErrorKind::QuotaExceeded;

@@ -4,17 +4,17 @@
 //! compare. A folder's watch moves to the folder that the path leads to now, and ends if there is
 //! none. A file's watch waits for the file to come back, and ends only when its folder has gone.
 
-use super::change::{Change, ChangeKind, Depth, Reports};
 use super::route::{Route, is_gone};
 use super::tree::Tree;
 use super::watches::Watches;
 use crate::error::Context;
+use crate::fs::watch::change::{Change, ChangeKind, Depth, Reports};
 use crate::sys::inotify::{Event, EventKind, Inotify, Scope, WatchId};
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io, mem};
 
-pub(super) struct Follower {
+pub(in crate::fs::watch) struct Follower {
     /// Absolute, so that a change of the working directory does no harm.
     path: PathBuf,
     route: Route,
@@ -75,7 +75,7 @@ impl Follower {
         Ok(Follower { path, route, subject, watches, reports: Reports::new(given) })
     }
 
-    pub fn inotify(&self) -> &Arc<Inotify> {
+    pub fn source(&self) -> &Arc<Inotify> {
         &self.watches.inotify
     }
 
@@ -90,7 +90,7 @@ impl Follower {
 
     /// Reads events, which may or may not leave something to `pop`.
     pub fn read(&mut self) -> io::Result<()> {
-        self.inotify().read()?.iter().for_each(|event| self.handle(event));
+        self.source().read()?.iter().for_each(|event| self.handle(event));
         Ok(())
     }
 

@@ -1,0 +1,125 @@
+//! What sockets need beyond socket2.
+
+use super::lock;
+use socket2::{MaybeUninitSlice, SockAddr, SockRef, Socket};
+use std::ffi::c_int;
+use std::io;
+use std::mem::MaybeUninit;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::os::windows::io::AsRawSocket;
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::Duration;
+use windows_sys::Win32::Foundation::ERROR_BROKEN_PIPE;
+use windows_sys::Win32::Networking::WinSock::{FIONREAD, ioctlsocket};
+use windows_sys::Win32::Networking::WinSock::{WSAECONNABORTED, WSAECONNRESET};
+use windows_sys::Win32::Networking::WinSock::{WSAEMFILE, WSAENETRESET, WSAENOBUFS};
+
+// The crate offers no Unix sockets on Windows. Their code is built all the same, so that it needs no
+// `cfg`, and these let it build. Only `stream_pair` is ever used.
+pub(crate) type UnixListener = Socket;
+pub(crate) type UnixStream = Socket;
+
+pub(crate) fn is_abstract(_: &Path) -> bool {
+    false
+}
+
+pub(crate) fn file_id(_: &Path) -> io::Result<(u64, u64)> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Windows has no `socketpair`, so this is a TCP connection on loopback.
+pub(crate) fn stream_pair() -> io::Result<(UnixStream, UnixStream)> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    let one = TcpStream::connect_timeout(&listener.local_addr()?, Duration::from_secs(1))?;
+    loop {
+        let (other, peer) = listener.accept()?;
+        // Any process can connect to the port while it is open, and must not get our other end.
+        if peer == one.local_addr()? {
+            one.set_nodelay(true)?;
+            other.set_nodelay(true)?;
+            return Ok((one.into(), other.into()));
+        }
+    }
+}
+
+/// A flag for `send`. Windows has no `SIGPIPE`.
+pub(crate) const NO_SIGPIPE: c_int = 0;
+
+/// Linux's limit, so that a program's settings mean the same everywhere.
+pub(crate) const MAX_KEEPALIVE: Duration = Duration::from_secs(32_767);
+
+pub(crate) fn broken_pipe() -> io::Error {
+    io::Error::from_raw_os_error(ERROR_BROKEN_PIPE as i32)
+}
+
+/// Windows allows that anyway. Its `SO_REUSEADDR` would let a socket take a port that is in use.
+pub(crate) fn allow_rebinding(_: &Socket) -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn allow_sharing(_: &Socket) -> io::Result<()> {
+    Err(io::Error::new(io::ErrorKind::Unsupported, "Windows has no SO_REUSEPORT"))
+}
+
+/// Whether a non-blocking `connect` only means to say that it has begun.
+pub(crate) fn is_in_progress(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::WouldBlock
+}
+
+/// Windows first looks for a client and then takes it. If another thread takes it in between, the call
+/// can block, even on a non-blocking socket. So the threads that share a listener take turns.
+pub(crate) fn accept(listener: &Socket) -> io::Result<(Socket, SockAddr)> {
+    static ACCEPTING: Mutex<()> = Mutex::new(());
+    let _turn = lock(&ACCEPTING);
+    listener.accept()
+}
+
+/// Whether `accept` failed because of one client, so that the next may well succeed.
+pub(crate) fn is_the_clients_fault(error: &io::Error, _: &Socket) -> bool {
+    matches!(error.raw_os_error(), Some(WSAECONNRESET | WSAECONNABORTED))
+}
+
+/// Whether the process or the system is out of sockets or memory, which passes.
+pub(crate) fn is_shortage(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(WSAEMFILE | WSAENOBUFS))
+}
+
+/// Windows tells how much is on the wire, but not how much waits for room at the peer.
+pub(crate) fn send_queue_size(_: &Socket) -> io::Result<usize> {
+    Err(io::Error::new(io::ErrorKind::Unsupported, "Windows does not tell a send queue's size"))
+}
+
+/// How many bytes have arrived and not been read.
+pub(crate) fn receive_queue_size(socket: &Socket) -> io::Result<usize> {
+    let mut size = 0;
+    // SAFETY: this request writes one `u32`.
+    match unsafe { ioctlsocket(socket.as_raw_socket() as usize, FIONREAD, &raw mut size) } {
+        0 => Ok(size as usize),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// Receives a datagram as Unix does. What does not fit is lost, with no error. And only a connected
+/// socket hears that an earlier datagram could not be delivered.
+pub(crate) fn receive_from(
+    socket: &UdpSocket,
+    buffer: &mut [u8],
+) -> io::Result<(usize, SocketAddr)> {
+    // SAFETY: the types have one layout, and the system never writes uninitialised bytes.
+    let buffer = unsafe { &mut *(std::ptr::from_mut(buffer) as *mut [MaybeUninit<u8>]) };
+    loop {
+        match SockRef::from(socket).recv_from_vectored(&mut [MaybeUninitSlice::new(buffer)]) {
+            Ok((count, _, sender)) => {
+                return Ok((count, sender.as_socket().ok_or(io::ErrorKind::InvalidData)?));
+            }
+            Err(error) if !matches!(error.raw_os_error(), Some(WSAECONNRESET | WSAENETRESET)) => {
+                return Err(error);
+            }
+            Err(_) if socket.peer_addr().is_ok() => {
+                return Err(io::ErrorKind::ConnectionRefused.into());
+            }
+            Err(_) => {}
+        }
+    }
+}

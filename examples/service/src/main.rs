@@ -11,6 +11,7 @@ use clap::Parser;
 use feed::Feed;
 use phaseloop::events::AbortController;
 use phaseloop::http::{self, Server};
+use phaseloop::inspect::Monitor;
 use phaseloop::signal::{self, Signal};
 use phaseloop::{Reason, Runtime};
 use std::net::SocketAddr;
@@ -30,6 +31,9 @@ struct Options {
     /// Post the news of each document to this URL
     #[arg(long, value_name = "URL")]
     webhook: Option<reqwest::Url>,
+    /// Serve a page, metrics and a list of tasks on this loopback address, such as 127.0.0.1:9229
+    #[arg(long, value_name = "ADDRESS")]
+    monitor: Option<SocketAddr>,
     /// The static files to serve
     #[arg(long, value_name = "FOLDER", default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/public"))]
     public: PathBuf,
@@ -47,7 +51,14 @@ fn main() -> ExitCode {
 
 /// This takes the place of `#[tokio::main]`.
 fn run(options: Options) -> Result<(), Reason> {
-    let builder = Runtime::builder().tokio();
+    let mut builder = Runtime::builder().tokio();
+    if let Some(address) = options.monitor {
+        let monitor =
+            Monitor::builder().on_stall(|stall| tracing::warn!("{stall}")).listen(address);
+        let monitor = monitor.map_err(|error| Reason::from(error).context("--monitor"))?;
+        tracing::info!("the monitor is at http://{}/", monitor.local_addr()?);
+        builder = builder.observer(monitor.observer());
+    }
     builder.build()?.block_on(serve(options))?
 }
 

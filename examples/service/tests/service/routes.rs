@@ -81,3 +81,28 @@ fn a_timer_and_a_pool_job_log_the_id_of_their_own_request() {
         assert_eq!(client.reply().header("x-request-id"), Some(&*id));
     }
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_monitor_lists_a_request_that_waits_for_the_database() {
+    let postgres = Postgres::new();
+    let service = Service::start(&postgres, &["--monitor", "127.0.0.1:0"]);
+    let announced = service.logged("the monitor is at");
+    let monitor = announced.rsplit('/').nth(1).unwrap().parse().unwrap();
+    let is_listed = || {
+        let tasks: Value = serde_json::from_slice(&ask(monitor, get("/tasks")).body).unwrap();
+        let waiting = tasks["loops"][0]["waiting"].as_array().unwrap();
+        waiting.iter().any(|row| row["label"] == "GET /documents/1")
+    };
+
+    let lock = postgres.lock("documents");
+    let mut client = Client::connect(service.address);
+    client.send(get("/documents/1"));
+    wait_until("the request is listed", is_listed);
+    drop(lock);
+    assert_eq!(client.reply().status, 404);
+    wait_until("it is gone", || !is_listed());
+    drop(client);
+    service.terminate();
+    service.assert_exits_cleanly();
+}

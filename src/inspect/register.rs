@@ -16,6 +16,7 @@ pub(super) struct Register {
 
 #[derive(Clone)]
 pub(super) struct Entry {
+    #[cfg(feature = "http")]
     pub work: Work,
     pub origin: Origin,
     /// For a trace that begins later, and has to be told of this work. Only the loop can make one.
@@ -39,6 +40,7 @@ impl Register {
             Event::Created { work, name, location } => {
                 self.made += 1;
                 let entry = Entry {
+                    #[cfg(feature = "http")]
                     work,
                     origin: Origin::new(work, name, location),
                     #[cfg(feature = "http")]

@@ -8,14 +8,14 @@ import sys
 from pathlib import Path
 
 from comparison import machine, page
-from comparison.build import BUILDERS, Program
-from comparison.commands import Failed, Missing
+from comparison.build import NAMES, OPTIMIZED, UNOPTIMIZED, Program, build_program
+from comparison.commands import Command, Failed, Missing
 from comparison.measure import needs
 from comparison.report import report
 from comparison.rounds import note, progress, run_trial
 from comparison.samples import Samples
-from comparison.verdicts import verdicts
-from comparison.workloads import OURS, RIVALS, WORKLOADS, Workload
+from comparison.verdicts import feature_verdicts, verdicts
+from comparison.workloads import GROUPS, OURS, RIVALS, WORKLOADS, Workload
 
 SPARE_DESCRIPTORS = 200
 
@@ -25,7 +25,12 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, epilog=f"workloads: {' '.join(WORKLOADS)}"
     )
     add = parser.add_argument
-    add("workloads", nargs="*", metavar="WORKLOAD", help="default: all")
+    add(
+        "workloads",
+        nargs="*",
+        metavar="WORKLOAD",
+        help=f"or a group: {' or '.join(GROUPS)}; default: all",
+    )
     add("--peers", nargs="+", choices=RIVALS, default=RIVALS, help="default: all")
     add("--rounds", type=int, default=5, help="default: %(default)s")
     add("--seconds", type=int, default=1, help="of load on each server; default: %(default)s")
@@ -37,11 +42,17 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--report-only", action="store_true", help="run nothing, and report from --samples")
     add("--build-only", action="store_true", help="stop after building")
+    add(
+        "--smoke", action="store_true", help="only show that it works: one short round, unoptimized"
+    )
     add("--write-docs", action="store_true", help="update docs/performance.md and its chart")
     add("--check", action="store_true", help="exit 1 unless every target reported holds")
     options = parser.parse_args()
-    if unknown := [it for it in options.workloads if it not in WORKLOADS]:
-        parser.error(f"no workload {', '.join(unknown)}; choose from {', '.join(WORKLOADS)}")
+    choices = [*GROUPS, *WORKLOADS]
+    if unknown := [it for it in options.workloads if it not in choices]:
+        parser.error(f"no workload {', '.join(unknown)}; choose from {', '.join(choices)}")
+    if options.smoke and (options.samples or options.write_docs or options.check):
+        parser.error("--smoke measures nothing, so it takes no --samples, --write-docs or --check")
     if options.rounds < 1 or options.seconds < 1:
         parser.error("--rounds and --seconds must be at least 1")
     if options.report_only and (options.workloads or not options.samples):
@@ -80,12 +91,18 @@ def within_descriptor_limit(workloads: list[Workload]) -> list[Workload]:
     return [it for it in workloads if it not in too_big]
 
 
-def build(wanted: set[str]) -> dict[str, Program]:
+def chosen(names: list[str]) -> list[Workload]:
+    """The workloads that these names and groups stand for, each of them once."""
+    groups = (GROUPS.get(it) or [WORKLOADS[it]] for it in names or GROUPS)
+    return list({it.name: it for group in groups for it in group}.values())
+
+
+def build(wanted: set[str], profile: Command) -> dict[str, Program]:
     built = {}
-    for name in filter(wanted.__contains__, BUILDERS):
+    for name in filter(wanted.__contains__, NAMES):
         progress(f"building {name}")
         try:
-            built[name] = BUILDERS[name]()
+            built[name] = build_program(name, profile)
         except Missing as advice:
             note(f"going on without {name}: {advice}")
         except Failed as error:
@@ -95,17 +112,20 @@ def build(wanted: set[str]) -> dict[str, Program]:
 
 def take_samples(options: argparse.Namespace) -> Samples:
     samples = samples_to_extend(options.samples)
-    names = dict.fromkeys(options.workloads or WORKLOADS)
-    workloads = within_descriptor_limit([WORKLOADS[it] for it in names])
+    workloads = within_descriptor_limit(chosen(options.workloads))
+    profile, rounds = OPTIMIZED, options.rounds
+    if options.smoke:
+        workloads, profile, rounds = [it.shrunk() for it in workloads], UNOPTIMIZED, 1
     programs = [OURS, *dict.fromkeys(options.peers)]
-    built = build({it for work in workloads for program in programs for it in needs(work, program)})
+    wanted = {it for work in workloads for program in programs for it in needs(work, program)}
+    built = build(wanted, profile)
     if options.build_only:
         return samples
     samples.versions |= {name: it.version for name, it in built.items() if it.version}
     workloads = [it for it in workloads if built.keys() >= set(needs(it, OURS))]
     for done, workload in enumerate(workloads):
         heading = f"[{done + 1}/{len(workloads)}]"
-        trial = run_trial(workload, programs, built, options.rounds, options.seconds, heading)
+        trial = run_trial(workload, programs, built, rounds, options.seconds, heading)
         samples.trials[workload.name] = trial
         # Now, so that an interrupted run keeps what it has finished.
         if options.samples:
@@ -124,6 +144,8 @@ def compare(options: argparse.Namespace) -> bool:
     if not samples.trials:
         raise Failed("nothing was measured")
     print(report(samples))
+    if options.smoke:
+        note("these figures mean nothing: --smoke runs unoptimized programs, briefly")
     if options.write_docs:
         if absent := [it for it in WORKLOADS if it not in samples.trials]:
             raise Failed(
@@ -133,7 +155,9 @@ def compare(options: argparse.Namespace) -> bool:
         note(f"wrote {page.PAGE} and {page.CHART.name}")
     if any(trial.broken for trial in samples.trials.values()):
         return False
-    return not options.check or all(it.holds for it in verdicts(samples))
+    return not options.check or all(
+        it.holds for it in [*verdicts(samples), *feature_verdicts(samples)]
+    )
 
 
 if __name__ == "__main__":

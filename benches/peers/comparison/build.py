@@ -13,12 +13,13 @@ from .commands import PEERS, ROOT, Command, Failed, Missing, Unsupported, output
 NODE_MAJOR = 24
 
 # A profile of its own, so that it and `--release` do not rebuild each other's work.
-PROFILE = [
+OPTIMIZED = [
     "--profile=peers",
     '--config=profile.peers.inherits="release"',
     '--config=profile.peers.lto="fat"',
     "--config=profile.peers.codegen-units=1",
 ]
+UNOPTIMIZED = ["--profile=dev"]
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,10 @@ class Program:
     version: str = ""
 
 
-def cargo(*selection: str) -> str:
+def cargo(profile: Command, *selection: str) -> str:
     """Builds one executable, and returns its path."""
     output = output_of(
-        ["cargo", "build", "--message-format=json-render-diagnostics", *PROFILE, *selection]
+        ["cargo", "build", "--message-format=json-render-diagnostics", *profile, *selection]
     )
     messages = map(json.loads, output.splitlines())
     return str(next(it["executable"] for it in messages if it.get("executable")))
@@ -40,24 +41,32 @@ def crate_version(name: str) -> str:
     return output_of(["cargo", "pkgid", name]).replace("#", "@").rpartition("@")[2]
 
 
-def phaseloop() -> Program:
-    executable = cargo("--package=peers", "--bin=peer-phaseloop")
+def crate_versions(*names: str) -> str:
+    return ", ".join(f"{it} {crate_version(it)}" for it in names)
+
+
+def our_version() -> str:
     compiler = " ".join(output_of(["rustc", "--version"]).split()[:2])
-    return Program([executable], f"phaseloop {crate_version('phaseloop')} ({compiler})")
+    return f"{crate_versions('phaseloop')} ({compiler})"
 
 
-def tokio() -> Program:
-    executable = cargo("--package=peers", "--bin=peer-tokio", "--features=tokio")
-    return Program([executable], f"tokio {crate_version('tokio')}, hyper {crate_version('hyper')}")
+def phaseloop(profile: Command) -> Program:
+    executable = cargo(profile, "--package=peers", "--bin=peer-phaseloop")
+    return Program([executable], our_version())
 
 
-def monoio() -> Program:
-    executable = cargo("--package=peers", "--bin=peer-monoio", "--features=monoio")
+def tokio(profile: Command) -> Program:
+    executable = cargo(profile, "--package=peers", "--bin=peer-tokio", "--features=tokio")
+    return Program([executable], crate_versions("tokio", "hyper"))
+
+
+def monoio(profile: Command) -> Program:
+    executable = cargo(profile, "--package=peers", "--bin=peer-monoio", "--features=monoio")
     try:
         output_of([executable, "ticks", 1])
     except Unsupported as why:
         raise Missing(f"it needs Linux 6.1 or later with io_uring allowed ({why})") from None
-    return Program([executable], f"monoio {crate_version('monoio')}")
+    return Program([executable], crate_versions("monoio"))
 
 
 def libuv() -> Program:
@@ -92,21 +101,47 @@ def node() -> Program:
     return Program([os.path.abspath(found), PEERS / "node/main.js"], f"Node {version[1:]}")
 
 
-def http_server() -> Program:
-    return Program([cargo("--package=phaseloop", "--example=http_server", "--features=http")])
+def http_server(profile: Command) -> Program:
+    return Program(
+        [cargo(profile, "--package=phaseloop", "--example=http_server", "--features=http")]
+    )
 
 
-def echo_client() -> Program:
-    return Program([cargo("--package=peers", "--bin=echo-client")])
+def echo_client(profile: Command) -> Program:
+    return Program([cargo(profile, "--package=peers", "--bin=echo-client")])
 
 
-def wrk() -> Program:
-    if not shutil.which("wrk"):
-        raise Missing("the HTTP workloads need it: `apt install wrk`")
-    return Program(["wrk"])
+def everyday(profile: Command) -> Program:
+    executable = cargo(profile, "--package=peers", "--bin=peer-everyday", "--features=everyday")
+    others = crate_versions("tokio", "hyper", "axum", "rustls")
+    return Program([executable], f"{our_version()}, {others}")
 
 
-BUILDERS: dict[str, Callable[[], Program]] = {
+def websocket_client(profile: Command) -> Program:
+    return Program(
+        [cargo(profile, "--package=peers", "--bin=websocket-client", "--features=everyday")]
+    )
+
+
+def installed(name: str, package: str, users: str) -> Program:
+    if not shutil.which(name):
+        raise Missing(f"{users} need it: `apt install {package}`")
+    return Program([name])
+
+
+CRATES: dict[str, Callable[[Command], Program]] = {
     builder.__name__: builder
-    for builder in [phaseloop, libuv, node, tokio, monoio, http_server, echo_client, wrk]
+    for builder in [phaseloop, tokio, monoio, everyday, http_server, echo_client, websocket_client]
 }
+OTHERS: dict[str, Callable[[], Program]] = {
+    "libuv": libuv,
+    "node": node,
+    "wrk": lambda: installed("wrk", "wrk", "the HTTP workloads"),
+    "h2load": lambda: installed("h2load", "nghttp2-client", "the axum workloads"),
+    "redis_server": lambda: installed("redis-server", "redis-server", "the Redis workloads"),
+}
+NAMES = [*CRATES, *OTHERS]
+
+
+def build_program(name: str, profile: Command) -> Program:
+    return CRATES[name](profile) if name in CRATES else OTHERS[name]()

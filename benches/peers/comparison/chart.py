@@ -56,7 +56,7 @@ def chart(verdicts: Iterable[Verdict]) -> str:
         start, end = sorted([x(1), x(ratio)])
         parts += [
             text(10, middle + 4, verdict.label),
-            text(145, middle + 4, verdict.peer),
+            text(155, middle + 4, verdict.peer),
             f'<rect x="{start:.1f}" y="{middle - 7}" width="{end - start:.1f}" height="14" fill="{colour}"/>',
             diamond(x(verdict.limit), middle),
             text(RIGHT + 55, middle + 4, f"{ratio:.2f}", "end", colour),

@@ -9,6 +9,8 @@ PEERS = Path(__file__).resolve().parents[1]
 ROOT = PEERS.parents[1]
 
 UNSUPPORTED_STATUS = 3
+PATIENCE = 120
+"""Seconds after which a program counts as hung."""
 
 Command = Sequence[str | int | Path]
 

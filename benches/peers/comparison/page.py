@@ -23,7 +23,7 @@ def written_parts() -> tuple[str, str]:
 
 def rewrite(samples: Samples) -> None:
     before, after = written_parts()
-    picture = f"![phaseloop's cost over each peer's, as under Targets]({CHART.name})"
+    picture = f"![phaseloop's cost over each peer's, for each target below]({CHART.name})"
     PAGE.parent.mkdir(exist_ok=True)
     CHART.write_text(chart(verdicts(samples)), "utf-8")
     PAGE.write_text(f"{before}{BEGIN}\n\n{picture}\n\n{report(samples)}\n\n{END}{after}", "utf-8")

@@ -1,7 +1,6 @@
 //! What the Rust peers share: the command line, the sizes of the workloads, and the stopwatch.
 //! `README.md` defines each workload.
 
-use nix::time::ClockId;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::process::exit;
@@ -19,6 +18,10 @@ pub const LIVE_TIMERS: u64 = 100_000;
 pub const LONG: Duration = Duration::from_secs(60);
 /// Bytes in the [`Fixture`].
 pub const FILE_LEN: usize = 4096;
+/// Bytes in each read of a streamed file.
+pub const CHUNK_LEN: usize = 64 << 10;
+/// tungstenite zeroes its buffer for each read. Its default size, 128 KiB, would drown the rest.
+pub const WEBSOCKET_BUFFER_LEN: usize = 4096;
 
 /// A permutation of `0..n`, for any `n` that the prime 7919 does not divide.
 pub fn scatter(i: u64, n: u64) -> u64 {
@@ -64,8 +67,16 @@ pub fn loopback(port: u64) -> SocketAddr {
 }
 
 /// The CPU time of all threads of process `pid`, by the clock that Linux derives from that number.
+#[cfg(target_os = "linux")]
 pub fn cpu_time(pid: u32) -> Duration {
-    ClockId::from_raw((!pid << 3 | 2) as _).now().expect("the process's CPU clock").into()
+    let clock = nix::time::ClockId::from_raw((!pid << 3 | 2) as _);
+    clock.now().expect("the process's CPU clock").into()
+}
+
+/// Exits, because only Linux has such a clock.
+#[cfg(not(target_os = "linux"))]
+pub fn cpu_time(_pid: u32) -> Duration {
+    unsupported("the peers measure on Linux only")
 }
 
 /// A `NAME: N kB` line of a file under `/proc`.

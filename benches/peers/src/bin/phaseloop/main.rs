@@ -1,10 +1,12 @@
 //! phaseloop, through its public API, under the default profile (variant `node`: `Profile::Node`).
 //! Variant `await` does the turn, pool, file and echo workloads from tasks instead of callbacks.
+//! Variant `context` does the work with a value of a `context::Local` set.
 //! The `http_server` example serves the HTTP workloads.
 
 mod echo;
 
 use peers::*;
+use phaseloop::context::Local;
 use phaseloop::net::{Server, Socket};
 use phaseloop::{Profile, Promise, Remote, Request, Runtime, Timer};
 use phaseloop::{fs, next_tick, set_immediate, set_timeout, spawn, spawn_blocking, yield_now};
@@ -18,6 +20,8 @@ thread_local! {
     /// The other loop, in `wake`.
     static OTHER: RefCell<Option<Remote>> = const { RefCell::new(None) };
 }
+
+static REQUEST_ID: Local<u64> = Local::new();
 
 fn new_runtime() -> Runtime {
     let builder = Runtime::builder().pool_threads(POOL_THREADS);
@@ -39,9 +43,16 @@ fn never() {
 }
 
 fn timed(runtime: &mut Runtime, main: impl FnOnce()) -> Spent {
+    let sets_value = variant("context");
     let watch = Stopwatch::start();
-    runtime.run(main).unwrap();
+    runtime.run(|| if sets_value { REQUEST_ID.run(7, main) } else { main() }).unwrap();
     watch.stop()
+}
+
+/// Called by the last op, to show that the value was carried all the way.
+#[cold]
+fn check_context() {
+    assert_eq!(REQUEST_ID.get().is_some(), variant("context"));
 }
 
 fn turn(left: u64, listener: Option<Server>) {
@@ -69,6 +80,8 @@ fn tick(left: u64) {
             done();
             tick(left - 1)
         });
+    } else {
+        check_context();
     }
 }
 
@@ -81,6 +94,7 @@ async fn spawn_and_join(n: u64) {
         }
     }
     assert_eq!(sum, n * (n - 1) / 2);
+    spawn(async { check_context() }).await.unwrap();
     DONE.set(n);
 }
 

@@ -4,40 +4,18 @@
 //! whole batch and the others do nothing, so divan's figures per iteration, both time and
 //! allocations, are per operation. A row without `alloc` lines allocates nothing.
 
+mod operations;
+
 use divan::{AllocProfiler, Bencher};
-use phaseloop::{Clock, Phase, Profile, Runtime, current_phase};
-use std::cell::{Cell, RefCell};
+pub use operations::{count, count_in, runtime};
+use operations::{expect_operations, rehearse};
+use phaseloop::Runtime;
+use std::cell::RefCell;
 
 #[global_allocator]
 static ALLOCATOR: AllocProfiler = AllocProfiler::system();
 
-thread_local! {
-    static OPERATIONS: Cell<u32> = const { Cell::new(0) };
-    static REHEARSING: Cell<bool> = const { Cell::new(false) };
-}
-
-pub fn runtime(profile: Profile, clock: Clock) -> Runtime {
-    Runtime::builder().profile(profile).clock(clock).build().unwrap()
-}
-
-/// Counts one operation.
-#[inline]
-pub fn count() {
-    OPERATIONS.set(OPERATIONS.get() + 1);
-}
-
-/// Counts one callback. Its phase is checked in the rehearsal, where that costs the figure nothing.
-#[inline]
-pub fn count_in(phase: Phase) {
-    if REHEARSING.get() {
-        assert_eq!(current_phase(), phase);
-    }
-    count();
-}
-
 /// Times `batch`, which must count exactly `size` operations. `set_up` runs before each, untimed.
-///
-/// An untimed rehearsal comes first, so the loop's queues and free lists are warm.
 pub fn per_operation(
     bencher: Bencher,
     size: u32,
@@ -46,14 +24,11 @@ pub fn per_operation(
     batch: impl Fn(&mut Runtime),
 ) {
     let runtime = RefCell::new(runtime);
-    let run_batch = || {
-        batch(&mut runtime.borrow_mut());
-        assert_eq!(OPERATIONS.take(), size, "operations in a batch");
-    };
-    REHEARSING.set(true);
-    set_up(&mut runtime.borrow_mut());
-    run_batch();
-    REHEARSING.set(false);
+    let run_batch = || expect_operations(size, || batch(&mut runtime.borrow_mut()));
+    rehearse(|| {
+        set_up(&mut runtime.borrow_mut());
+        run_batch();
+    });
 
     let mut left = 0;
     let starts_batch = || {

@@ -4,9 +4,9 @@
 //! that beside its own sockets, so one sleep in tokio serves both. Each poll phase calls tokio's
 //! `block_on`, which runs tokio's tasks and then parks. The future that it is given ends the call:
 //!
-//! - when tokio has parked and woken again, for whatever reason;
 //! - when the loop's poll set is readable or its next timer is due, though tokio is still busy;
-//! - when a tokio task has given the loop work, such as by waking one of its tasks.
+//! - when tokio has given the loop work, such as by waking one of its tasks;
+//! - on a loop with observers, after each of tokio's sleeps, so that a turn never has two.
 
 use super::Guest;
 use crate::phase::time::Nanos;
@@ -58,6 +58,7 @@ struct Open {
 struct Lent {
     scheduler: Rc<Scheduler>,
     waker: Waker,
+    ends_after_park: bool,
     has_parked: bool,
 }
 
@@ -67,9 +68,11 @@ thread_local! {
 
 fn before_park() {
     if let Some(scheduler) = LENT.with_borrow(|lent| Some(lent.as_ref()?.scheduler.clone())) {
-        // The sleep's end will end the call anyway, and a wake from inside it costs a system call.
         scheduler.observers.wake_at_next_step(None);
         scheduler.observers.report(|| Event::Sleeping);
+        // A real wake from inside the sleep would cost a system call. This waker only shows, by being
+        // gone afterwards, that one is due.
+        scheduler.observers.wake_at_next_step(Some(Waker::noop().clone()));
     }
 }
 
@@ -77,7 +80,11 @@ fn after_unpark() {
     let woken = LENT.with_borrow_mut(|lent| {
         let lent = lent.as_mut()?;
         lent.has_parked = true;
-        lent.waker.wake_by_ref();
+        let has_work =
+            lent.scheduler.observers.wake_at_next_step(Some(lent.waker.clone())).is_none();
+        if has_work || lent.ends_after_park {
+            lent.waker.wake_by_ref();
+        }
         Some(lent.scheduler.clone())
     });
     woken.inspect(|scheduler| scheduler.observers.report(|| Event::Woke));
@@ -112,6 +119,7 @@ impl TokioGuest {
         runtime: &Runtime,
         poll_set: &ReadinessInTokio,
         mut timer: Option<Pin<&mut Sleep>>,
+        ends_after_park: bool,
     ) -> bool {
         let _inside = Inside::new(&self.is_inside);
         let mut is_first_poll = true;
@@ -121,7 +129,7 @@ impl TokioGuest {
             }
             let (scheduler, waker) = (self.scheduler.clone(), cx.waker().clone());
             scheduler.observers.wake_at_next_step(Some(waker.clone()));
-            LENT.set(Some(Lent { scheduler, waker, has_parked: false }));
+            LENT.set(Some(Lent { scheduler, waker, ends_after_park, has_parked: false }));
             let is_due = timer.as_mut().is_some_and(|timer| timer.as_mut().poll(cx).is_ready());
             if is_due || poll_set.poll_readable(cx).is_ready() {
                 // There is no sleep, but tokio's tasks still get their turn.
@@ -190,7 +198,8 @@ impl Guest for TokioGuest {
         if let (None, Some(deadline)) = (&timer, deadline) {
             *timer = Some((deadline, Box::pin(sleep(self.scheduler.clock.time_until(deadline)))));
         }
-        self.lend(runtime, poll_set, timer.as_mut().map(|(_, timer)| timer.as_mut()));
+        let timer = timer.as_mut().map(|(_, timer)| timer.as_mut());
+        self.lend(runtime, poll_set, timer, !self.scheduler.observers.is_empty());
         self.poll_reactor(poll_set)
     }
 
@@ -207,7 +216,7 @@ impl Guest for TokioGuest {
             }
             let mut timer = pin!(sleep(Duration::from_millis(1)));
             let was_quiet =
-                self.lend(runtime, poll_set, Some(timer.as_mut())) && timer.is_elapsed();
+                self.lend(runtime, poll_set, Some(timer.as_mut()), true) && timer.is_elapsed();
             quiet_sleeps = if was_quiet { quiet_sleeps + 1 } else { 0 };
             self.poll_reactor(poll_set)?;
         }

@@ -7,7 +7,7 @@
 // Through the parent, so that `tests/interop` can build this very file on loom's types.
 use super::Mutex;
 use super::atomic::{AtomicBool, Ordering::Relaxed};
-use std::collections::hash_map::{Entry, HashMap};
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ops::DerefMut;
 
 /// Whether a task is to be polled. Of two that merge, the later variant wins.
@@ -31,8 +31,8 @@ pub(crate) struct WakerUse {
 
 #[derive(Default)]
 pub(super) struct WakeSet {
-    /// By the task's slot.
-    entries: Mutex<HashMap<u32, WakerUse>>,
+    /// By the task's slot. A tree needs no hashing, and gives its room back as it empties.
+    entries: Mutex<BTreeMap<u32, WakerUse>>,
     /// Changed under the lock. It spares the loop that lock at the end of nearly every task.
     has_entries: AtomicBool,
 }
@@ -60,8 +60,6 @@ impl WakeSet {
         let used = entries.remove(&slot).unwrap_or_default();
         if entries.is_empty() {
             self.has_entries.store(false, Relaxed);
-            // Room for everyday use stays, and that of a burst goes.
-            entries.shrink_to(1024);
         }
         used
     }
@@ -77,7 +75,7 @@ impl WakeSet {
         self.lock().get_mut(&slot).map_or(0, |used| std::mem::take(&mut used.clones))
     }
 
-    fn lock(&self) -> impl DerefMut<Target = HashMap<u32, WakerUse>> {
+    fn lock(&self) -> impl DerefMut<Target = BTreeMap<u32, WakerUse>> {
         self.entries.lock().expect("nothing panics under this lock")
     }
 }

@@ -45,10 +45,12 @@ impl Observers {
 
     /// Sets a waker for the next time that anything is reported, or with `None` removes it. A guest
     /// runtime learns in this way that its tasks have given the loop work, at no cost to other loops.
+    ///
+    /// Returns the earlier waker, unless that has been woken.
     #[cfg(feature = "tokio")]
-    pub fn wake_at_next_step(&self, waker: Option<Waker>) {
+    pub fn wake_at_next_step(&self, waker: Option<Waker>) -> Option<Waker> {
         self.any.set(waker.is_some() || !self.observers.is_empty());
-        self.waker.set(waker);
+        self.waker.replace(waker)
     }
 
     /// Notes a change that has no [`Event`], but after which the loop may no longer sleep.

@@ -7,7 +7,7 @@
 use crate::context::label;
 use crate::error::opaque_debug;
 use crate::runtime::observer::{Event, Kind, Work};
-use crate::runtime::{LoopId, current};
+use crate::runtime::{CallSite, Core, LoopId, current};
 use std::fmt::Display;
 use std::future::poll_fn;
 use std::io::Write;
@@ -52,7 +52,7 @@ pub fn labelled<F: IntoFuture>(label: impl Display, future: F) -> impl Future<Ou
 /// })?;
 /// # Ok::<(), phaseloop::Error>(())
 /// ```
-pub struct Activity(Option<Announced>);
+pub struct Activity(Option<Box<Announced>>);
 
 opaque_debug!(Activity);
 
@@ -80,18 +80,13 @@ impl Activity {
         label: impl Display,
     ) -> Self {
         let observed = current::try_get().filter(|core| !core.scheduler.observers.is_empty());
-        Activity(observed.map(|core| {
-            let label = format_label(&label);
-            let _labelled = label::enter(Some(label.clone()));
-            let work = core.scheduler.observers.new_work(Kind::Activity, name, location);
-            Announced { loop_id: core.id, work, label }
-        }))
+        Activity(observed.map(|core| Announced::new(&core, name, location, &label)))
     }
 
     /// Calls `f` as a part of this activity, and returns what it returns.
     #[inline]
     pub fn run<R>(&self, f: impl FnOnce() -> R) -> R {
-        let _running = self.0.as_ref().map(Announced::begin);
+        let _running = self.0.as_deref().map(Announced::begin);
         f()
     }
 
@@ -102,6 +97,14 @@ impl Activity {
 }
 
 impl Announced {
+    /// Boxed, so that an activity which nobody observes is cheap to move.
+    fn new(core: &Core, name: &'static str, site: CallSite, label: &dyn Display) -> Box<Self> {
+        let label = format_label(label);
+        let _labelled = label::enter(Some(label.clone()));
+        let work = core.scheduler.observers.new_work(Kind::Activity, name, site);
+        Box::new(Announced { loop_id: core.id, work, label })
+    }
+
     /// Begins a callback, which ends when the result is dropped.
     fn begin(&self) -> impl Sized {
         (

@@ -27,11 +27,11 @@ const MAX_ANSWERED_WHILE_CLOSING: u32 = 1024;
 
 /// Calls `handler`. The future never fails: a failure becomes a response.
 #[inline]
-pub(super) fn answer<H: Handler, B: Into<Source>>(
+pub(super) fn answer<'a, H: Handler, B: Into<Source>>(
     connection: &Rc<Connection>,
-    handler: &Rc<H>,
+    handler: &'a H,
     mut request: Request<B>,
-) -> Answer<impl Future<Output = Result<Response, Reason>> + use<H, B>> {
+) -> Answer<impl Future<Output = Result<Response, Reason>> + use<'a, H, B>> {
     let Connection { server, activity, client, extensions, .. } = &**connection;
     let exchange = Exchange::begin(connection, &request);
     if !extensions.is_empty() {
@@ -40,7 +40,6 @@ pub(super) fn answer<H: Handler, B: Into<Source>>(
     let adopt =
         |body: B| Incoming::new(body.into(), client.clone(), &server.limits, &activity.uploads);
     let mut request = request.map(adopt);
-    let handler = handler.clone();
     let handling = async move {
         if !has_one_host(&request) {
             return Ok(refuse_host());

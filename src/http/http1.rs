@@ -86,8 +86,9 @@ async fn run_hyper(
     history: &mut History,
 ) -> (Stop, Bytes) {
     let Connection { server, activity, wire, total_requests, .. } = &**connection;
-    let service =
-        service_fn(|request: Request<hyper::body::Incoming>| answer(connection, handler, request));
+    let service = service_fn(|request: Request<hyper::body::Incoming>| {
+        answer(connection, &**handler, request)
+    });
     let is_set_for_bulk = history.is_bulk;
     let max_buffer = if is_set_for_bulk { MAX_BULK_BUFFER } else { MAX_BUFFER };
     let mut hyper = http1::Builder::new()

@@ -159,7 +159,7 @@ async fn serve_stream<H: Handler>(
         let is_head = request.method() == Method::HEAD;
         let (request, tunnel) = adopt_body(request).await.map_err(|_| Broken)?;
         let Session { connection, handler, .. } = &*session;
-        let mut answer = pin!(answer(connection, handler, request));
+        let mut answer = pin!(answer(connection, &**handler, request));
         let Ok(mut response) = poll_fn(|cx| {
             unless_reset(cx, &cancelled, |cx| answer.as_mut().poll(cx), |cx| reply.poll_reset(cx))
         })

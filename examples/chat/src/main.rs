@@ -8,11 +8,11 @@ mod receipts;
 mod relay;
 mod room;
 
-use phaseloop::Reason;
 use phaseloop::http::header::{CONTENT_TYPE, HeaderValue};
 use phaseloop::http::{Body, Method, Request, Response, Server, StatusCode};
 use phaseloop::net::{Options, TcpListener};
 use phaseloop::signal::{self, Signal};
+use phaseloop::{Reason, Runtime};
 use room::Room;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -35,11 +35,14 @@ fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Body>) 
     response
 }
 
-fn start(address: &str, redis: Option<&String>) -> Result<(), Reason> {
+async fn serve(address: &str, redis: Option<&String>) -> Result<(), Reason> {
     // TCP's keep-alive probes find a client that has vanished while the room is quiet.
     let listener =
         TcpListener::bind_with(address, &Options::new().keepalive(Duration::from_secs(60)))?;
-    let room = redis.map_or_else(|| Ok(Room::default()), |url| Room::shared(url))?;
+    let room = match redis {
+        Some(url) => Room::shared(url).await?,
+        None => Room::default(),
+    };
     let server =
         Server::builder().serve(listener, async move |request| Ok(route(request, &room)))?;
     for stop in [Signal::TERM, Signal::INT] {
@@ -47,7 +50,7 @@ fn start(address: &str, redis: Option<&String>) -> Result<(), Reason> {
         signal::once(stop, move || server.close())?;
     }
     println!("listening on {}", server.local_addr()?);
-    Ok(())
+    server.closed().await
 }
 
 fn main() -> ExitCode {
@@ -60,7 +63,8 @@ fn main() -> ExitCode {
             return ExitCode::FAILURE;
         }
     };
-    if let Err(error) = phaseloop::try_run(|| start(address, redis)) {
+    let run = || Runtime::builder().tokio().build()?.block_on(serve(address, redis))?;
+    if let Err(error) = run() {
         eprintln!("example-chat {address}: {error}");
         return ExitCode::FAILURE;
     }

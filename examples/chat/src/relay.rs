@@ -1,16 +1,17 @@
-//! Redis pub/sub. The crate's async client needs tokio, so its blocking one runs on two threads,
-//! which reach the loop through bounded channels.
+//! Redis pub/sub, with the crate's async client, which runs on the loop's own tokio.
 //!
 //! Redis stores nothing: a server misses what is said while it is not subscribed.
 
 use async_channel::{Receiver, Sender, bounded};
 use async_tungstenite::tungstenite::Utf8Bytes;
-use phaseloop::Reason;
-use redis::{Client, Connection, RedisResult, Value};
+use futures_lite::future::or;
+use futures_util::StreamExt;
+use phaseloop::events::EventEmitter;
+use phaseloop::time::{sleep, timeout};
+use phaseloop::{Reason, spawn};
+use redis::aio::PubSub;
+use redis::{AsyncConnectionConfig, Client, Pipeline, Value};
 use std::convert::Infallible;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
-use std::thread;
 use std::time::Duration;
 
 const CHANNEL: &str = "chat";
@@ -20,98 +21,77 @@ const RETRY_AFTER: Duration = Duration::from_millis(100);
 /// A Redis that is silent this long, when it owes an answer, counts as gone.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-struct Relay {
-    client: Client,
-    subscribed: AtomicBool,
+/// The result of work that goes on until it fails.
+type Failure = Result<Infallible, Reason>;
+
+/// Subscribes, and from then on emits what comes from Redis. Returns the way to Redis.
+pub async fn start(url: &str, heard: EventEmitter<Utf8Bytes>) -> Result<Sender<Utf8Bytes>, Reason> {
+    let client = Client::open(url)?;
+    let mut subscription = subscribe(&client).await?;
+    let ((to_redis, outgoing), mut unconfirmed) = (bounded(QUEUE_LENGTH), redis::pipe());
+    spawn(async move {
+        loop {
+            // Published while we are not subscribed, a message would not reach our own clients.
+            let publishing = publish(&client, &outgoing, &mut unconfirmed);
+            let Err(error) = or(listen(subscription, &heard), publishing).await;
+            eprintln!("Redis is away: {error}");
+            subscription = loop {
+                sleep(RETRY_AFTER).await;
+                if let Ok(subscription) = subscribe(&client).await {
+                    break subscription;
+                }
+            };
+            eprintln!("Redis is back");
+        }
+    });
+    Ok(to_redis)
 }
 
-/// Returns the ways to and from Redis. It blocks until it has subscribed.
-pub fn start(url: &str) -> Result<(Sender<Utf8Bytes>, Receiver<Utf8Bytes>), Reason> {
-    // The URL may hold a password, so it is not repeated.
-    let failed = |error| Reason::msg(format!("Redis: {error}"));
-    let client = Client::open(url).map_err(failed)?;
-    let subscriber = Arc::new(Relay { client, subscribed: AtomicBool::new(false) });
-    let publisher = subscriber.clone();
-    let ((to_redis, outgoing), (incoming, from_redis)) =
-        (bounded(QUEUE_LENGTH), bounded(QUEUE_LENGTH));
-    let (report, first_attempt) = mpsc::channel();
-    thread::spawn(move || subscriber.stay_subscribed(&incoming, report));
-    first_attempt.recv()?.map_err(failed)?;
-    thread::spawn(move || publisher.publish(&outgoing));
-    Ok((to_redis, from_redis))
+async fn subscribe(client: &Client) -> Result<PubSub, Reason> {
+    let mut subscription = timeout(PATIENCE, client.get_async_pubsub()).await??;
+    timeout(PATIENCE, subscription.subscribe(CHANNEL)).await??;
+    Ok(subscription)
 }
 
-impl Relay {
-    fn connect(&self) -> RedisResult<Connection> {
-        let connection = self.client.get_connection_with_timeout(PATIENCE)?;
-        connection.set_read_timeout(Some(PATIENCE))?;
-        connection.set_write_timeout(Some(PATIENCE))?;
-        Ok(connection)
-    }
-
-    fn stay_subscribed(&self, incoming: &Sender<Utf8Bytes>, report: mpsc::Sender<RedisResult<()>>) {
-        let mut first_attempt = Some(report);
-        loop {
-            let Err(error) = self.subscribe(incoming, || match first_attempt.take() {
-                Some(report) => _ = report.send(Ok(())),
-                None => eprintln!("Redis is back"),
-            });
-            if let Some(report) = first_attempt {
-                let _ = report.send(Err(error));
-                return;
-            }
-            if self.subscribed.swap(false, Relaxed) {
-                eprintln!("Redis is away: {error}");
-            }
-            thread::sleep(RETRY_AFTER);
+/// Emits each message at once, because the subscription's queue has no limit. Each member's has one.
+async fn listen(subscription: PubSub, heard: &EventEmitter<Utf8Bytes>) -> Failure {
+    let (mut commands, mut messages) = subscription.split();
+    loop {
+        match timeout(PATIENCE, messages.next()).await {
+            Ok(Some(message)) => match message.get_payload::<String>() {
+                Ok(text) => _ = heard.emit(&text.into()),
+                Err(error) => eprintln!("skipped a message from Redis: {error}"),
+            },
+            Ok(None) => return Err(Reason::msg("the connection has ended")),
+            // Only an answer tells a quiet room from a dead connection.
+            Err(_) => _ = timeout(PATIENCE, commands.ping::<Value>()).await??,
         }
     }
+}
 
-    fn subscribe(
-        &self,
-        incoming: &Sender<Utf8Bytes>,
-        ready: impl FnOnce(),
-    ) -> RedisResult<Infallible> {
-        let mut connection = self.connect()?;
-        let mut subscription = connection.as_pubsub();
-        subscription.subscribe(CHANNEL)?;
-        self.subscribed.store(true, Relaxed);
-        ready();
-        loop {
-            match subscription.get_message().map(|message| message.get_payload::<String>()) {
-                Ok(Ok(text)) => _ = incoming.send_blocking(text.into()),
-                Ok(Err(error)) => eprintln!("skipped a message from Redis: {error}"),
-                // Only an answer tells a quiet room from a dead connection.
-                Err(error) if error.is_timeout() => _ = subscription.ping::<Value>()?,
-                Err(error) => return Err(error),
-            }
-        }
-    }
-
-    /// A batch is sent until Redis confirms it, so if Redis dies midway, part of it may be heard twice.
-    fn publish(&self, outgoing: &Receiver<Utf8Bytes>) {
-        let mut connection = None;
-        while let Ok(first) = outgoing.recv_blocking() {
-            let waiting = std::iter::from_fn(|| outgoing.try_recv().ok()).take(QUEUE_LENGTH);
-            let mut batch = redis::pipe();
-            for text in [first].into_iter().chain(waiting) {
-                batch.publish(CHANNEL, text.as_str());
-            }
-            let mut complained = false;
+/// A batch is sent until Redis confirms it, so if Redis dies midway, part of it may be heard twice.
+async fn publish(client: &Client, outgoing: &Receiver<Utf8Bytes>, batch: &mut Pipeline) -> Failure {
+    let patient = AsyncConnectionConfig::new().set_connection_timeout(Some(PATIENCE));
+    let patient = patient.set_response_timeout(Some(PATIENCE));
+    let mut has_complained = false;
+    loop {
+        let Err(error): Failure = async {
+            let mut redis = client.get_multiplexed_async_connection_with_config(&patient).await?;
             loop {
-                // Published while we are not subscribed, a message would not reach our own clients.
-                while !self.subscribed.load(Relaxed) {
-                    thread::sleep(RETRY_AFTER);
+                if batch.is_empty() {
+                    batch.publish(CHANNEL, outgoing.recv().await?.as_str());
+                    for text in std::iter::from_fn(|| outgoing.try_recv().ok()) {
+                        batch.publish(CHANNEL, text.as_str());
+                    }
                 }
-                let open = connection.take().map_or_else(|| self.connect(), Ok);
-                match open.and_then(|mut open| batch.exec(&mut open).map(|()| open)) {
-                    Ok(open) => break connection = Some(open),
-                    Err(_) if complained => {}
-                    Err(error) => eprintln!("publishing failed, and will be retried: {error}"),
-                }
-                complained = true;
-                thread::sleep(RETRY_AFTER);
+                batch.exec_async(&mut redis).await?;
+                (*batch, has_complained) = (redis::pipe(), false);
             }
         }
+        .await;
+        if !std::mem::replace(&mut has_complained, true) {
+            eprintln!("publishing failed, and will be retried: {error}");
+        }
+        sleep(RETRY_AFTER).await;
     }
 }

@@ -4,8 +4,8 @@ use crate::receipts::Senders;
 use crate::relay;
 use async_channel::Sender;
 use async_tungstenite::tungstenite::Utf8Bytes;
+use phaseloop::Reason;
 use phaseloop::events::EventEmitter;
-use phaseloop::{Reason, spawn, yield_now};
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -19,18 +19,12 @@ pub struct Room {
 
 impl Room {
     /// The room that all the servers on one Redis share.
-    pub fn shared(url: &str) -> Result<Self, Reason> {
-        let (to_redis, from_redis) = relay::start(url)?;
-        let room = Room { to_redis: Some(to_redis), ..Room::default() };
-        let messages = room.messages.clone();
-        spawn(async move {
-            while let Ok(text) = from_redis.recv().await {
-                messages.emit(&text);
-                // The clients' tasks get a turn to write, or a burst would overflow their queues.
-                yield_now().await;
-            }
-        });
-        Ok(room)
+    pub async fn shared(url: &str) -> Result<Self, Reason> {
+        let room = Room::default();
+        // The URL may hold a password, so it is not repeated.
+        let started = relay::start(url, room.messages.clone()).await;
+        let to_redis = started.map_err(|error| Reason::msg(format!("Redis: {error}")))?;
+        Ok(Room { to_redis: Some(to_redis), ..room })
     }
 
     /// With Redis, our own clients too hear a message only when it comes back, so that everyone

@@ -134,6 +134,12 @@ impl Server {
         }
     }
 
+    /// Whether it keeps the loop alive, apart from its connections. One that is closed does not.
+    pub fn has_ref(&self) -> bool {
+        let port = self.port.upgrade();
+        port.is_some_and(|port| matches!(&*port.borrow(), Port::Open(open) if open.has_ref()))
+    }
+
     /// Closes gracefully. It stops listening now, and answers the requests that have reached this
     /// machine, even those that still wait in the backlog. Each connection closes when its client has
     /// all that was sent. Whatever is still open after

@@ -33,6 +33,13 @@ impl Listener {
         }
     }
 
+    pub fn has_ref(&self) -> bool {
+        match self {
+            Listener::Tcp(listener) => listener.has_ref(),
+            Listener::Unix(listener) => listener.has_ref(),
+        }
+    }
+
     pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<(Socket, SocketAddr)>> {
         match self {
             Listener::Tcp(tcp) => tcp.poll_accept(cx).map_ok(|(it, peer)| (Socket::Tcp(it), peer)),

@@ -115,6 +115,7 @@ fn an_unreferenced_server_lets_the_loop_end() {
         let server = runtime.enter(|| Server::listen("127.0.0.1:0", app).unwrap()).unwrap();
         for referenced in [false, true, false] {
             server.set_ref(referenced);
+            assert_eq!(server.has_ref(), referenced);
             assert_eq!(runtime.turn(phaseloop::Wait::No).unwrap(), referenced);
         }
     });

@@ -4,13 +4,13 @@
 //! not show a request, which is no task of its own but runs inside its connection's. So the labelled
 //! code is also announced as a piece of work, an *activity*, and each run of it as a nested callback.
 
-use crate::context::label;
+use crate::context::label::{self, Label};
 use crate::error::opaque_debug;
 use crate::runtime::observer::{Event, Kind, Work};
 use crate::runtime::{CallSite, Core, LoopId, current};
-use std::fmt::Display;
+use std::cell::Cell;
+use std::fmt::{self, Display, Write};
 use std::future::poll_fn;
-use std::io::Write;
 use std::panic::Location;
 use std::pin::pin;
 use std::sync::Arc;
@@ -59,7 +59,7 @@ opaque_debug!(Activity);
 struct Announced {
     loop_id: LoopId,
     work: Work,
-    label: Arc<str>,
+    label: Label,
 }
 
 impl Activity {
@@ -99,18 +99,15 @@ impl Activity {
 impl Announced {
     /// Boxed, so that an activity which nobody observes is cheap to move.
     fn new(core: &Core, name: &'static str, site: CallSite, label: &dyn Display) -> Box<Self> {
-        let label = format_label(label);
-        let _labelled = label::enter(Some(label.clone()));
+        let label = Label::new(format_label(label));
+        let _labelled = label.enter();
         let work = core.scheduler.observers.new_work(Kind::Activity, name, site);
         Box::new(Announced { loop_id: core.id, work, label })
     }
 
     /// Begins a callback, which ends when the result is dropped.
     fn begin(&self) -> impl Sized {
-        (
-            self.report(Event::CallbackBegan).then(|| Running(self)),
-            label::enter(Some(self.label.clone())),
-        )
+        (self.report(Event::CallbackBegan).then(|| Running(self)), self.label.enter())
     }
 
     /// Returns false if its loop is not the one that runs on this thread.
@@ -135,18 +132,35 @@ impl Drop for Announced {
     }
 }
 
-/// A request's path is the client's to choose, so the length of a label must have a limit.
 fn format_label(label: &dyn Display) -> Arc<str> {
-    const CUT: &str = "…";
-    let mut bytes = [0; Activity::MAX_LABEL];
-    let mut room = &mut bytes[..];
-    let fits = write!(room, "{label}").is_ok();
-    let length = Activity::MAX_LABEL - room.len();
-    match str::from_utf8(&bytes[..length]) {
-        Ok(whole) if fits => whole.into(),
-        _ => {
-            let start = bytes[..Activity::MAX_LABEL - CUT.len()].utf8_chunks().next();
-            [start.map_or("", |start| start.valid()), CUT].concat().into()
+    thread_local! {
+        /// Kept from one label to the next, because an observed server makes one for each request.
+        static BUFFER: Cell<String> = const { Cell::new(String::new()) };
+    }
+    let mut text = Limited(BUFFER.try_with(Cell::take).unwrap_or_default());
+    text.0.clear();
+    // An error means that the text is full, or that `label` gave up. What it has is still of use.
+    let _ = write!(text, "{label}");
+    let label = text.0.as_str().into();
+    let _ = BUFFER.try_with(|buffer| buffer.set(text.0));
+    label
+}
+
+/// A request's path is the client's to choose, so the length of a label must have a limit.
+struct Limited(String);
+
+impl Write for Limited {
+    fn write_str(&mut self, more: &str) -> fmt::Result {
+        const CUT: char = '…';
+        if self.0.len() + more.len() <= Activity::MAX_LABEL {
+            self.0.push_str(more);
+            return Ok(());
         }
+        self.0.extend(more.chars().take(Activity::MAX_LABEL));
+        while self.0.len() + CUT.len_utf8() > Activity::MAX_LABEL {
+            self.0.pop();
+        }
+        self.0.push(CUT);
+        Err(fmt::Error)
     }
 }

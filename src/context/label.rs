@@ -12,3 +12,20 @@ pub(crate) fn current() -> Option<Arc<str>> {
 pub(crate) fn enter(label: Option<Arc<str>>) -> Entered {
     Values::with_current(|values| values.with_label(label)).enter()
 }
+
+/// A label that is entered many times. It is kept as a whole context with nothing else in it, so
+/// that entering it where there is no other context allocates nothing.
+pub(crate) struct Label(Values);
+
+impl Label {
+    pub fn new(text: Arc<str>) -> Self {
+        Label(Values::default().with_label(Some(text)))
+    }
+
+    /// Does what [`enter`] does.
+    #[inline]
+    #[must_use]
+    pub fn enter(&self) -> Entered {
+        if Values::current_is_empty() { self.0.clone().enter() } else { enter(self.0.label()) }
+    }
+}

@@ -4,7 +4,7 @@
 
 use async_channel::{Receiver, Sender, bounded};
 use async_tungstenite::tungstenite::Utf8Bytes;
-use futures_lite::future::or;
+use futures_lite::future::{or, pending};
 use futures_util::StreamExt;
 use phaseloop::events::EventEmitter;
 use phaseloop::time::{sleep, timeout};
@@ -79,7 +79,9 @@ async fn publish(client: &Client, outgoing: &Receiver<Utf8Bytes>, batch: &mut Pi
             let mut redis = client.get_multiplexed_async_connection_with_config(&patient).await?;
             loop {
                 if batch.is_empty() {
-                    batch.publish(CHANNEL, outgoing.recv().await?.as_str());
+                    // The room goes when the server closes, and this task a moment later.
+                    let Ok(first) = outgoing.recv().await else { return pending().await };
+                    batch.publish(CHANNEL, first.as_str());
                     for text in std::iter::from_fn(|| outgoing.try_recv().ok()) {
                         batch.publish(CHANNEL, text.as_str());
                     }

@@ -63,6 +63,9 @@ fn run(options: Options) -> Result<(), Reason> {
 }
 
 async fn serve(options: Options) -> Result<(), Reason> {
+    if !options.public.is_dir() {
+        return Err(Reason::msg(format!("--public: {} is not a folder", options.public.display())));
+    }
     let webhook = options.webhook.map(Webhook::new).transpose()?;
     let store = Store::open(&options.database, webhook.is_some()).await;
     let store = store.map_err(|error| error.context("cannot open the database"))?;

@@ -79,6 +79,12 @@ fn a_bad_url_or_a_silent_database_is_one_line_without_the_password() {
 }
 
 #[test]
+fn a_missing_folder_of_files_is_one_line() {
+    let said = complaint(command("unused").args(["--public", "no-such-folder"]));
+    assert!(said.contains("no-such-folder is not a folder"), "{said}");
+}
+
+#[test]
 #[ignore = "needs PostgreSQL"]
 fn a_database_that_is_down_is_one_line_that_names_the_cause() {
     let postgres = Postgres::new();

@@ -5,6 +5,7 @@ mod support;
 
 mod channels;
 mod libraries;
+mod spans;
 mod threads;
 
 use futures::{SinkExt, StreamExt};

@@ -97,6 +97,8 @@ mod manual {
     mod readme {}
     #[doc = include_str!("../docs/model.md")]
     mod model {}
+    #[doc = include_str!("../docs/context.md")]
+    mod context {}
     #[doc = include_str!("../docs/networking.md")]
     mod networking {}
     #[cfg(feature = "tokio")]
@@ -107,7 +109,7 @@ mod manual {
     #[cfg(feature = "http")]
     #[doc = include_str!("../docs/servers.md")]
     mod servers {}
-    #[cfg(feature = "inspect")]
+    #[cfg(all(feature = "http", feature = "inspect"))]
     #[doc = include_str!("../docs/inspect.md")]
     mod inspect {}
     #[cfg(feature = "inspect")]

@@ -1,4 +1,4 @@
-//! The three examples, as their users run them.
+//! The examples, as their users run them.
 
 use crate::support::example;
 use serde_json::Value;
@@ -47,5 +47,33 @@ fn explore_finds_the_lost_update_and_replays_it() {
     let said = output_of(&mut Command::new(example("explore")));
     for part in ["3 outcomes", "was complete", "gives 5, not 15", "deposit of 5 writes 5"] {
         assert!(said.contains(part), "{said}");
+    }
+}
+
+#[cfg(feature = "http")]
+#[test]
+fn each_incident_shows_in_the_monitor_at_the_line_that_the_manual_gives() {
+    use crate::client::{Client, ask, get};
+    use crate::support::{ServerProcess, wait_until};
+
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let mut command = Command::new(example("incidents"));
+    let server =
+        ServerProcess::start(command.args(["127.0.0.1:0"; 2]).stderr(log.reopen().unwrap()));
+    let announced = std::fs::read_to_string(&log).unwrap();
+    let monitor = announced.split('/').nth(2).unwrap().parse().unwrap();
+    let incidents = [
+        ("/transfer", "labelled(\"debit"),
+        ("/thumbnails", "spawn_blocking("),
+        ("/report", "Activity::new("),
+    ];
+    for (path, call) in incidents {
+        let mut source = include_str!("../../examples/incidents.rs").lines();
+        let place =
+            format!("incidents.rs:{}", source.position(|it| it.contains(call)).unwrap() + 1);
+        assert!(include_str!("../../docs/inspect.md").contains(&place), "{place}");
+        let mut client = Client::connect(server.address);
+        client.send(get(path));
+        wait_until(&place, || ask(monitor, get("/tasks")).text().contains(&place));
     }
 }

@@ -60,9 +60,10 @@ fn describe(Origin { kind, name, location, label }: &Origin) -> Value {
     json!({ "kind": kind_name(*kind), "name": name, "place": place, "label": label.as_deref() })
 }
 
-fn describe_running(Running { phase, code, since }: &Running, now: Duration) -> Value {
+fn describe_running(Running { phase, code, since, within }: &Running, now: Duration) -> Value {
     let unknown = || json!({ "kind": null, "name": code.name(), "place": null, "label": null });
     let mut running = code.origin().map_or_else(unknown, describe);
+    running["within"] = within.as_deref().into();
     running["phase"] = phase.to_string().into();
     running["for_ms"] = rounded(now.saturating_sub(*since)).into();
     running

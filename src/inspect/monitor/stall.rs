@@ -6,6 +6,7 @@ use crate::inspect::origin::Origin;
 use crate::inspect::terms::millis;
 use std::fmt;
 use std::panic::Location;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// A turn that has held its loop for longer than the
@@ -28,6 +29,7 @@ pub struct Stall {
     /// loop together, as an endless chain of ticks does.
     pub running_for: Duration,
     pub(super) label: LabelText,
+    pub(super) within: LabelText,
 }
 
 /// What has the thread of a loop that is awake.
@@ -35,6 +37,8 @@ pub(super) struct Running {
     pub phase: Phase,
     pub code: Code,
     pub since: Duration,
+    /// The outermost label, such as a request's, if the code has another of its own.
+    pub within: Option<Arc<str>>,
 }
 
 pub(super) enum Code {
@@ -68,7 +72,7 @@ impl Stall {
 
 impl fmt::Display for Stall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Stall { loop_number, phase, name, label, .. } = self;
+        let Stall { loop_number, phase, name, label, within, .. } = self;
         let (held, running_for) = (millis(self.held), millis(self.running_for));
         write!(
             f,
@@ -77,6 +81,7 @@ impl fmt::Display for Stall {
         if let Some(location) = self.location {
             write!(f, " at {}:{}", location.file(), location.line())?;
         }
-        write!(f, "{label} has run for {running_for:.0} ms")
+        let link = if within.get().is_some() { " in" } else { "" };
+        write!(f, "{label}{link}{within} has run for {running_for:.0} ms")
     }
 }

@@ -157,6 +157,7 @@ impl State {
             location: origin.map(|origin| origin.location),
             running_for: now.saturating_sub(running.since),
             label: LabelText::new(origin.and_then(|origin| origin.label.as_deref())),
+            within: LabelText::new(running.within.as_deref()),
         })
     }
 
@@ -205,7 +206,10 @@ impl State {
             None if self.is_in_tokio() => (Code::Tokio, awake_since.max(self.last_ended)),
             None => (Code::Other, awake_since.max(self.last_ended)),
         };
-        Some(Running { phase, code, since })
+        let outermost = self.stack.frames().iter().find_map(|it| it.origin.as_ref()?.label.clone());
+        let own = code.origin().and_then(|origin| origin.label.as_ref());
+        let within = outermost.filter(|label| Some(label) != own);
+        Some(Running { phase, code, since, within })
     }
 }
 

@@ -41,6 +41,18 @@ fn a_stall_is_reported_once_while_it_lasts_and_so_is_the_next() {
 }
 
 #[test]
+fn a_label_inside_another_hides_neither() {
+    use phaseloop::observe::Activity;
+    let (watched, stalls) = reporting(Runtime::builder);
+    let gate = watched.gate.clone();
+    let query = move || Activity::new("query").run(|| gate.wait());
+    watched.on_loop(|| drop(Activity::new("report").run(|| set_immediate(query))));
+    let stall = next(&stalls, |it| it.label() == Some("query"));
+    assert!(stall.to_string().contains(" [query] in [report] has run"), "{stall}");
+    assert_eq!(watched.loops()[0]["running"]["within"], "report");
+}
+
+#[test]
 fn an_endless_chain_of_ticks_is_a_stall_and_a_tick_is_named() {
     fn tick(gate: Gate) {
         if !gate.is_open() {

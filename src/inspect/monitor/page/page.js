@@ -67,7 +67,8 @@ function describe(answer) {
   const { loop, state, running, held_ms: held } = answer;
   if (state === 'stopped') return `Loop ${loop} is not running.`;
   if (!isHeld(answer)) return `Loop ${loop} is responsive.`;
-  const code = [running.label ?? running.name, running.place].filter(Boolean).join(' at ');
+  const what = [running.label ?? running.name, running.within].filter(Boolean).join(' in ');
+  const code = [what, running.place].filter(Boolean).join(' at ');
   return `Loop ${loop} has been held for ${duration(held)} in the ${running.phase} phase: ${code} has run for ${duration(running.for_ms)}.`;
 }
 

@@ -19,7 +19,7 @@ function element(tag, text, className = '') {
   return Object.assign(document.createElement(tag), { textContent: text, className });
 }
 
-function parent(tag, children) {
+function container(tag, children) {
   const made = document.createElement(tag);
   made.append(...children);
   return made;
@@ -54,9 +54,9 @@ const SLOW_RUNS = [
 ];
 
 function drawTable(id, columns, rows) {
-  const head = parent('tr', columns.map(([heading, style]) => element('th', heading, style === 'number' ? style : '')));
-  const body = rows.map((row) => parent('tr', columns.map(([, style, text]) => element('td', text(row), style))));
-  byId(id).replaceChildren(...(rows.length > 0 ? [head, ...body] : [parent('tr', [element('th', 'Nothing.')])]));
+  const head = container('tr', columns.map(([heading, style]) => element('th', heading, style === 'number' ? style : '')));
+  const body = rows.map((row) => container('tr', columns.map(([, style, text]) => element('td', text(row), style))));
+  byId(id).replaceChildren(...(rows.length > 0 ? [head, ...body] : [container('tr', [element('th', 'Nothing.')])]));
 }
 
 function say(text, isBad) {
@@ -83,7 +83,7 @@ function drawFigures({ totals }, sample) {
     ['jobs queued', count(totals.jobs_queued)],
     ['stalls', count(totals.stalls)],
   ];
-  byId('figures').replaceChildren(...figures.map(([name, value]) => parent('div', [element('dt', name), element('dd', value)])));
+  byId('figures').replaceChildren(...figures.map(([name, value]) => container('div', [element('dt', name), element('dd', value)])));
 }
 
 /** The buttons are kept from one answer to the next, so that the keyboard's focus stays on them. */

@@ -12,6 +12,8 @@ export const BUILT_IN = {
   buffer: () => ({ Buffer: native.library('buffer.js').Buffer }),
   console: () => native.library('console.js').console,
   crypto: defaultOf('node/crypto.js'),
+  dns: defaultOf('node/dns.js'),
+  'dns/promises': () => BUILT_IN.dns().promises,
   events: () => native.library('events.js').EventEmitter,
   fs: defaultOf('node/fs.js'),
   'fs/promises': () => BUILT_IN.fs().promises,

@@ -1,8 +1,9 @@
-//! The servers and sockets of `net`. JavaScript knows each by a number.
+//! The servers and sockets of `net`. JavaScript knows each by a number. Also `dns.lookup`.
 
 use crate::bytes::Bytes;
 use crate::host::{Callback, HOST};
 use crate::native::Native;
+use crate::pool;
 use crate::system_error::SystemError;
 use phaseloop::net::{Server, Socket};
 use rquickjs::Result;
@@ -10,7 +11,7 @@ use rquickjs::convert::List;
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 /// An entry goes when its handle closes. Numbers are not used again, so a late call finds nothing.
@@ -50,6 +51,9 @@ fn describe(address: io::Result<SocketAddr>) -> Option<List<(String, u16)>> {
 }
 
 pub fn define(native: &Native) -> Result<()> {
+    native.function("isAddress", |text: String| text.parse::<IpAddr>().is_ok())?;
+    native.function("lookUp", look_up)?;
+
     native.function("listen", listen)?;
     native.function("serverAddress", |id| describe(server(id)?.local_addr()))?;
     native.function("setServerRef", |id, on| server(id).map(|it| it.set_ref(on)))?;
@@ -110,4 +114,14 @@ fn listen(host: String, port: u16, accepted: Callback) -> List<(Option<SystemErr
         }
         Err(error) => List((Some(error.into()), None)),
     }
+}
+
+/// `done` gets no addresses if the lookup fails. It is not the crate's `dns::lookup`, because the job
+/// must count against the pool size that the script has set.
+fn look_up(name: String, done: Callback) {
+    let resolve = move || {
+        let found = (name, 0).to_socket_addrs().into_iter().flatten();
+        Vec::from_iter(found.map(|address| address.ip().to_string()))
+    };
+    pool::submit(Duration::ZERO, resolve, move |addresses| done.call((addresses,)));
 }

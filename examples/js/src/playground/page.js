@@ -9,6 +9,8 @@ const FIELDS = ['code', 'profile', 'page', 'clicks'];
 const FIRST_PUZZLE = 'script-start.js';
 /** A column of the comparison shows this many lines. */
 const MOST_LINES = 2000;
+/** As many as fit above the viewer. */
+const ERROR_LINES = 3;
 /** Browsers refuse a page that changes its address many times a second. */
 const ADDRESS_DELAY_MS = 400;
 
@@ -43,6 +45,14 @@ function pickPuzzle(name) {
   fillForm({ code, profile: option('profile'), page: option('page'), clicks: option('click') });
   $('puzzle').value = name;
   $('from-link').hidden = true;
+}
+
+/** A puzzle's elements and clicks would make no sense to the code that replaces it. */
+function leavePuzzle() {
+  const { selectionStart, selectionEnd, value } = $('code');
+  if (!value.includes('Run with:') || selectionStart > 0 || selectionEnd < value.trimEnd().length) return;
+  $('page').value = $('clicks').value = '';
+  $('page-options').open = false;
 }
 
 /** Opening a link fills the form, and never runs it. */
@@ -130,10 +140,15 @@ async function run(name, form = readForm(), schedule = undefined) {
 
 const ending = ({ code }) => (code === 0 ? 'Finished' : code === null ? 'Killed' : `Ended with exit code ${code}`);
 
+/** What ended the run, and any advice on it. The viewer has its line, its stack and the rest. */
+function lastError(errors) {
+  const lines = errors.trim().split('\n\n').at(-1).split('\n');
+  return lines.filter((line) => !/^\s+at /.test(line)).slice(-ERROR_LINES).join('\n');
+}
+
 async function showSteps(form, signal, schedule) {
   const ran = await ask(form, { wants: 'trace', schedule }, signal);
-  // What ended the run is at the end of its errors, and the viewer has the rest.
-  if (ran.code !== 0) showErrors(ran.errors.trim().split('\n').slice(-8).join('\n'));
+  if (ran.code !== 0) showErrors(ran.trace === null ? ran.errors : lastError(ran.errors));
   trace = ran.trace;
   if (trace !== null) {
     const frame = Object.assign(document.createElement('iframe'), { title: 'The steps of the run', sandbox: 'allow-scripts', srcdoc: trace });
@@ -214,6 +229,7 @@ $('code').oninput = (event) => {
   $('puzzle').value = '';
   drawLineNumbers();
 };
+$('code').onbeforeinput = leavePuzzle;
 $('code').onkeydown = keepIndent;
 $('run').onclick = () => run(view);
 $('link').onclick = copyLink;

@@ -124,3 +124,29 @@ fn an_endless_script_shows_its_first_steps_and_the_next_run_works() {
     press(&browser, "#run");
     assert!(browser.text("#errors").contains("does not answer"));
 }
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn code_that_replaces_a_puzzle_does_not_get_its_clicks() {
+    let playground = Playground::start();
+    let browser = opened(&playground);
+    browser.click("option[value='click-by-user.js']");
+    type_code(&browser, "<script>console.log('a page')</script>");
+    press(&browser, "#run");
+    assert_eq!(browser.text("#errors"), "");
+    assert_eq!(traced_output(&browser), ["a page"]);
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn an_error_and_its_advice_show_without_scrolling() {
+    let playground = Playground::start();
+    let browser = opened(&playground);
+    browser.resize(1024, 768);
+    type_code(&browser, "console.log(“curly”)");
+    press(&browser, "#run");
+    let errors = browser.text("#errors");
+    assert!(errors.starts_with("SyntaxError") && errors.contains("smart quotes"), "{errors}");
+    let fits = "(({ scrollHeight, clientHeight }) => scrollHeight <= clientHeight)(document.getElementById('errors'))";
+    assert_eq!(browser.evaluate(fits), true);
+}

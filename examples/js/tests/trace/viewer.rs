@@ -86,6 +86,18 @@ fn a_page_is_told_in_a_browsers_terms() {
 
 #[test]
 #[ignore = "needs Chromium and chromedriver"]
+fn a_click_and_a_message_are_tasks_and_not_timers() {
+    let browser = viewer(CLICK, "postMessage('hello');");
+    step_to(&browser, "postMessage");
+    assert_eq!(browser.text("#why"), "It queues a task.");
+    assert_eq!(browser.texts("#queue-tasks .entry"), ["postMessage:1"]);
+    assert_eq!(browser.texts("#queue-timers .entry").len(), 0);
+    step_to(&browser, "user clicks .inner");
+    assert!(browser.text("#why").ends_with("This one is ready."), "{}", browser.text("#why"));
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
 fn each_profile_has_its_own_reason_for_a_microtask_and_its_own_title() {
     let browser = Browser::start();
     let reasons = [

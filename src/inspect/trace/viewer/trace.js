@@ -12,11 +12,16 @@ const isPage = about.profile === 'Browser';
 const sources = new Map(Object.entries(about.sources));
 
 const toFrame = ([title, position]) => ({ title: title ?? '', file: position?.[0], line: position?.[1] });
-const origins = originRows.map(([kind, name, label, position]) => ({ kind, name, ...toFrame([label ?? name, position]) }));
+// A page's task, such as a click, takes its turn among the loop's timers. To the page it is no timer.
+const origins = originRows.map(([kind, name, label, position]) => (
+  { kind: name === 'queue_task' ? 'message' : kind, name, ...toFrame([label ?? name, position]) }
+));
 const stacks = stackRows.map((frames) => frames.map(toFrame));
 
 // The recorder dates things by points: 2n is during its step n, and 2n + 1 is after it.
-const waits = waitRows.map(([origin, joined, left, order, due]) => ({ origin: origins[origin], joined, left, order, due }));
+const waits = waitRows.map(([origin, joined, left, order, due]) => (
+  { origin: origins[origin], joined, left, order, due: origins[origin].name === 'queue_task' ? null : due }
+));
 const callbacks = callbackRows.map(([origin, phase, turn, ended, depth, parent, causePoint, wait]) => (
   { origin: origins[origin], phase, turn, ended, depth, parent, causePoint, wait: waits[wait] }
 ));

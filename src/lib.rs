@@ -115,4 +115,7 @@ mod manual {
     #[cfg(feature = "inspect")]
     #[doc = include_str!("../docs/explorer.md")]
     mod explorer {}
+    #[cfg(feature = "inspect")]
+    #[doc = include_str!("../docs/viewer.md")]
+    mod viewer {}
 }

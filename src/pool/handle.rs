@@ -2,7 +2,7 @@
 
 use super::job::{Report, Submission};
 use crossbeam_channel::Sender;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 
 /// What a pool's channel carries.
 pub(super) enum WorkItem {
@@ -20,7 +20,8 @@ pub(super) enum Thread {
 }
 
 pub(super) struct PoolHandle {
-    pub report: Report,
+    /// Weak, because it holds one of the loop's descriptors, and this may outlive the loop.
+    report: Weak<Report>,
     /// `None` once the pool has closed. A send holds the lock, so none can follow the close.
     sender: Mutex<Option<Sender<WorkItem>>>,
     writes: Mutex<Writes>,
@@ -38,10 +39,17 @@ struct Writes {
 pub(super) struct PendingWrite(Arc<PoolHandle>);
 
 impl PoolHandle {
-    pub fn new(sender: Sender<WorkItem>, report: Report) -> Arc<Self> {
+    pub fn new(sender: Sender<WorkItem>, report: Weak<Report>) -> Arc<Self> {
         let (sender, writes, writes_ended) =
             (Some(sender).into(), Mutex::default(), Condvar::new());
         Arc::new(PoolHandle { report, sender, writes, writes_ended })
+    }
+
+    /// Tells the loop, if it is still there, that a job has its result.
+    pub fn report(&self, id: u64) {
+        if let Some(report) = self.report.upgrade() {
+            report(id);
+        }
     }
 
     pub fn sender(&self) -> MutexGuard<'_, Option<Sender<WorkItem>>> {

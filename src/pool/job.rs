@@ -15,7 +15,7 @@ pub(crate) trait Job: Send + Sync {
 }
 
 /// Tells the loop that the job with this id is done. Called on the worker.
-pub(crate) type Report = Arc<dyn Fn(u64) + Send + Sync>;
+pub(crate) type Report = dyn Fn(u64) + Send + Sync;
 
 /// A job, and the id by which its loop knows it.
 pub(crate) struct Submission {
@@ -24,7 +24,7 @@ pub(crate) struct Submission {
 }
 
 impl Submission {
-    pub fn run(self, report: &Report) {
+    pub fn run(self, report: impl FnOnce(u64)) {
         let Submission { job, id } = self;
         let ran = job.run();
         // If nobody wants the result, it is dropped here. A `Drop` that panics must not end the worker.

@@ -23,46 +23,51 @@ use workers::Workers;
 
 pub(crate) struct Pool {
     /// `None` once closed.
-    workers: RefCell<Option<Workers<WorkItem>>>,
+    open: RefCell<Option<Open>>,
     handle: Arc<PoolHandle>,
 }
 
+struct Open {
+    workers: Workers<WorkItem>,
+    report: Arc<Report>,
+}
+
 impl Pool {
-    pub fn new(max_threads: usize, report: Report) -> Self {
+    pub fn new(max_threads: usize, report: Arc<Report>) -> Self {
         let workers = Workers::new(max_threads);
-        let handle = PoolHandle::new(workers.sender.clone(), report);
-        Pool { workers: RefCell::new(Some(workers)), handle }
+        let handle = PoolHandle::new(workers.sender.clone(), Arc::downgrade(&report));
+        Pool { open: RefCell::new(Some(Open { workers, report })), handle }
     }
 
     /// Starts a job, with a thread for each of `unfinished` jobs up to the pool's size. A job that
     /// can get no thread ends with an error.
     #[inline]
     pub fn submit(&self, submission: Submission, queued: Option<Queued<'_>>, unfinished: usize) {
-        let mut workers = self.workers.borrow_mut();
-        let Some(open) = &mut *workers else {
-            drop(workers);
+        let mut open = self.open.borrow_mut();
+        let Some(Open { workers, report }) = &mut *open else {
+            drop(open);
             return self.submit_after_close(submission, queued);
         };
         let wanted =
             if queued.is_some_and(|it| it.queue.has_own_threads()) { 0 } else { unfinished };
-        let submitted = match (open.grow_to(wanted, || self.handler()), queued) {
+        let submitted = match (workers.grow_to(wanted, || handler(report.clone())), queued) {
             (Err(error), _) => Err((submission, error)),
-            (Ok(()), None) => return open.send(WorkItem::Job(submission)),
+            (Ok(()), None) => return workers.send(WorkItem::Job(submission)),
             (Ok(()), Some(it)) => it.queue.submit(submission, &self.handle, it.is_write),
         };
-        drop(workers);
+        drop(open);
         submitted.unwrap_or_else(|(submission, error)| self.fail(submission, error));
     }
 
     /// Does a job on this thread, and reports it as a worker would.
     pub fn run_here(&self, submission: Submission) {
-        submission.run(&self.handle.report);
+        submission.run(|id| self.handle.report(id));
     }
 
     /// Cancels the jobs that have not begun, finishes the writes, and lets the workers go.
     pub fn close(&self) {
         self.handle.sender().take();
-        let Some(workers) = self.workers.take() else { return };
+        let Some(Open { workers, .. }) = self.open.take() else { return };
         // All are taken out first, so that no worker begins one while this thread is writing.
         for item in Vec::from_iter(workers.receiver.try_iter()) {
             match item {
@@ -86,14 +91,14 @@ impl Pool {
     #[cold]
     fn fail(&self, submission: Submission, error: io::Error) {
         submission.job.cancel(error);
-        (self.handle.report)(submission.id);
+        self.handle.report(submission.id);
     }
+}
 
-    fn handler(&self) -> impl FnMut(WorkItem) + Send + use<> {
-        let report = self.handle.report.clone();
-        move |item| match item {
-            WorkItem::Job(submission) => submission.run(&report),
-            WorkItem::Queued(work) => work(Thread::Worker),
-        }
+/// What a worker does with each item that it takes.
+fn handler(report: Arc<Report>) -> impl FnMut(WorkItem) + Send {
+    move |item| match item {
+        WorkItem::Job(submission) => submission.run(&*report),
+        WorkItem::Queued(work) => work(Thread::Worker),
     }
 }

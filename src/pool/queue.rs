@@ -171,7 +171,7 @@ impl JobQueue {
         }
         let survives_close = pending_write.is_some() || is_write && thread == Thread::Worker;
         if survives_close || !pool.is_closed() {
-            submission.run(&pool.report);
+            submission.run(|id| pool.report(id));
         } else {
             submission.abandon();
         }

@@ -49,6 +49,19 @@ fn dropped_runtimes_leave_no_descriptors_or_threads() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_handle_that_outlives_its_runtime_keeps_no_descriptor_open() {
+    in_own_process(|| {
+        let descriptors = || std::fs::read_dir("/proc/self/fd").unwrap().count();
+        let before = descriptors();
+        let mut runtime = Runtime::builder().build().unwrap();
+        let _handles = runtime.enter(|| (set_timeout(ms(1), || ()), Promise::resolve(1))).unwrap();
+        drop(runtime);
+        assert_eq!(descriptors(), before);
+    })
+}
+
+#[test]
 fn two_runtimes_on_two_threads_run_at_once_and_stay_apart() {
     bounded(|| {
         let meet = Arc::new(Barrier::new(2));

@@ -9,6 +9,9 @@
 //! 3. If the client may still be sending, let it notice. A reset would fail its next write, and many
 //!    clients then give up without reading what they have received.
 //!
+//! HTTP/2 ends our side last instead. `GOAWAY` has told the client to close, and one that sees the end
+//! first may drop what it has received and not yet passed on, as Node's does.
+//!
 //! The idle timeout and the server's deadline apply throughout.
 
 use super::connection::Connection;
@@ -68,6 +71,14 @@ async fn deliver(input: &Input<'_>, ending: Ending) -> io::Result<()> {
     // A mere farewell is not waited for, or each client that has vanished would hold up a shutdown.
     let was_delivered = activity.is_all_delivered();
     poll_fn(|cx| input.connection.poll_flush(cx)).await?;
+    if ending == Ending::Acknowledging && activity.cut_reason().is_none() {
+        if !was_delivered {
+            input.wait_for_delivery().await;
+        }
+        input.got_any.set(false);
+        while !input.ends_within(LINGER).await && input.got_any.take() {}
+        return poll_fn(|cx| wire.poll_shutdown(cx)).await;
+    }
     if ending != Ending::Reset {
         poll_fn(|cx| wire.poll_shutdown(cx)).await?;
         if input.connection.is_close_delimited.get() {
@@ -81,25 +92,11 @@ async fn deliver(input: &Input<'_>, ending: Ending) -> io::Result<()> {
         return Ok(());
     }
 
-    let (mut pause, mut has_ended) = (FIRST_PAUSE, false);
-    while !(was_delivered || activity.socket.has_delivered()) {
-        // A client that closes has most likely read everything, so that cuts a pause short.
-        if has_ended {
-            sleep(pause).await;
-        } else {
-            has_ended = input.ends_within(pause).await;
-        }
-        pause = LONGEST_PAUSE.min(pause * 2);
+    if !was_delivered {
+        input.wait_for_delivery().await;
     }
-
-    match ending {
-        Ending::Acknowledging => {
-            input.got_any.set(false);
-            while !input.ends_within(LINGER).await && input.got_any.take() {}
-        }
-        Ending::Refused => _ = input.ends_within(LINGER).await,
-        Ending::Agreed | Ending::Idle if input.got_any.get() => _ = input.ends_within(LINGER).await,
-        Ending::Agreed | Ending::Idle | Ending::Reset => {}
+    if ending == Ending::Refused || ending != Ending::Reset && input.got_any.get() {
+        input.ends_within(LINGER).await;
     }
     Ok(())
 }
@@ -116,6 +113,20 @@ impl Input<'_> {
         let polled = self.connection.wire.poll_discard(cx, &mut got_any);
         self.got_any.set(got_any);
         polled
+    }
+
+    /// Waits until the client's kernel has acknowledged all that was sent.
+    async fn wait_for_delivery(&self) {
+        let (mut pause, mut has_ended) = (FIRST_PAUSE, false);
+        while !self.connection.activity.socket.has_delivered() {
+            // A client that closes has most likely read everything, so that cuts a pause short.
+            if has_ended {
+                sleep(pause).await;
+            } else {
+                has_ended = self.ends_within(pause).await;
+            }
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
     }
 
     async fn ends_within(&self, limit: Duration) -> bool {

@@ -4,9 +4,8 @@
 
 use futures_lite::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use phaseloop::{fs, stdio};
+use same_file::Handle;
 use std::io;
-use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -38,11 +37,11 @@ fn main() -> Result<ExitCode, phaseloop::Error> {
 
 async fn cat(path: &Path) -> Result<(), Failure> {
     if path == Path::new("-") {
-        refuse_own_output(io::stdin(), path)?;
+        refuse_own_output(Handle::stdin(), path)?;
         return copy(stdio::stdin()).await;
     }
     let file = fs::File::open(path).await.map_err(Failure::Input)?;
-    refuse_own_output(&file, path)?;
+    refuse_own_output(handle_of(&file), path)?;
     copy(file).await
 }
 
@@ -58,9 +57,9 @@ async fn copy(mut input: impl AsyncRead + Unpin) -> Result<(), Failure> {
 }
 
 /// `cat log >> log` would go on until the disk is full.
-fn refuse_own_output(input: impl AsFd, path: &Path) -> Result<(), Failure> {
+fn refuse_own_output(input: io::Result<Handle>, path: &Path) -> Result<(), Failure> {
     let input = nonempty_file(input);
-    if input.is_some() && input == nonempty_file(io::stdout()) {
+    if input.is_some() && input == nonempty_file(Handle::stdout()) {
         let message = format!("cannot read '{}': it is also the output", path.display());
         return Err(Failure::Input(io::Error::other(message)));
     }
@@ -68,9 +67,16 @@ fn refuse_own_output(input: impl AsFd, path: &Path) -> Result<(), Failure> {
 }
 
 /// The identity of a regular file that holds something.
-fn nonempty_file(fd: impl AsFd) -> Option<(u64, u64)> {
-    let file = std::fs::File::from(fd.as_fd().try_clone_to_owned().ok()?).metadata().ok()?;
-    (file.is_file() && file.len() > 0).then(|| (file.dev(), file.ino()))
+fn nonempty_file(handle: io::Result<Handle>) -> Option<Handle> {
+    handle.ok().filter(|it| it.as_file().metadata().is_ok_and(|it| it.is_file() && it.len() > 0))
+}
+
+fn handle_of(file: &fs::File) -> io::Result<Handle> {
+    #[cfg(unix)]
+    let borrowed = std::os::fd::AsFd::as_fd(file);
+    #[cfg(windows)]
+    let borrowed = std::os::windows::io::AsHandle::as_handle(file);
+    Handle::from_file(borrowed.try_clone_to_owned()?.into())
 }
 
 async fn complain(error: &io::Error) -> ExitCode {

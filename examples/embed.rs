@@ -3,15 +3,15 @@
 //! Here the host is a bare mio loop. It needs two things of phaseloop: a descriptor that is readable
 //! when there are events, and a limit on each sleep.
 
-use mio::unix::SourceFd;
-use mio::{Events, Interest, Poll, Token};
-use phaseloop::{Runtime, Wait, fs, set_timeout};
-use std::error::Error;
-use std::io::ErrorKind;
-use std::os::fd::{AsFd, AsRawFd};
-use std::time::Duration;
+#[cfg(unix)]
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    use mio::unix::SourceFd;
+    use mio::{Events, Interest, Poll, Token};
+    use phaseloop::{Runtime, Wait, fs, set_timeout};
+    use std::io::ErrorKind;
+    use std::os::fd::{AsFd, AsRawFd};
+    use std::time::Duration;
 
-fn main() -> Result<(), Box<dyn Error>> {
     let mut runtime = Runtime::builder().build()?;
     runtime.enter(|| {
         set_timeout(Duration::from_millis(100), || println!("phaseloop: a timer"));
@@ -31,4 +31,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
     }
     Ok(())
+}
+
+#[cfg(not(unix))]
+fn main() -> Result<(), &'static str> {
+    Err("only on Unix does a loop have a descriptor for its host to watch")
 }

@@ -11,9 +11,7 @@ use phaseloop::http::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
 use phaseloop::http::{self, Body, Method, Request, Response, Server, StatusCode};
 use phaseloop::signal::{self, Signal};
 use phaseloop::{Reason, fs, time};
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -56,7 +54,15 @@ async fn send_file(folder: &Path, name: &str) -> Result<Response, Reason> {
 
 /// The check is on the real path, so neither `..` nor a link leads out of `folder`.
 async fn find_file(folder: &Path, name: &str) -> Option<PathBuf> {
-    let name = OsString::from_vec(percent_decode_str(name).collect());
+    #[cfg(unix)]
+    let name: std::ffi::OsString =
+        std::os::unix::ffi::OsStringExt::from_vec(percent_decode_str(name).collect());
+    #[cfg(not(unix))]
+    let name = percent_decode_str(name).decode_utf8().ok()?.into_owned();
+    // On Windows a path can name another machine, and merely resolving it would connect there.
+    if let Some(Component::Prefix(_)) = Path::new(&name).components().next() {
+        return None;
+    }
     let path = fs::canonicalize(folder.join(name)).await.ok()?;
     (path.starts_with(folder) && fs::metadata(&path).await.ok()?.is_file()).then_some(path)
 }

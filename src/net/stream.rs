@@ -5,7 +5,7 @@ use super::{Options, Raw, ToAddress, connect, internet, nonblocking, options};
 use crate::io::{Async, AsyncRead, AsyncWrite, Wait};
 use crate::runtime::Direction;
 use crate::runtime::current;
-use crate::sys::net::{self as sys, NO_SIGPIPE};
+use crate::sys::net as sys;
 use crate::sys::poll::{AsFd, BorrowedFd};
 use std::future::poll_fn;
 use std::io::{self, IoSlice, Read};
@@ -147,7 +147,7 @@ macro_rules! stream {
             /// Waits until the kernel has taken all of `bytes`.
             pub async fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
                 while !bytes.is_empty() {
-                    let send = |socket: &Raw| socket.send_with_flags(bytes, NO_SIGPIPE);
+                    let send = |socket: &Raw| sys::send(socket, bytes);
                     bytes = &bytes[self.0.socket.write_with(send).await?..];
                 }
                 Ok(())
@@ -236,9 +236,7 @@ macro_rules! stream {
             }
 
             fn poll_send(&self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-                self.0
-                    .socket
-                    .poll_write_with(cx, |socket| socket.send_with_flags(bytes, NO_SIGPIPE))
+                self.0.socket.poll_write_with(cx, |socket| sys::send(socket, bytes))
             }
 
             fn poll_send_vectored(
@@ -247,9 +245,7 @@ macro_rules! stream {
                 bufs: &[IoSlice<'_>],
             ) -> Poll<io::Result<usize>> {
                 let bufs = &bufs[..bufs.len().min(IOV_MAX)];
-                self.0
-                    .socket
-                    .poll_write_with(cx, |socket| socket.send_vectored_with_flags(bufs, NO_SIGPIPE))
+                self.0.socket.poll_write_with(cx, |socket| sys::send_vectored(socket, bufs))
             }
 
             fn end_writing(&self) -> Poll<io::Result<()>> {

@@ -6,7 +6,6 @@ use std::collections::BTreeSet;
 use std::process::Command;
 
 #[test]
-#[cfg(target_os = "linux")]
 fn every_core_greets_and_sigterm_exits_with_0() {
     let mut server = ServerProcess::start(Command::new(example("cluster")).arg("127.0.0.1:0"));
     let (cores, mut met) = (std::thread::available_parallelism().unwrap().get(), BTreeSet::new());

@@ -1,11 +1,11 @@
 //! `cluster`, and its example.
 
-#[cfg(feature = "http")]
+#[cfg(all(feature = "http", target_os = "linux"))]
 #[path = "../http/client.rs"]
 mod client;
 #[path = "../support/mod.rs"]
 mod support;
 
-#[cfg(feature = "http")]
+#[cfg(all(feature = "http", target_os = "linux"))] // It needs `SO_REUSEPORT` and `SIGTERM`.
 mod example;
 mod workers;

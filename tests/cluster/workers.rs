@@ -18,12 +18,11 @@ fn introduce(Worker { index, listener, closing, .. }: Worker) -> Result<(), Reas
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn every_worker_serves_the_one_port_until_one_close_ends_them_all() {
     run_async(async || {
         let cluster = Cluster::builder().workers(3).listen("127.0.0.1:0", introduce).unwrap();
         let mut met = BTreeSet::new();
-        for _ in 0..200 {
+        while met.len() < 3 {
             let stream = TcpStream::connect(cluster.local_addr().unwrap()).await.unwrap();
             met.extend(stream.read_chunk().await.unwrap().unwrap());
         }

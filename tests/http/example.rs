@@ -31,6 +31,8 @@ fn it_serves_the_files_of_its_folder_and_nothing_else() {
     fs::write(folder.join("sub/a é.bin"), &content).unwrap();
     fs::write(folder.join("empty"), "").unwrap();
     fs::write(&secret, "secret").unwrap();
+    // On Windows, a link needs a privilege.
+    #[cfg(unix)]
     std::os::unix::fs::symlink(&secret, folder.join("link")).unwrap();
 
     let server = ServerProcess::start(http_server("127.0.0.1:0").arg(&folder));
@@ -38,12 +40,13 @@ fn it_serves_the_files_of_its_folder_and_nothing_else() {
     assert!(file("sub/a%20%C3%A9.bin?query").body == content);
     assert_eq!(file("empty").summary(), (200, ""));
     let outside = ["../www-secret", "%2e%2e%2fwww-secret", "link", secret.to_str().unwrap()];
-    for name in outside.into_iter().chain(["", "sub", "missing", "%00"]) {
+    for name in outside.into_iter().chain(["", "sub", "missing", "%00", "..%5cwww-secret"]) {
         assert_eq!(file(name).status, 404, "{name}");
     }
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows cannot ask another process to shut down")]
 fn sigterm_lets_a_request_finish_and_exits_with_0() {
     let mut server = ServerProcess::start(&mut http_server("127.0.0.1:0"));
     let (mut idle, mut busy) = (Client::connect(server.address), Client::connect(server.address));
@@ -57,14 +60,15 @@ fn sigterm_lets_a_request_finish_and_exits_with_0() {
 #[test]
 fn bad_arguments_get_one_line() {
     let busy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    assert!(
-        complaint(&mut http_server(&busy.local_addr().unwrap().to_string())).contains("in use")
-    );
+    let address = busy.local_addr().unwrap();
+    let in_use = std::net::TcpListener::bind(address).unwrap_err().to_string();
+    assert!(complaint(&mut http_server(&address.to_string())).contains(&in_use));
     assert!(complaint(&mut http_server("nonsense")).contains("nonsense"));
     assert!(complaint(http_server("127.0.0.1:0").arg("no-such-folder")).contains("no-such-folder"));
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows cannot ask another process to shut down")]
 fn an_event_stream_ends_properly_at_sigterm() {
     let mut server = ServerProcess::start(&mut http_server("127.0.0.1:0"));
     let mut client = Client::connect(server.address);

@@ -7,7 +7,7 @@ use crate::{app, patient, start_app};
 use futures_lite::{AsyncReadExt, StreamExt, stream};
 use phaseloop::Reason;
 use phaseloop::http::{self, Body, Response, Server};
-use phaseloop::net::{TcpStream, UnixListener, UnixStream};
+use phaseloop::net::TcpStream;
 use std::io::{self, ErrorKind, Read};
 
 #[test]
@@ -50,7 +50,9 @@ fn http10_can_tell_a_broken_stream_from_a_whole_one() {
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix sockets.
 fn a_unix_socket_is_served_backlog_and_all() {
+    use phaseloop::net::{UnixListener, UnixStream};
     run_async(async || {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("app.sock");

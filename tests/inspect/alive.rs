@@ -66,7 +66,9 @@ fn a_child_is_listed_until_it_exits() {
     bounded(|| {
         let alive = WhyAlive::new();
         let mut runtime = Runtime::builder().observer(alive.clone()).build().unwrap();
-        let (spawn, line) = (|| process::spawn(Command::new("sleep").arg("60")), line!());
+        let mut cat = Command::new(crate::support::example("cat"));
+        cat.stdin(std::process::Stdio::piped());
+        let (spawn, line) = (|| process::spawn(&mut cat), line!());
         let child = runtime.enter(spawn).unwrap().unwrap();
         let holders = alive.holders();
         runtime.run(|| child.kill(Signal::KILL).unwrap()).unwrap();

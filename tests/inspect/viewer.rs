@@ -39,7 +39,7 @@ fn every_queue() -> Trace {
             server.on_close(|| ());
             server.close();
         });
-        let socket = phaseloop::net::Socket::connect_unix("/no/such/socket");
+        let socket = phaseloop::net::Socket::connect("no address");
         socket.on_close(|_| ());
     })
 }

@@ -1,6 +1,7 @@
 //! Streams and listeners to await.
 
 use super::*;
+#[cfg(unix)]
 use phaseloop::net::{UnixListener, UnixStream};
 
 async fn tcp_pair(host: &str) -> (TcpStream, TcpStream) {
@@ -57,7 +58,7 @@ fn a_reset_is_an_error_and_not_an_end() {
 #[test]
 fn a_vectored_write_takes_more_buffers_than_one_system_call_does() {
     run_async(|| async {
-        let (mut one, mut other) = UnixStream::pair().unwrap();
+        let (mut one, mut other) = stream_pair().await;
         let slices = vec![io::IoSlice::new(b"ab"); 3000];
         let written = one.write_vectored(&slices).await.unwrap();
         drop(one);
@@ -70,7 +71,7 @@ fn a_vectored_write_takes_more_buffers_than_one_system_call_does() {
 #[test]
 fn a_stream_that_is_always_ready_gets_32_reads_a_turn() {
     run_async(|| async {
-        let (one, mut other) = UnixStream::pair().unwrap();
+        let (one, mut other) = stream_pair().await;
         one.write_all(&[0; 100]).await.unwrap();
         let turns = Rc::new(Cell::new(0));
         phaseloop::on_prepare(with!(turns => move |_| turns.set(turns.get() + 1)));
@@ -85,6 +86,7 @@ fn a_stream_that_is_always_ready_gets_32_reads_a_turn() {
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix sockets.
 fn several_tasks_may_accept_on_one_unix_listener() {
     run_async(|| async {
         let folder = tempfile::tempdir().unwrap();

@@ -111,6 +111,7 @@ fn dropping_the_runtime_frees_the_listeners_of_connecting_and_closing_sockets() 
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix sockets.
 fn a_unix_server_echoes_and_removes_its_file_on_close() {
     each_profile(|mut runtime, log| {
         let folder = tempfile::tempdir().unwrap();

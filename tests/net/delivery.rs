@@ -1,9 +1,10 @@
 //! Nothing is lost to a close, a timeout or a full backlog.
 
 use super::*;
-use phaseloop::net::{UnixListener, UnixStream};
+#[cfg(unix)]
+use phaseloop::net::UnixListener;
 use phaseloop::{Promise, spawn_blocking};
-use socket2::{Domain, SockAddr, SockRef, Type};
+use socket2::SockRef;
 use std::time::Instant;
 
 /// Serves one connection, and fulfils with how it closed.
@@ -144,11 +145,16 @@ fn the_peers_address_outlives_a_reset_in_both_styles() {
 #[test]
 fn clones_share_a_connection_and_see_its_queues_and_its_end_behind_unread_bytes() {
     run_async(async || {
-        let (near, far) = UnixStream::pair().unwrap();
+        let (near, far) = stream_pair().await;
         let clone = near.clone();
         near.write_all(b"unread").await.unwrap();
         drop(near);
-        assert!(clone.send_queue_size().unwrap() >= 6);
+        if cfg!(windows) {
+            assert_eq!(kind(&clone.send_queue_size()), "Unsupported");
+        } else {
+            // macOS counts these bytes as the peer's already.
+            assert!(clone.send_queue_size().unwrap() >= 6 || cfg!(target_vendor = "apple"));
+        }
         let mut hang_up = std::future::poll_fn(|cx| far.poll_hang_up(cx));
         assert!(time::timeout(ms(20), &mut hang_up).await.is_err());
         drop(clone);
@@ -175,6 +181,8 @@ fn a_silent_address_is_not_waited_for() {
 #[test]
 #[cfg(target_os = "linux")]
 fn connecting_waits_for_room_in_a_unix_backlog() {
+    use phaseloop::net::UnixStream;
+    use socket2::{Domain, SockAddr, Type};
     run_async(async || {
         let folder = tempfile::tempdir().unwrap();
         let (path, log) = (folder.path().join("socket"), Log::default());
@@ -196,6 +204,7 @@ fn connecting_waits_for_room_in_a_unix_backlog() {
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix sockets.
 fn closing_a_unix_listener_spares_its_successors_file() {
     run_async(async || {
         let folder = tempfile::tempdir().unwrap();
@@ -214,6 +223,7 @@ fn closing_a_unix_listener_spares_its_successors_file() {
 }
 
 #[test]
+#[cfg(unix)] // socket2 cannot read the time back on Windows.
 fn the_keepalive_time_is_clamped_at_both_ends() {
     for (asked, seconds) in [(ms(1), 1), (std::time::Duration::MAX, 32_767)] {
         let listener =

@@ -10,6 +10,7 @@ mod context;
 mod delivery;
 mod examples;
 mod pipe;
+#[cfg(unix)] // `Async` and `Watcher` are for Unix.
 mod readiness;
 mod server;
 mod udp;
@@ -24,6 +25,13 @@ use std::net::{Shutdown, SocketAddr, TcpStream as StdStream};
 use std::rc::Rc;
 use std::thread;
 use support::*;
+
+#[cfg(unix)]
+use libc::{ECANCELED as CANCELLED, EMSGSIZE};
+#[cfg(windows)]
+use windows_sys::Win32::Networking::WinSock::WSAEMSGSIZE as EMSGSIZE;
+#[cfg(windows)]
+const CANCELLED: i32 = windows_sys::Win32::Foundation::ERROR_CANCELLED as i32;
 
 /// Listens for one connection, then closes the server.
 fn serve_one(on_socket: impl FnOnce(Socket) + 'static) -> SocketAddr {
@@ -87,7 +95,7 @@ fn big_message() -> Vec<u8> {
 fn kind<T>(result: &io::Result<T>) -> String {
     match result {
         Ok(_) => "ok".into(),
-        Err(error) if error.raw_os_error() == Some(libc::ECANCELED) => "cancelled".into(),
+        Err(error) if error.raw_os_error() == Some(CANCELLED) => "cancelled".into(),
         Err(error) => format!("{:?}", error.kind()),
     }
 }

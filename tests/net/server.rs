@@ -40,14 +40,15 @@ fn unreferenced_servers_and_sockets_keep_nothing_alive() {
 
 #[test]
 fn a_busy_address_is_an_error_that_names_it_unless_the_port_is_shared() {
-    let shared = Options::new().reuse_port(true);
+    let shared = Options::new().reuse_port(cfg!(unix));
     let first = TcpListener::bind_with("127.0.0.1:0", &shared).unwrap();
     let address = first.local_addr().unwrap();
     let error = TcpListener::bind(address).unwrap_err();
     assert!(
         error.kind() == ErrorKind::AddrInUse && error.to_string().contains(&address.to_string())
     );
-    TcpListener::bind_with(address, &shared).unwrap();
+    let second = TcpListener::bind_with(address, &shared.reuse_port(true));
+    assert_eq!(kind(&second), if cfg!(unix) { "ok" } else { "Unsupported" });
 }
 
 #[test]

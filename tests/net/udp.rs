@@ -6,23 +6,24 @@ use phaseloop::net::{DatagramSocket, UdpSocket};
 #[test]
 fn an_empty_datagram_is_a_message_and_one_too_large_fails_alone() {
     each_profile(|mut runtime, log| {
-        let main = || {
-            let socket = DatagramSocket::bind("[::1]:0").unwrap();
-            let own = socket.local_addr().unwrap();
-            for size in [0, 70_000, 60_000] {
-                socket.send_to_then(vec![7; size], own, with!(log => move |outcome| {
-                    let code = outcome.map_err(|error| error.raw_os_error() == Some(libc::EMSGSIZE));
+        let main =
+            || {
+                let socket = DatagramSocket::bind("[::1]:0").unwrap();
+                let own = socket.local_addr().unwrap();
+                for size in [0, 70_000, 60_000] {
+                    socket.send_to_then(vec![7; size], own, with!(log => move |outcome| {
+                    let code = outcome.map_err(|error| error.raw_os_error() == Some(EMSGSIZE));
                     log.push(format!("{code:?} in {}", current_phase()));
                 }));
-            }
-            socket.on_message(with!(log => move |socket, bytes, sender| {
-                log.push(format!("{} bytes, from us: {}", bytes.len(), sender == own));
-                if !bytes.is_empty() {
-                    socket.close();
                 }
-            }));
-            socket.on_close(log.says("close"));
-        };
+                socket.on_message(with!(log => move |socket, bytes, sender| {
+                    log.push(format!("{} bytes, from us: {}", bytes.len(), sender == own));
+                    if !bytes.is_empty() {
+                        socket.close();
+                    }
+                }));
+                socket.on_close(log.says("close"));
+            };
         runtime.run(main).unwrap();
         let sends = ["Ok(()) in pending", "Err(true) in pending", "Ok(()) in pending"];
         let receipts = ["0 bytes, from us: true", "60000 bytes, from us: true", "close"];
@@ -45,7 +46,7 @@ fn a_closed_port_raises_no_error_but_a_failed_send_without_a_callback_does() {
             set_timeout(ms(20), move || socket.close());
         };
         runtime.run(main).unwrap();
-        assert_eq!(log.take(), [libc::EMSGSIZE.to_string()]);
+        assert_eq!(log.take(), [EMSGSIZE.to_string()]);
     });
 }
 
@@ -75,6 +76,8 @@ fn awaited_datagrams_keep_their_bounds() {
         let mut buffer = [0; 16];
         assert_eq!(other.recv_from(&mut buffer).await.unwrap(), (0, from));
         assert_eq!(other.recv_from(&mut buffer).await.unwrap(), (3, from));
+        one.send(&[7; 100]).await.unwrap();
+        assert_eq!((other.recv_from(&mut buffer).await.unwrap(), buffer), ((16, from), [7; 16]));
         assert_eq!(other.into_std().unwrap().local_addr().unwrap(), to);
     });
 }

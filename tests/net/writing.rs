@@ -148,6 +148,7 @@ fn the_idle_timeout_counts_from_the_last_activity_and_closes_if_nobody_listens()
 
 #[test]
 #[allow(unsafe_code)]
+#[cfg(unix)] // Windows has no `SIGPIPE`.
 fn writing_to_a_closed_socket_raises_no_sigpipe() {
     in_own_process(|| {
         // SAFETY: restoring a default action has no preconditions.

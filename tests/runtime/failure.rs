@@ -227,9 +227,11 @@ fn errors_point_to_the_line_that_caused_them() {
 
 #[test]
 fn a_reason_keeps_the_kind_of_an_io_error() {
-    let reason = Reason::from(io::Error::from_raw_os_error(libc::ENOENT));
+    // `ENOENT`, and `ERROR_FILE_NOT_FOUND` on Windows.
+    const NOT_FOUND: i32 = 2;
+    let reason = Reason::from(io::Error::from_raw_os_error(NOT_FOUND));
     assert_eq!(io::Error::from(reason.clone()).kind(), io::ErrorKind::NotFound);
-    assert_eq!(io::Error::from(reason).raw_os_error(), Some(libc::ENOENT));
+    assert_eq!(io::Error::from(reason).raw_os_error(), Some(NOT_FOUND));
 }
 
 #[test]

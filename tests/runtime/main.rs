@@ -6,6 +6,7 @@ mod support;
 mod awaiting_time;
 mod bounds;
 mod context;
+#[cfg(unix)] // Only there does a loop have a descriptor.
 mod embedding;
 mod events;
 mod failure;

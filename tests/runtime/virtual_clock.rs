@@ -18,12 +18,14 @@ async fn connected_pair() -> (TcpStream, TcpStream) {
 #[test]
 fn it_stands_still_for_a_frozen_future_and_goes_on_when_the_last_is_gone() {
     virtually(|| async {
-        let (reader, writer) = io::pipe().unwrap();
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let reader = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let writer = listener.accept().unwrap();
         thread::spawn(move || (thread::sleep(ms(30)), drop(writer)));
-        let reader = phaseloop::io::Async::new(reader).unwrap();
+        let reader = TcpStream::from_std(reader).unwrap();
         let query = time::frozen(async {
             time::frozen(yield_now()).await;
-            reader.readable().await
+            reader.read_chunk().await
         });
         time::timeout(HOUR, query).await.expect("the clock jumped").unwrap();
 

@@ -58,6 +58,40 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// Bytes in which a lost, doubled or misplaced chunk shows.
+pub fn noise(length: usize) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(length + 8);
+    for word in 0..length.div_ceil(8) as u64 {
+        bytes.extend_from_slice(&word.wrapping_mul(0x9e37_79b9_7f4a_7c15).to_le_bytes());
+    }
+    bytes.truncate(length);
+    bytes
+}
+
+/// Two streams that are connected to each other. They are Unix sockets where there are any.
+#[cfg(unix)]
+pub async fn stream_pair() -> (phaseloop::net::UnixStream, phaseloop::net::UnixStream) {
+    phaseloop::net::UnixStream::pair().unwrap()
+}
+
+#[cfg(not(unix))]
+pub async fn stream_pair() -> (phaseloop::net::TcpStream, phaseloop::net::TcpStream) {
+    let listener = phaseloop::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let client = phaseloop::net::TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    (client, listener.accept().await.unwrap().0)
+}
+
+/// One end of a pipe, as a file.
+#[cfg(unix)]
+pub fn pipe_as_file(end: impl Into<std::os::fd::OwnedFd>) -> std::fs::File {
+    end.into().into()
+}
+
+#[cfg(windows)]
+pub fn pipe_as_file(end: impl Into<std::os::windows::io::OwnedHandle>) -> std::fs::File {
+    end.into().into()
+}
+
 /// What happened, in order. Assert on it after the run: a task or a handler swallows a panic.
 #[derive(Clone, Default)]
 pub struct Log(Rc<RefCell<Vec<String>>>);
@@ -114,6 +148,7 @@ pub(crate) use with;
 pub fn example(name: &str) -> PathBuf {
     let test = std::env::current_exe().unwrap();
     let path = test.parent().and_then(Path::parent).unwrap().join("examples").join(name);
+    let path = path.with_extension(std::env::consts::EXE_EXTENSION);
     assert!(path.exists(), "run `cargo build --all-features --examples` first");
     path
 }
@@ -153,6 +188,9 @@ pub fn in_own_process(body: impl FnOnce() + Send + 'static) {
     }
     let test = std::thread::current().name().unwrap().to_owned();
     let mut again = Command::new(std::env::current_exe().unwrap());
+    // With a hidden console of its own, so that its Ctrl-C reaches no other test.
+    #[cfg(windows)]
+    std::os::windows::process::CommandExt::creation_flags(&mut again, 0x0800_0000);
     let output =
         again.args([&test, "--exact", "--include-ignored"]).env(MARK, "1").output().unwrap();
     let said = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);

@@ -1,11 +1,8 @@
 //! Jobs and callbacks run in the context of the call that made them.
 
-use crate::children::piped;
-use crate::os::{raise, sh};
-use crate::support::{Log, each_profile, in_own_process, ms, run_async, with};
+use crate::support::{Log, each_profile, run_async, with};
 use phaseloop::context::Local;
-use phaseloop::signal::{self, Signal};
-use phaseloop::{ThreadPool, fs, set_timeout, spawn_blocking};
+use phaseloop::{ThreadPool, fs, spawn_blocking};
 use std::sync::Arc;
 
 static ID: Local<u32> = Local::new();
@@ -53,7 +50,13 @@ fn a_finished_request_keeps_no_value() {
 }
 
 #[test]
+#[cfg(target_os = "linux")] // It raises a Unix signal.
 fn listeners_have_the_context_that_made_their_handle() {
+    use crate::children::piped;
+    use crate::os::{raise, sh};
+    use crate::support::{in_own_process, ms};
+    use phaseloop::set_timeout;
+    use phaseloop::signal::{self, Signal};
     in_own_process(|| {
         each_profile(|mut runtime, log| {
             let script = || {

@@ -1,13 +1,11 @@
 //! What dropping a runtime finishes, and what it does not wait for.
 
-use crate::os::{make_fifo, noise};
-use crate::support::{bounded, on_drop, virtual_runtime, wait_until};
+use crate::support::{bounded, noise, on_drop, pipe_as_file, virtual_runtime, wait_until};
 use futures_lite::future::{pending, poll_once};
 use futures_lite::{AsyncReadExt, AsyncWriteExt};
 use phaseloop::fs::{self, File};
 use phaseloop::{Profile, Runtime, block_on, spawn, spawn_blocking};
 use std::io::Write;
-use std::path::Path;
 use std::sync::mpsc;
 
 /// A runtime whose one worker is stuck in a user's job, until the sender is dropped.
@@ -64,14 +62,16 @@ fn accepted_writes_are_finished_on_the_virtual_clock() {
     bounded(|| assert_writes_are_finished(virtual_runtime(Profile::Node)));
 }
 
-fn write_to_stalled_pipes(fifo: &Path, pipe: std::io::PipeWriter) {
+#[cfg(target_os = "linux")]
+fn write_to_stalled_pipes(fifo: &std::path::Path, pipe: std::io::PipeWriter) {
     (0..3).for_each(|_| drop(fs::append(fifo, "nobody opens the other end")));
     fs::copy("Cargo.toml", fifo);
-    let mut file = File::from_std(std::os::fd::OwnedFd::from(pipe).into());
+    let mut file = File::from_std(pipe_as_file(pipe));
     (0..3).for_each(|_| drop(file.send(noise(1 << 20))));
 }
 
 #[test]
+#[cfg(target_os = "linux")] // It makes a FIFO.
 fn a_stalled_pipe_does_not_hold_up_the_drop() {
     bounded(|| {
         let (stuck, _release) = stuck_runtime();
@@ -79,7 +79,7 @@ fn a_stalled_pipe_does_not_hold_up_the_drop() {
             let (folder, (_reader, writer)) =
                 (tempfile::tempdir().unwrap(), std::io::pipe().unwrap());
             let (fifo, log) = (folder.path().join("fifo"), folder.path().join("log"));
-            make_fifo(&fifo);
+            crate::os::make_fifo(&fifo);
             runtime
                 .enter(|| (write_to_stalled_pipes(&fifo, writer), fs::write(&log, "kept")))
                 .unwrap();
@@ -106,7 +106,7 @@ fn a_file_is_served_by_its_second_loop_when_the_first_is_dropped() {
 fn a_read_that_one_loop_left_pending_is_finished_on_the_next() {
     bounded(|| {
         let (reader, mut writer) = std::io::pipe().unwrap();
-        let mut file = File::from_std(std::os::fd::OwnedFd::from(reader).into());
+        let mut file = File::from_std(pipe_as_file(reader));
         let mut bytes = [0; 4];
         for drops_first in [false, true] {
             let mut first = Some(Runtime::builder().build().unwrap());

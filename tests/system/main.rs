@@ -1,21 +1,32 @@
 //! Files, standard streams, signals, child processes and file watching.
-#![cfg(target_os = "linux")]
 
 #[path = "../support/mod.rs"]
 mod support;
 
-mod cat_example;
-mod children;
 mod context;
+mod everywhere;
 mod exit;
-mod following;
 mod memory;
 mod open_files;
-mod os;
 mod paths;
 mod pool;
+
+// These need `/proc`, inotify, Unix's signals or its tools. `everywhere` has their portable part.
+#[cfg(target_os = "linux")]
+mod cat_example;
+#[cfg(target_os = "linux")]
+mod children;
+#[cfg(target_os = "linux")]
+mod following;
+#[cfg(target_os = "linux")]
+mod os;
+#[cfg(target_os = "linux")]
 mod signals;
+#[cfg(target_os = "linux")]
 mod streams;
+#[cfg(target_os = "linux")]
 mod watch_example;
+#[cfg(target_os = "linux")]
 mod watch_limit;
+#[cfg(target_os = "linux")]
 mod watching;

@@ -1,14 +1,10 @@
 //! `fs::File`.
 
-use crate::os::noise;
-use crate::support::{Log, run_async, with};
+use crate::support::{Log, noise, run_async, with};
 use futures_lite::future::poll_once;
 use futures_lite::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
 use phaseloop::fs::File;
-use std::fs::{FileTimes, Permissions};
-use std::io::{ErrorKind, SeekFrom};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::time::UNIX_EPOCH;
+use std::io::SeekFrom;
 use tempfile::NamedTempFile;
 
 async fn holding(contents: impl AsRef<[u8]>) -> (File, NamedTempFile) {
@@ -78,13 +74,14 @@ fn a_reported_write_needs_no_flush() {
 }
 
 #[test]
+#[cfg(target_os = "linux")] // It needs `/dev/full`.
 fn a_full_disk_fails_the_write_itself() {
     run_async(|| async {
         let mut file = File::create("/dev/full").await.unwrap();
         let results =
             [file.write_all(b"x").await, file.send("x").await, file.write_at(0, "x").await];
         for error in results.map(Result::unwrap_err) {
-            assert_eq!(error.kind(), ErrorKind::StorageFull);
+            assert_eq!(error.kind(), std::io::ErrorKind::StorageFull);
             assert!(error.to_string().starts_with("cannot write '/dev/full'"), "{error}");
         }
     });
@@ -121,7 +118,11 @@ fn an_abandoned_write_or_seek_is_not_taken_for_the_next() {
 }
 
 #[test]
+#[cfg(target_os = "linux")] // It needs Unix's modes, and `/proc`.
 fn length_permissions_times_sync_and_close() {
+    use std::fs::{FileTimes, Permissions};
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+    use std::time::UNIX_EPOCH;
     run_async(|| async {
         let (file, path) = holding("0123456789").await;
         let changes = [
@@ -219,7 +220,8 @@ fn tokios_traits_write_seek_and_read() {
 #[test]
 fn a_streamed_read_follows_earlier_writes_and_lets_the_loop_turn() {
     // Only the first of these can be read from the cache, on most systems.
-    for folder in [std::env::temp_dir(), "/dev/shm".into()] {
+    let in_memory = cfg!(target_os = "linux").then(|| "/dev/shm".into());
+    for folder in [std::env::temp_dir()].into_iter().chain(in_memory) {
         run_async(|| async {
             let mut file = File::from_std(tempfile::tempfile_in(folder).unwrap());
             let mut chunk = [0; 1000];
@@ -238,6 +240,7 @@ fn a_streamed_read_follows_earlier_writes_and_lets_the_loop_turn() {
 }
 
 #[test]
+#[cfg(target_os = "linux")] // Only Linux reads from the cache.
 fn a_file_that_is_not_in_the_cache_is_streamed_whole() {
     run_async(|| async {
         let (bytes, (mut file, path)) = (noise(3_000_001), holding("").await);

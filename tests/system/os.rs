@@ -1,6 +1,7 @@
 //! What these tests need of the system, and `std` does not offer.
 #![allow(unsafe_code)]
 
+pub use crate::support::noise;
 use phaseloop::signal::Signal;
 use std::ffi::CString;
 use std::fs::{self, File};
@@ -8,16 +9,6 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::process::Command;
-
-/// Bytes in which a lost, doubled or misplaced chunk shows.
-pub fn noise(length: usize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(length + 8);
-    for word in 0..length.div_ceil(8) as u64 {
-        bytes.extend_from_slice(&word.wrapping_mul(0x9e37_79b9_7f4a_7c15).to_le_bytes());
-    }
-    bytes.truncate(length);
-    bytes
-}
 
 pub fn sh(script: &str) -> Command {
     let mut command = Command::new("sh");

@@ -1,13 +1,9 @@
 //! The calls that take a path.
 
-use crate::os::{make_fifo, noise};
-use crate::support::{each_profile, run_async, with};
+use crate::support::{each_profile, noise, run_async, with};
 use phaseloop::{current_phase, fs};
 use std::error::Error;
-use std::fs::Permissions;
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::io::{self, ErrorKind};
 
 #[test]
 fn results_come_by_callback_and_by_promise_in_the_poll_phase() {
@@ -27,7 +23,11 @@ fn results_come_by_callback_and_by_promise_in_the_poll_phase() {
 fn what_is_written_is_read_at_every_size() {
     run_async(|| async {
         let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join(std::ffi::OsStr::from_bytes(b"not utf-8 \xff"));
+        #[cfg(target_os = "linux")]
+        let name: &std::ffi::OsStr = std::os::unix::ffi::OsStrExt::from_bytes(b"not utf-8 \xff");
+        #[cfg(not(target_os = "linux"))]
+        let name = "not ASCII \u{e9}";
+        let path = folder.path().join(name);
         for size in [3 << 20, 65_537, 4096, 1, 0] {
             fs::write(&path, noise(size)).await.unwrap();
             assert!(fs::read(&path).await.unwrap() == noise(size), "{size}");
@@ -36,7 +36,9 @@ fn what_is_written_is_read_at_every_size() {
 }
 
 #[test]
+#[cfg(target_os = "linux")] // It needs `/proc` and a FIFO.
 fn read_does_not_trust_the_size() {
+    use std::io::Write;
     run_async(|| async {
         // The first says 0 bytes, and the second 4096.
         for path in ["/proc/version", "/sys/devices/system/cpu/possible"] {
@@ -44,7 +46,7 @@ fn read_does_not_trust_the_size() {
         }
         let folder = tempfile::tempdir().unwrap();
         let fifo = folder.path().join("fifo");
-        make_fifo(&fifo);
+        crate::os::make_fifo(&fifo);
         let read = fs::read(&fifo);
         let mut writer = std::fs::File::create(&fifo).unwrap();
         noise(200_000).chunks(1000).for_each(|chunk| writer.write_all(chunk).unwrap());
@@ -69,7 +71,10 @@ fn writes_to_one_path_keep_their_order() {
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix's modes and links.
 fn folders_links_and_permissions() {
+    use std::fs::Permissions;
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
     run_async(|| async {
         let folder = tempfile::tempdir().unwrap();
         let at = |name| folder.path().canonicalize().unwrap().join(name);
@@ -107,7 +112,10 @@ fn a_copy_onto_itself_loses_nothing() {
         let folder = tempfile::tempdir().unwrap();
         let (file, link) = (folder.path().join("file"), folder.path().join("link"));
         fs::write(&file, "text").await.unwrap();
-        fs::symlink(&file, &link).await.unwrap();
+        // On Windows, a symbolic link needs a privilege.
+        let linked =
+            if cfg!(unix) { fs::symlink(&file, &link) } else { fs::hard_link(&file, &link) };
+        linked.await.unwrap();
         assert_eq!(fs::copy(&file, &link).await.unwrap_err().kind(), ErrorKind::InvalidInput);
         assert_eq!(fs::read(&file).await.unwrap(), b"text");
     });
@@ -115,6 +123,8 @@ fn a_copy_onto_itself_loses_nothing() {
 
 #[test]
 fn errors_keep_their_kind_and_name_the_operation_and_the_path() {
+    /// `ENOENT`, and `ERROR_FILE_NOT_FOUND` on Windows.
+    const NOT_FOUND: i32 = 2;
     #[track_caller]
     fn check<T: std::fmt::Debug>(result: io::Result<T>, kind: ErrorKind, start: &str) {
         let error = result.unwrap_err();
@@ -122,7 +132,10 @@ fn errors_keep_their_kind_and_name_the_operation_and_the_path() {
         assert!(error.to_string().starts_with(start), "{error}");
     }
     run_async(|| async {
-        check(fs::read("missing").await, ErrorKind::NotFound, "cannot open 'missing': No such");
+        let missing = format!("cannot open 'missing': {}", io::Error::from_raw_os_error(NOT_FOUND));
+        check(fs::read("missing").await, ErrorKind::NotFound, &missing);
+        // Windows does not open a folder as a file at all.
+        #[cfg(unix)]
         check(fs::read("src").await, ErrorKind::IsADirectory, "cannot read 'src'");
         check(fs::metadata("missing").await, ErrorKind::NotFound, "cannot stat 'missing'");
         check(fs::metadata("a\0b").await, ErrorKind::InvalidInput, "cannot stat 'a\0b'");
@@ -132,6 +145,7 @@ fn errors_keep_their_kind_and_name_the_operation_and_the_path() {
             "cannot list 'Cargo.toml'",
         );
         check(fs::rename("no", "go").await, ErrorKind::NotFound, "cannot rename 'no' to 'go'");
+        #[cfg(target_os = "linux")]
         check(
             fs::write("/dev/full", "x").await,
             ErrorKind::StorageFull,
@@ -140,10 +154,14 @@ fn errors_keep_their_kind_and_name_the_operation_and_the_path() {
 
         let binary = tempfile::NamedTempFile::new().unwrap();
         fs::write(&binary, [0xff]).await.unwrap();
-        check(fs::read_to_string(&binary).await, ErrorKind::InvalidData, "cannot read '/");
+        check(
+            fs::read_to_string(&binary).await,
+            ErrorKind::InvalidData,
+            &format!("cannot read '{}'", binary.path().display()),
+        );
 
         let error = fs::read("missing").await.unwrap_err();
         let cause = error.source().unwrap().downcast_ref::<io::Error>().unwrap();
-        assert_eq!(cause.raw_os_error(), Some(libc::ENOENT));
+        assert_eq!(cause.raw_os_error(), Some(NOT_FOUND));
     });
 }

@@ -2,7 +2,7 @@
 
 use crate::exit::stuck_runtime;
 use crate::memory::live_bytes;
-use crate::support::{bounded, run_async, virtual_runtime, with};
+use crate::support::{bounded, pipe_as_file, run_async, virtual_runtime, with};
 use futures_lite::AsyncReadExt;
 use futures_lite::future::poll_once;
 use phaseloop::fs::{self, File};
@@ -32,7 +32,7 @@ fn reads_that_wait_on_pipes_take_no_worker() {
         let mut held = Vec::new();
         for _ in 0..8 {
             let (reader, writer) = std::io::pipe().unwrap();
-            let mut file = File::from_std(std::os::fd::OwnedFd::from(reader).into());
+            let mut file = File::from_std(pipe_as_file(reader));
             assert!(poll_once(file.read(&mut [0])).await.is_none());
             held.push((file, writer));
         }

@@ -19,6 +19,9 @@ const LOOKS_PER_TIMEOUT: u32 = 8;
 /// How long `destroy_soon` waits for a peer that takes nothing.
 const LINGER_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// How long it waits for the peer's end, on a system that does not tell the size of the send queue.
+const BLIND_LINGER: Duration = Duration::from_secs(2);
+
 /// It looks at the send queue after pauses that double.
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
@@ -115,7 +118,7 @@ impl Socket {
 
     /// Returns whether the socket can close now. If not, it will close itself when it can.
     pub(super) fn linger(&self) -> bool {
-        if self.has_delivered() {
+        if self.has_delivered(Duration::ZERO) {
             return true;
         }
         if !std::mem::replace(&mut self.0.extras().is_lingering, true) {
@@ -137,7 +140,7 @@ impl Socket {
             if stalled.is_zero() {
                 socket.note_activity();
             }
-            if socket.has_delivered() {
+            if socket.has_delivered(stalled) {
                 socket.close(None);
             } else if stalled >= LINGER_TIMEOUT {
                 socket.close(Some(timed_out("the peer stopped taking what was sent")));
@@ -151,8 +154,15 @@ impl Socket {
     }
 
     /// A Unix socket writes straight into its peer's queue. TCP's FIN counts as one byte.
-    fn has_delivered(&self) -> bool {
-        !self.0.origin.is_tcp || self.send_queue_size() <= 1
+    fn has_delivered(&self, stalled: Duration) -> bool {
+        !self.0.origin.is_tcp
+            || match self.0.with_raw(|raw, _| send_queue_size(raw)) {
+                Some(Ok(size)) => size <= 1,
+                Some(Err(error)) if error.kind() == io::ErrorKind::Unsupported => {
+                    stalled >= BLIND_LINGER
+                }
+                Some(Err(_)) | None => true,
+            }
     }
 }
 

@@ -205,6 +205,8 @@ impl Socket {
 
     /// Closes once the peer has all that was written, without waiting for the peer to end. If the peer
     /// takes nothing of the kernel's queue for 10 seconds, it closes with a `TimedOut` error.
+    ///
+    /// Windows does not tell what the peer has, so there it waits up to 2 seconds for the peer's end.
     pub fn destroy_soon(&self) {
         self.0.extras().closes_when_sent = true;
         self.end();

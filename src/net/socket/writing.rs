@@ -5,7 +5,7 @@ use super::state::{Event, Socket, Writing};
 use crate::runtime::CallSite;
 use crate::runtime::Direction;
 use crate::runtime::Flow;
-use crate::sys::net::NO_SIGPIPE;
+use crate::sys::net::{send, send_vectored};
 use std::io;
 use std::task::Poll;
 
@@ -39,8 +39,7 @@ impl Socket {
         }
         while !bytes.is_empty() && self.queued_bytes() == 0 {
             let attempt = self.0.with_raw(|raw, registration| {
-                registration
-                    .attempt_now(Direction::Write, || raw.send_with_flags(bytes, NO_SIGPIPE))
+                registration.attempt_now(Direction::Write, || send(raw, bytes))
             });
             match attempt.unwrap_or(Poll::Pending) {
                 Poll::Ready(Ok(count)) => {
@@ -82,8 +81,7 @@ impl Socket {
     fn send_queue(&self) {
         while self.queued_bytes() > 0 {
             let attempt = self.0.with_raw(|raw, registration| {
-                let send =
-                    || raw.send_vectored_with_flags(&self.0.extras().outbox.slices(), NO_SIGPIPE);
+                let send = || send_vectored(raw, &self.0.extras().outbox.slices());
                 registration.attempt(Direction::Write, send)
             });
             match attempt.unwrap_or(Poll::Pending) {

@@ -3,7 +3,7 @@
 use super::checked;
 use libc::c_int;
 use socket2::{SockAddr, Socket, Type};
-use std::io;
+use std::io::{self, IoSlice};
 use std::net::{SocketAddr, UdpSocket};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
@@ -12,9 +12,16 @@ pub(crate) use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::time::Duration;
 
-/// A flag for `send`. Without it, writing to a closed socket kills a process that has not ignored
-/// `SIGPIPE`.
-pub(crate) const NO_SIGPIPE: c_int = libc::MSG_NOSIGNAL;
+/// Without the flag, writing to a closed socket kills a process that has not ignored `SIGPIPE`.
+#[inline]
+pub(crate) fn send(socket: &Socket, bytes: &[u8]) -> io::Result<usize> {
+    socket.send_with_flags(bytes, libc::MSG_NOSIGNAL)
+}
+
+#[inline]
+pub(crate) fn send_vectored(socket: &Socket, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+    socket.send_vectored_with_flags(slices, libc::MSG_NOSIGNAL)
+}
 
 /// Linux refuses a longer time before the first keep-alive probe.
 pub(crate) const MAX_KEEPALIVE: Duration = Duration::from_secs(32_767);

@@ -2,8 +2,7 @@
 
 use super::lock;
 use socket2::{MaybeUninitSlice, SockAddr, SockRef, Socket};
-use std::ffi::c_int;
-use std::io;
+use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
 use std::os::windows::io::AsRawSocket;
@@ -43,8 +42,23 @@ pub(crate) fn stream_pair() -> io::Result<(UnixStream, UnixStream)> {
     }
 }
 
-/// A flag for `send`. Windows has no `SIGPIPE`.
-pub(crate) const NO_SIGPIPE: c_int = 0;
+/// While its buffer has any room, Windows takes a send whole, however large. Without a limit of our
+/// own, a writer would not be held back, and a slow reader's progress would not show.
+const MAX_SEND: usize = 256 << 10;
+
+pub(crate) fn send(socket: &Socket, bytes: &[u8]) -> io::Result<usize> {
+    socket.send(&bytes[..bytes.len().min(MAX_SEND)])
+}
+
+pub(crate) fn send_vectored(socket: &Socket, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+    let mut room = MAX_SEND;
+    let within_limit = slices.iter().map_while(|slice| {
+        let part = (room > 0).then(|| &slice[..slice.len().min(room)])?;
+        room -= part.len();
+        Some(IoSlice::new(part))
+    });
+    socket.send_vectored(&Vec::from_iter(within_limit))
+}
 
 /// Linux's limit, so that a program's settings mean the same everywhere.
 pub(crate) const MAX_KEEPALIVE: Duration = Duration::from_secs(32_767);

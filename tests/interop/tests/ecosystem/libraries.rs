@@ -3,7 +3,7 @@
 use super::*;
 use futures::FutureExt;
 use futures::stream::FuturesUnordered;
-use phaseloop::net::{TcpListener, UnixStream};
+use phaseloop::net::TcpListener;
 use tokio_util::codec::{Framed, LinesCodec};
 use tracing::Instrument;
 
@@ -29,7 +29,7 @@ fn select_and_futures_unordered_take_sleeps_promises_and_requests() {
 fn copy_and_split_work_on_a_stream() {
     use futures::{AsyncReadExt, AsyncWriteExt};
     run_async(|| async {
-        let (client, server) = UnixStream::pair().unwrap();
+        let (client, server) = stream_pair().await;
         let (server_in, mut server_out) = server.split();
         spawn(async move { futures::io::copy(server_in, &mut server_out).await });
         let (sent, mut received) = (vec![7; 4 << 20], Vec::new());
@@ -43,7 +43,7 @@ fn copy_and_split_work_on_a_stream() {
 #[test]
 fn framed_works_with_no_tokio_runtime() {
     run_async(|| async {
-        let (one, other) = UnixStream::pair().unwrap();
+        let (one, other) = stream_pair().await;
         let [mut one, other] = [one, other].map(|stream| Framed::new(stream, LinesCodec::new()));
         let lines = ["short".to_owned(), "long".repeat(100_000)];
         spawn(

@@ -4,7 +4,6 @@ use futures_lite::{AsyncReadExt, AsyncWriteExt};
 use hyper::client::conn::http2;
 use hyper::rt::Timer as _;
 use phaseloop::http::{self, Body, Executor, Io, Response, StatusCode, Timer};
-use phaseloop::net::UnixStream;
 use phaseloop::{Profile, spawn, time};
 use std::time::Duration;
 
@@ -47,7 +46,7 @@ fn hypers_client_upgrades() {
 #[test]
 fn the_timer_runs_the_clients_keep_alive() {
     run_async(async || {
-        let (stream, _mute_peer) = UnixStream::pair().unwrap();
+        let (stream, _mute_peer) = crate::support::stream_pair().await;
         let mut builder = http2::Builder::new(Executor);
         builder.timer(Timer).keep_alive_interval(ms(10)).keep_alive_timeout(ms(10));
         let (mut client, connection) = builder.handshake(Io::new(stream)).await.unwrap();

@@ -35,6 +35,8 @@ enum State {
 impl ThreadReader {
     pub(super) fn new(mut source: impl Read + Send + 'static) -> io::Result<Self> {
         let shared = Arc::new(Shared { state: Mutex::new(State::Idle), notice: Notice::new()? });
+        // The loop tries no read before a first event, and the thread starts only when one is tried.
+        shared.notice.raise();
         let ((requests, asked), theirs) = (channel(), shared.clone());
         thread::Builder::new().name("phaseloop-read".into()).spawn(move || {
             for () in asked {

@@ -15,6 +15,7 @@
 //! The idle timeout and the server's deadline apply throughout.
 
 use super::connection::Connection;
+use crate::sys::net::TELLS_SEND_QUEUE;
 use crate::time::{sleep, timeout};
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -95,7 +96,10 @@ async fn deliver(input: &Input<'_>, ending: Ending) -> io::Result<()> {
     if !was_delivered {
         input.wait_for_delivery().await;
     }
-    if ending == Ending::Refused || ending != Ending::Reset && input.got_any.get() {
+    // Where the send queue cannot be seen, only the client's end shows that it has everything.
+    let is_in_doubt = !TELLS_SEND_QUEUE && !was_delivered && wire.total_sent() > SENT_AT_ONCE;
+    let awaits_end = input.got_any.get() || is_in_doubt;
+    if ending == Ending::Refused || ending != Ending::Reset && awaits_end {
         input.ends_within(LINGER).await;
     }
     Ok(())

@@ -125,7 +125,7 @@ impl Socket {
 
     /// Whether the connection has been reset, or has timed out in the kernel.
     pub fn is_broken(&self) -> bool {
-        self.options().peer_addr().is_err()
+        crate::sys::net::is_broken(&self.options())
     }
 
     /// Sets whether closing the socket, even by the death of this process, resets the connection.

@@ -7,8 +7,9 @@ use crate::runtime::Direction;
 use crate::runtime::current;
 use crate::sys::net as sys;
 use crate::sys::poll::{AsFd, BorrowedFd};
+use crate::sys::read_stream;
 use std::future::poll_fn;
-use std::io::{self, IoSlice, Read};
+use std::io::{self, IoSlice};
 use std::net::{Shutdown, SocketAddr};
 use std::panic::Location;
 use std::path::Path;
@@ -217,7 +218,7 @@ macro_rules! stream {
                 wait: &mut Wait,
                 buf: &mut [u8],
             ) -> Poll<io::Result<usize>> {
-                self.poll_recv_with(cx, wait, buf.len(), |mut socket| socket.read(buf))
+                self.poll_recv_with(cx, wait, buf.len(), |socket| read_stream(socket, buf))
             }
 
             #[inline]

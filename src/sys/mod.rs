@@ -46,6 +46,13 @@ pub(crate) fn uninterrupted<R>(mut call: impl FnMut() -> io::Result<R>) -> io::R
     }
 }
 
+/// One read of a stream socket.
+#[inline]
+pub(crate) fn read_stream(mut socket: &socket2::Socket, buffer: &mut [u8]) -> io::Result<usize> {
+    let count = io::Read::read(&mut socket, buffer)?;
+    net::confirm_end(socket, count)
+}
+
 /// One call of `read` on the spare capacity of `bytes`, which is zeroed first.
 #[cfg(not(target_os = "linux"))]
 fn read_zeroed(

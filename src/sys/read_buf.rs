@@ -11,5 +11,5 @@ pub(crate) fn receive(socket: &Socket, buf: &mut tokio::io::ReadBuf<'_>) -> io::
     // SAFETY: `recv` has initialised that many.
     unsafe { buf.assume_init(count) };
     buf.advance(count);
-    Ok(count)
+    super::net::confirm_end(socket, count)
 }

@@ -8,7 +8,7 @@
 
 use super::state::{Event, QueueWatch, Reading, Socket};
 use crate::runtime::{CallSite, Direction};
-use crate::sys::net::send_queue_size;
+use crate::sys::net::{TELLS_SEND_QUEUE, send_queue_size};
 use crate::sys::poll::probe;
 use std::io;
 use std::time::Duration;
@@ -156,13 +156,7 @@ impl Socket {
     /// A Unix socket writes straight into its peer's queue. TCP's FIN counts as one byte.
     fn has_delivered(&self, stalled: Duration) -> bool {
         !self.0.origin.is_tcp
-            || match self.0.with_raw(|raw, _| send_queue_size(raw)) {
-                Some(Ok(size)) => size <= 1,
-                Some(Err(error)) if error.kind() == io::ErrorKind::Unsupported => {
-                    stalled >= BLIND_LINGER
-                }
-                Some(Err(_)) | None => true,
-            }
+            || if TELLS_SEND_QUEUE { self.send_queue_size() <= 1 } else { stalled >= BLIND_LINGER }
     }
 }
 

@@ -3,7 +3,9 @@
 use super::state::{Event, Reading, Socket, Writing};
 use crate::runtime::Direction;
 use crate::runtime::Flow;
-use std::io::{self, Read};
+use crate::sys::net::{confirm_end, take_failure};
+use crate::sys::read_stream;
+use std::io;
 use std::mem::MaybeUninit;
 use std::task::Poll;
 
@@ -29,7 +31,7 @@ impl Socket {
             Reading::NotStarted => Ok(()),
             // Reading is over, so a reset can only be learned from the socket's pending error.
             Reading::Ended => {
-                let error = self.0.with_raw(|raw, _| raw.take_error().ok()?).flatten();
+                let error = self.0.with_raw(|raw, _| take_failure(raw)).flatten();
                 error.map_or(Ok(()), |error| self.fail(error))
             }
         }
@@ -38,8 +40,8 @@ impl Socket {
     #[inline]
     fn read_all(&self, buffer: &mut [u8]) -> Flow {
         while !self.0.paused.get() && !self.is_held() {
-            let attempt = self.0.with_raw(|mut raw, registration| {
-                let attempt = registration.attempt(Direction::Read, || raw.read(buffer));
+            let attempt = self.0.with_raw(|raw, registration| {
+                let attempt = registration.attempt(Direction::Read, || read_stream(raw, buffer));
                 if self.0.origin.is_tcp
                     && matches!(attempt, Poll::Ready(Ok(count)) if count < buffer.len())
                 {
@@ -62,8 +64,8 @@ impl Socket {
     /// The program is done with the socket, so the peer's end closes it without an event.
     fn discard_input(&self, buffer: &mut [u8]) {
         loop {
-            let attempt = self.0.with_raw(|mut raw, registration| {
-                registration.attempt(Direction::Read, || raw.read(buffer))
+            let attempt = self.0.with_raw(|raw, registration| {
+                registration.attempt(Direction::Read, || read_stream(raw, buffer))
             });
             match attempt.unwrap_or(Poll::Pending) {
                 Poll::Ready(Ok(1..)) => {}
@@ -105,6 +107,6 @@ impl Socket {
     }
 
     fn peek(&self) -> Option<io::Result<usize>> {
-        self.0.with_raw(|raw, _| raw.peek(&mut [MaybeUninit::uninit()]))
+        self.0.with_raw(|raw, _| confirm_end(raw, raw.peek(&mut [MaybeUninit::uninit()])?))
     }
 }

@@ -23,6 +23,26 @@ pub(crate) fn send_vectored(socket: &Socket, slices: &[IoSlice<'_>]) -> io::Resu
     socket.send_vectored_with_flags(slices, libc::MSG_NOSIGNAL)
 }
 
+/// Why the connection has failed, if it has and no call has reported that yet.
+pub(crate) fn take_failure(socket: &Socket) -> Option<io::Error> {
+    socket.take_error().ok()?
+}
+
+/// Whether the connection has been reset, or has timed out.
+#[cfg(feature = "http")]
+pub(crate) fn is_broken(socket: &Socket) -> bool {
+    socket.peer_addr().is_err()
+}
+
+/// Checks the `count` that a read gave. Here 0 always means that the peer has ended.
+#[inline]
+pub(crate) fn confirm_end(_: &Socket, count: usize) -> io::Result<usize> {
+    Ok(count)
+}
+
+/// Whether `send_queue_size` works.
+pub(crate) const TELLS_SEND_QUEUE: bool = true;
+
 /// Linux refuses a longer time before the first keep-alive probe.
 pub(crate) const MAX_KEEPALIVE: Duration = Duration::from_secs(32_767);
 

@@ -11,8 +11,8 @@ use std::sync::Mutex;
 use std::time::Duration;
 use windows_sys::Win32::Foundation::ERROR_BROKEN_PIPE;
 use windows_sys::Win32::Networking::WinSock::{FIONREAD, ioctlsocket};
-use windows_sys::Win32::Networking::WinSock::{WSAECONNABORTED, WSAECONNRESET};
-use windows_sys::Win32::Networking::WinSock::{WSAEMFILE, WSAENETRESET, WSAENOBUFS};
+use windows_sys::Win32::Networking::WinSock::{WSAECONNABORTED, WSAECONNRESET, WSAENOTCONN};
+use windows_sys::Win32::Networking::WinSock::{WSAEMFILE, WSAENETRESET, WSAENOBUFS, WSAESHUTDOWN};
 
 // The crate offers no Unix sockets on Windows. Their code is built all the same, so that it needs no
 // `cfg`, and these let it build. Only `stream_pair` is ever used.
@@ -47,7 +47,7 @@ pub(crate) fn stream_pair() -> io::Result<(UnixStream, UnixStream)> {
 const MAX_SEND: usize = 256 << 10;
 
 pub(crate) fn send(socket: &Socket, bytes: &[u8]) -> io::Result<usize> {
-    socket.send(&bytes[..bytes.len().min(MAX_SEND)])
+    socket.send(&bytes[..bytes.len().min(MAX_SEND)]).map_err(as_on_unix)
 }
 
 pub(crate) fn send_vectored(socket: &Socket, slices: &[IoSlice<'_>]) -> io::Result<usize> {
@@ -57,7 +57,34 @@ pub(crate) fn send_vectored(socket: &Socket, slices: &[IoSlice<'_>]) -> io::Resu
         room -= part.len();
         Some(IoSlice::new(part))
     });
-    socket.send_vectored(&Vec::from_iter(within_limit))
+    socket.send_vectored(&Vec::from_iter(within_limit)).map_err(as_on_unix)
+}
+
+/// A write after our own end is a broken pipe, as it is in libuv.
+fn as_on_unix(error: io::Error) -> io::Error {
+    if error.raw_os_error() == Some(WSAESHUTDOWN) { broken_pipe() } else { error }
+}
+
+/// Why the connection has failed, if it has. Windows does not keep a reset as the socket's pending
+/// error, but it fails every later send, even one of no bytes.
+pub(crate) fn take_failure(socket: &Socket) -> Option<io::Error> {
+    let is_failure = |error: &io::Error| {
+        matches!(error.raw_os_error(), Some(WSAECONNRESET | WSAECONNABORTED | WSAENETRESET))
+    };
+    socket.take_error().ok().flatten().or_else(|| socket.send(&[]).err().filter(is_failure))
+}
+
+/// Whether the connection has been reset, or has timed out.
+#[cfg(feature = "http")]
+pub(crate) fn is_broken(socket: &Socket) -> bool {
+    // Windows goes on telling the peer's address after a reset.
+    socket.peer_addr().is_err() || take_failure(socket).is_some()
+}
+
+/// Checks the `count` that a read gave. Wine 8 gives 0 after a reset, and a stream that was cut short
+/// must not pass for a whole one.
+pub(crate) fn confirm_end(socket: &Socket, count: usize) -> io::Result<usize> {
+    if count == 0 { take_failure(socket).map_or(Ok(0), Err) } else { Ok(count) }
 }
 
 /// Linux's limit, so that a program's settings mean the same everywhere.
@@ -91,7 +118,7 @@ pub(crate) fn accept(listener: &Socket) -> io::Result<(Socket, SockAddr)> {
 
 /// Whether `accept` failed because of one client, so that the next may well succeed.
 pub(crate) fn is_the_clients_fault(error: &io::Error, _: &Socket) -> bool {
-    matches!(error.raw_os_error(), Some(WSAECONNRESET | WSAECONNABORTED))
+    matches!(error.raw_os_error(), Some(WSAECONNRESET | WSAECONNABORTED | WSAENOTCONN))
 }
 
 /// Whether the process or the system is out of sockets or memory, which passes.
@@ -100,6 +127,8 @@ pub(crate) fn is_shortage(error: &io::Error) -> bool {
 }
 
 /// Windows tells how much is on the wire, but not how much waits for room at the peer.
+pub(crate) const TELLS_SEND_QUEUE: bool = false;
+
 pub(crate) fn send_queue_size(_: &Socket) -> io::Result<usize> {
     Err(io::Error::new(io::ErrorKind::Unsupported, "Windows does not tell a send queue's size"))
 }
@@ -124,7 +153,9 @@ pub(crate) fn receive_from(
     let buffer = unsafe { &mut *(std::ptr::from_mut(buffer) as *mut [MaybeUninit<u8>]) };
     loop {
         match SockRef::from(socket).recv_from_vectored(&mut [MaybeUninitSlice::new(buffer)]) {
-            Ok((count, _, sender)) => {
+            Ok((count, flags, sender)) => {
+                // The call counts as failed then, and need not have set the count.
+                let count = if flags.is_truncated() { buffer.len() } else { count };
                 return Ok((count, sender.as_socket().ok_or(io::ErrorKind::InvalidData)?));
             }
             Err(error) if !matches!(error.raw_os_error(), Some(WSAECONNRESET | WSAENETRESET)) => {

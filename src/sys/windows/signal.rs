@@ -130,3 +130,20 @@ fn checked_id(id: u32) -> io::Result<u32> {
 fn unsupported(message: &str) -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, message)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::signal::{self, Signal};
+
+    /// Wine cannot send Ctrl-Break, so this calls the handler as Windows would.
+    #[test]
+    fn ctrl_break_is_handled_while_it_has_a_listener() {
+        let press =
+            || std::thread::spawn(|| super::handle(super::CTRL_BREAK_EVENT)).join().unwrap();
+        let mut signals = signal::listen([Signal::BREAK]).unwrap();
+        assert_eq!(press(), 1);
+        assert_eq!(crate::block_on(signals.recv()).unwrap().unwrap(), Signal::BREAK);
+        drop(signals);
+        assert_eq!(press(), 0);
+    }
+}

@@ -29,7 +29,7 @@ fn main() -> ExitCode {
 
 #[cfg(not(target_os = "linux"))]
 fn main() -> ExitCode {
-    eprintln!("watch: `fs::watch` needs Linux");
+    eprintln!("watch: this example needs Linux");
     ExitCode::FAILURE
 }
 

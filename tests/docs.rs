@@ -27,7 +27,7 @@ fn relative_links(page: &str) -> impl Iterator<Item = &str> {
 fn every_page_with_rust_in_it_is_a_doctest() {
     let crate_root = fs::read_to_string(root().join("src/lib.rs")).unwrap();
     for (path, _) in pages().iter().filter(|(_, text)| text.contains("```rust")) {
-        let include = format!("include_str!(\"../{}\")", path.display());
+        let include = format!("include_str!(\"../{}\")", path.display()).replace('\\', "/");
         assert!(crate_root.contains(&include), "src/lib.rs lacks {include}");
     }
 }

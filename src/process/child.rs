@@ -19,7 +19,8 @@ use std::{fmt, io};
 
 /// Starts `command`. Each stream that it sets to `Stdio::piped()` is a field of the child.
 ///
-/// ```
+/// ```ignore-windows
+/// # // Wine has no `sort`.
 /// use std::process::{Command, Stdio};
 ///
 /// phaseloop::try_run(|| {

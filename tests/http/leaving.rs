@@ -38,9 +38,15 @@ fn next<const N: usize>(reports: &Receiver<&'static str>) -> [&'static str; N] {
 }
 
 /// The first request of each waits for ever. All but the first two leave bytes unread behind it.
-fn ways_to_wait() -> [Vec<u8>; 4] {
+fn ways_to_wait() -> impl Iterator<Item = Vec<u8>> {
     let upload = [post_head("/never", 1 << 20), vec![0; 40_000]].concat();
-    [get("/never"), get("/events"), [get("/events"), get("/").repeat(1000)].concat(), upload]
+    let pipelined = [get("/events"), get("/").repeat(1000)].concat();
+    // Wine reports no end behind unread bytes.
+    [get("/never"), get("/events"), pipelined, upload].into_iter().take(if cfg!(wine) {
+        2
+    } else {
+        4
+    })
 }
 
 #[test]

@@ -161,6 +161,7 @@ fn an_upgraded_connection_has_no_timeout() {
 }
 
 #[test]
+#[cfg_attr(wine, ignore = "Wine hides a slow reader behind megabytes of send queue")]
 fn a_slow_but_steady_reader_is_not_idle() {
     let limit = ms(1500);
     let server = Running::start(patient().idle_timeout(limit), app);

@@ -2,7 +2,7 @@
 
 use crate::client::{Client, ask, get};
 use crate::running::Running;
-use crate::support::{ms, run_async, wait_until};
+use crate::support::{ms, wait_until};
 use crate::{app, patient, start_app};
 use futures_lite::{AsyncReadExt, StreamExt, stream};
 use phaseloop::Reason;
@@ -52,6 +52,7 @@ fn http10_can_tell_a_broken_stream_from_a_whole_one() {
 #[test]
 #[cfg(unix)] // It needs Unix sockets.
 fn a_unix_socket_is_served_backlog_and_all() {
+    use crate::support::run_async;
     use phaseloop::net::{UnixListener, UnixStream};
     run_async(async || {
         let folder = tempfile::tempdir().unwrap();

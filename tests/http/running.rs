@@ -46,10 +46,14 @@ impl Running {
 
     /// Calls `f` on the server's loop.
     pub fn with<T: Send + 'static>(&self, f: impl FnOnce(&Server) -> T + Send + 'static) -> T {
-        let (answer, answered) = channel();
+        // This thread makes the channel's room, and frees it once the sender has gone. Else each call
+        // would show in the bytes that the server's thread seems to hold.
+        let (answer, answered) = std::sync::mpsc::sync_channel(1);
         let call = move || _ = answer.send(f(&SERVER.with_borrow(Option::clone).unwrap()));
         self.remote.post(call).unwrap();
-        answered.recv_timeout(PATIENCE).unwrap()
+        let value = answered.recv_timeout(PATIENCE).unwrap();
+        assert!(answered.recv().is_err());
+        value
     }
 
     pub fn wait_for_connections(&self, count: usize) {

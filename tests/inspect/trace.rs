@@ -266,7 +266,8 @@ fn the_extension_picks_the_format() {
         trace.save(folder.path().join(name)).unwrap();
         assert_eq!(std::fs::read_to_string(folder.path().join(name)).unwrap(), expected);
     }
-    for (name, cause) in [("a.svg", ".txt, .json or .html"), ("no/a.txt", "No such file")] {
+    let no_folder = std::fs::write(folder.path().join("no/a.txt"), "").unwrap_err().to_string();
+    for (name, cause) in [("a.svg", ".txt, .json or .html"), ("no/a.txt", &no_folder)] {
         let error = trace.save(folder.path().join(name)).unwrap_err().to_string();
         assert!(error.contains(name) && error.contains(cause), "{error}");
         assert!(!folder.path().join(name).exists());

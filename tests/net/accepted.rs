@@ -192,7 +192,8 @@ fn pausing_takes_effect_inside_a_data_listener_and_earlier_bytes_wait() {
 #[test]
 fn a_socket_that_nobody_reads_closes_when_its_peer_does() {
     each_profile(|mut runtime, log| {
-        for request in ["", "never read"] {
+        // Wine reports no end behind unread bytes.
+        for request in ["", "never read"].into_iter().filter(|it| !cfg!(wine) || it.is_empty()) {
             let (socket, mut peer) = connected_pair(&mut runtime);
             log_close(&socket, &log);
             drop(socket);

@@ -49,6 +49,7 @@ fn destroy_soon_delivers_to_a_peer_that_keeps_sending() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows does not tell whether the peer takes anything")]
 fn destroy_soon_gives_up_on_a_peer_that_takes_nothing() {
     let mut runtime = virtual_runtime(Profile::Node);
     let (socket, peer) = connected_pair(&mut runtime);
@@ -66,6 +67,7 @@ fn destroy_soon_gives_up_on_a_peer_that_takes_nothing() {
 }
 
 #[test]
+#[cfg_attr(wine, ignore = "Wine hides a slow reader behind megabytes of send queue")]
 fn a_slow_reader_is_not_idle_and_nor_is_the_source_that_waits_for_it() {
     let limit = ms(1500);
     run_async(async move || {
@@ -125,6 +127,7 @@ fn bytes_that_came_while_the_loop_was_busy_beat_the_idle_timeout() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows may drop a client that has reset before the accept")]
 fn the_peers_address_outlives_a_reset_in_both_styles() {
     let connect_and_reset = |address| {
         let peer = StdStream::connect(address).unwrap();
@@ -143,6 +146,18 @@ fn the_peers_address_outlives_a_reset_in_both_styles() {
 }
 
 #[test]
+fn a_client_that_resets_in_the_backlog_does_not_fail_the_listener() {
+    run_async(async || {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let connect = || StdStream::connect(listener.local_addr().unwrap()).unwrap();
+        reset(connect());
+        let next = connect();
+        while listener.accept().await.unwrap().1 != next.local_addr().unwrap() {}
+    });
+}
+
+#[test]
+#[cfg_attr(wine, ignore = "Wine reports no end behind unread bytes")]
 fn clones_share_a_connection_and_see_its_queues_and_its_end_behind_unread_bytes() {
     run_async(async || {
         let (near, far) = stream_pair().await;

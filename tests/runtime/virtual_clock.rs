@@ -46,6 +46,7 @@ fn a_frozen_sleep_is_an_error_and_not_a_hang() {
 }
 
 #[test]
+#[cfg_attr(wine, ignore = "Wine does not tell what a socket has in flight (SIO_TCP_INFO)")]
 fn it_does_not_jump_between_two_writes_of_one_request() {
     virtually(|| async {
         let (client, server) = connected_pair().await;

@@ -141,7 +141,8 @@ fn errors_keep_their_kind_and_name_the_operation_and_the_path() {
         check(fs::metadata("a\0b").await, ErrorKind::InvalidInput, "cannot stat 'a\0b'");
         check(
             fs::read_dir("Cargo.toml").await,
-            ErrorKind::NotADirectory,
+            // Wine names another fault than Windows does.
+            if cfg!(wine) { ErrorKind::InvalidFilename } else { ErrorKind::NotADirectory },
             "cannot list 'Cargo.toml'",
         );
         check(fs::rename("no", "go").await, ErrorKind::NotFound, "cannot rename 'no' to 'go'");

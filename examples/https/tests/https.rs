@@ -62,8 +62,11 @@ fn the_client_agrees_on_http2_and_sigterm_exits_with_0() {
     let mut server = ServerProcess::start(https_server().args(&files));
     let _mid_handshake = Client::connect(server.address);
     assert_eq!(printed(&mut https_get(&server, &files[0])), "Hello over HTTP/2.0!\n");
-    terminate(&server.child);
-    assert!(server.child.wait().unwrap().success());
+    // Windows cannot ask another process to shut down.
+    if cfg!(unix) {
+        terminate(&server.child);
+        assert!(server.child.wait().unwrap().success());
+    }
 }
 
 #[test]

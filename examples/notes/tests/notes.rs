@@ -32,8 +32,11 @@ fn a_note_comes_back_exactly_and_as_text() {
         assert_eq!(note.summary(), (200, text));
         assert_eq!(note.header("content-type"), Some("text/plain; charset=utf-8"));
     }
-    terminate(&server.child);
-    assert!(server.child.wait().unwrap().success());
+    // Windows cannot ask another process to shut down.
+    if cfg!(unix) {
+        terminate(&server.child);
+        assert!(server.child.wait().unwrap().success());
+    }
 }
 
 #[test]

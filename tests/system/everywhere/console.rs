@@ -60,6 +60,7 @@ fn an_event_goes_to_the_handler_before_ours_once_the_last_listener_has_gone() {
 }
 
 #[test]
+#[cfg_attr(wine, ignore = "Wine cannot send Ctrl-Break")]
 fn ctrl_break_is_heard() {
     in_own_process(|| {
         let mut signals = signal::listen([Signal::BREAK]).unwrap();
@@ -69,6 +70,7 @@ fn ctrl_break_is_heard() {
 }
 
 #[test]
+#[cfg_attr(wine, ignore = "Wine cannot send Ctrl-Break")]
 fn ctrl_break_reaches_a_group() {
     in_own_process(|| {
         let test = async {

@@ -24,8 +24,15 @@ fn a_file_in_a_subfolder_is_created_modified_renamed_and_removed() {
     run_async(|| async {
         let folder = tempfile::tempdir().unwrap();
         let [sub, old, new] = ["sub", "sub/old", "sub/new"].map(|name| folder.path().join(name));
-        create_dir(&sub).unwrap();
+        // Wine watches only those subfolders that it has seen appear.
+        if !cfg!(wine) {
+            create_dir(&sub).unwrap();
+        }
         let mut changes = fs::changes(&folder, Depth::Recursive).unwrap();
+        if cfg!(wine) {
+            create_dir(&sub).unwrap();
+            hear(&mut changes, Created, &sub).await;
+        }
         write(&old, "").unwrap();
         hear(&mut changes, Created, &old).await;
         write(&old, "text").unwrap();
@@ -70,17 +77,31 @@ fn a_watched_file_outlasts_saves_by_rename() {
 }
 
 #[test]
-fn a_folder_that_is_missing_or_goes_is_an_error() {
-    run_async(|| async {
-        let error = fs::changes("missing", Depth::Shallow).unwrap_err();
-        assert!(error.to_string().starts_with("cannot watch 'missing': "), "{error}");
+fn a_missing_folder_is_an_error() {
+    let error = fs::changes("missing", Depth::Shallow).unwrap_err();
+    assert!(error.to_string().starts_with("cannot watch 'missing': "), "{error}");
+}
+
+fn assert_watch_ends(take_away: fn(&Path)) {
+    run_async(async move || {
         let above = tempfile::tempdir().unwrap();
         let folder = above.path().join("folder");
         create_dir(&folder).unwrap();
         let mut changes = fs::changes(&folder, Depth::Recursive).unwrap();
-        remove_dir_all(&folder).unwrap();
+        take_away(&folder);
         while !changes.recv().await.is_err_and(|error| error.kind() == ErrorKind::NotFound) {}
     });
+}
+
+#[test]
+fn a_folder_that_is_moved_ends_its_watch() {
+    assert_watch_ends(|folder| rename(folder, folder.with_file_name("moved")).unwrap());
+}
+
+#[test]
+#[cfg_attr(wine, ignore = "Wine puts off removing a folder for as long as it is watched")]
+fn a_folder_that_is_removed_ends_its_watch() {
+    assert_watch_ends(|folder| remove_dir_all(folder).unwrap());
 }
 
 #[test]

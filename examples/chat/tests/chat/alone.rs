@@ -93,6 +93,7 @@ fn a_message_that_is_sent_again_gets_its_receipt_and_is_heard_once() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows cannot ask another process to shut down")]
 fn sigterm_says_goodbye_and_exits_with_0() {
     let mut server = ServerProcess::start(&mut chat());
     let mut peer = Peer::join(&server);

@@ -3,26 +3,38 @@
 use crate::allocator::{ALLOCATIONS, LIVE_BYTES};
 use crate::client::{Client, get, post};
 use crate::running::Running;
-use crate::support::wait_until;
+use crate::support::{ms, wait_until};
 use crate::{app, patient, start_app};
 use phaseloop::http::{self, Response};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 
-fn live_bytes(server: &Running) -> isize {
-    server.with(|_| LIVE_BYTES.get())
+/// Has the server's thread publish its count. Asking it each time would move the count, since each
+/// question is allocated on one thread and freed on the other.
+fn live_bytes(server: &Running) -> Arc<AtomicIsize> {
+    server.with(|_| {
+        let latest = Arc::new(AtomicIsize::new(LIVE_BYTES.get()));
+        let shared = latest.clone();
+        phaseloop::set_interval(ms(5), move |_| shared.store(LIVE_BYTES.get(), Relaxed));
+        latest
+    })
 }
 
 #[test]
 fn an_idle_connection_frees_its_buffers_and_works_again() {
     const COUNT: isize = 50;
     let (server, large) = (start_app(), vec![b'x'; 300_000]);
-    let before = live_bytes(&server);
-    let each = || (live_bytes(&server) - before) / COUNT;
+    let live = live_bytes(&server);
+    let before = live.load(Relaxed);
+    let each = || (live.load(Relaxed) - before) / COUNT;
     let mut clients: Vec<_> = (0..COUNT).map(|_| Client::connect(server.address)).collect();
     // Twice, since a connection changes its settings after the first large message.
     for _ in 0..2 {
         for client in &mut clients {
             assert!(client.send(post("/text", &large)).reply().body == large);
         }
+        // So that no count from before the exchanges can pass for one after them.
+        live.store(isize::MAX / 2, Relaxed);
         wait_until("the connections are small", || each() < 4 << 10);
     }
     assert_eq!(clients[0].send(get("/again")).reply().text(), "/again");

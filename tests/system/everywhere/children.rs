@@ -28,6 +28,12 @@ fn a_failure_has_its_code_and_its_words() {
         let output = process::output(cat().arg("missing")).await.unwrap();
         assert_eq!(output.status.code(), Some(1));
         assert!(output.stderr.starts_with(b"cat: cannot open 'missing'"), "{output:?}");
+    });
+}
+
+#[test]
+fn a_missing_program_is_not_found() {
+    run_async(|| async {
         let error = process::spawn(&mut Command::new("no-such-program")).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::NotFound);
     });

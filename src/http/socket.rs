@@ -67,6 +67,7 @@ pub(super) struct Backlogged {
 }
 
 impl Backlogged {
+    #[allow(clippy::useless_conversion, reason = "only Unix has its own type for a Unix socket")]
     pub fn join_loop(self) -> io::Result<(Socket, SocketAddr)> {
         Ok(match self.peer {
             Some(peer) => (Socket::Tcp(TcpStream::from_std(self.socket.into())?), peer),

@@ -1,6 +1,7 @@
 //! Child processes, from a [`Command`].
 //!
-//! ```
+//! ```ignore-windows
+//! # // On Windows, `echo` is no program.
 //! use std::process::Command;
 //!
 //! phaseloop::run(|| {

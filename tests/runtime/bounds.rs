@@ -11,6 +11,7 @@ use std::task::Wake;
 /// A waker of its own, as `FuturesUnordered` gives each future. Each holds a share of the token.
 struct OwnWaker(#[expect(dead_code)] Arc<()>);
 
+#[allow(unknown_lints, clippy::manual_noop_waker, reason = "the wakers must differ")]
 impl Wake for OwnWaker {
     fn wake(self: Arc<Self>) {}
 }

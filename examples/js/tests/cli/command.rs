@@ -56,7 +56,8 @@ pub fn run_files(options: &str, files: &[(&str, &str)]) -> Ran {
 }
 
 pub fn in_package(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+    // Built on Linux and run under Wine, the path has no drive, and the command runs on another.
+    std::path::absolute(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
 }
 
 pub fn scripts_in(folder: &str) -> Vec<PathBuf> {

@@ -1,4 +1,5 @@
 //! The service as a process, from outside.
+#![cfg(unix)] // These tests send signals, and start PostgreSQL as another user.
 
 #[path = "../../../../tests/http/client.rs"]
 mod client;

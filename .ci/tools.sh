@@ -14,3 +14,9 @@ use_node() {
   from_conda_forge node-24.16.0 nodejs=24.16.0
   PATH=$tools/node-24.16.0/bin:$PATH
 }
+
+# A compiler for other systems: their standard libraries where conda-forge has them, and the source for the rest.
+use_cross_rust() {
+  from_conda_forge rust-cross rust=1.96 rust-src=1.96 rust-std-{aarch64-apple-darwin,x86_64-pc-windows-msvc}=1.96
+  PATH=$tools/rust-cross/bin:$PATH
+}

@@ -55,9 +55,12 @@ fn explore_says_when_its_budget_ran_out() {
 
 #[test]
 fn a_read_never_finishes_before_an_immediate_though_a_stat_can() {
+    // Windows fails to open a folder, and that one step can be as quick as a stat.
+    let file = if cfg!(windows) { in_package("Cargo.toml") } else { ".".into() };
+    let file = serde_json::json!(file);
     let race = |call| {
         format!(
-            "require('fs').{call}('.', () => console.log('file')); setImmediate(console.log, 'check')"
+            "require('fs').{call}({file}, () => console.log('file')); setImmediate(console.log, 'check')"
         )
     };
     assert_eq!(run("--explore", &race("stat")).lines(), ["check file", "file check"]);

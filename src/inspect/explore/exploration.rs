@@ -4,7 +4,8 @@ use super::schedule::Schedule;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-/// What [`Explorer::explore`] found. It prints as a one-line summary, with what it assumed.
+/// What [`Explorer::explore`](super::Explorer::explore) found. It prints as a one-line summary,
+/// with what it assumed.
 #[derive(Clone, Debug)]
 pub struct Exploration<T> {
     pub(super) outcomes: BTreeMap<T, Schedule>,

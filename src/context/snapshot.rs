@@ -83,13 +83,12 @@ pub(crate) fn is_empty() -> bool {
 /// so if this is empty too, nothing needs to be stored.
 #[inline]
 pub(crate) fn callback(f: impl FnOnce() + 'static) -> Callback {
-    #[cold]
-    #[inline(never)]
-    fn bound(f: impl FnOnce() + 'static) -> Callback {
+    if is_empty() {
+        Callback::new(f)
+    } else {
         let f = bind(|()| f());
         Callback::new(|| f(()))
     }
-    if is_empty() { Callback::new(f) } else { bound(f) }
 }
 
 /// Empties the context until the result is dropped, so that it reaches no other work.

@@ -1,8 +1,8 @@
 //! The values of all `Local`s, and which of them are current on this thread.
 
 use std::any::Any;
-use std::cell::RefCell;
-use std::mem::{ManuallyDrop, replace};
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 /// Tells one `Local` from another.
@@ -23,7 +23,7 @@ struct Shared {
 
 thread_local! {
     /// It is empty when a thread ends, so it needs no destructor, and outlives other thread-locals.
-    static CURRENT: RefCell<ManuallyDrop<Values>> = const { RefCell::new(ManuallyDrop::new(Values(None))) };
+    static CURRENT: Cell<ManuallyDrop<Values>> = const { Cell::new(ManuallyDrop::new(Values(None))) };
 }
 
 impl Values {
@@ -32,15 +32,19 @@ impl Values {
         Self::with_current(Values::clone)
     }
 
-    /// `f` must not change the context, nor run a user's code.
+    /// The values are out of their place meanwhile, so `f` must not panic, use the context, or run
+    /// a user's code.
     #[inline]
     pub fn with_current<R>(f: impl FnOnce(&Values) -> R) -> R {
-        CURRENT.with_borrow(|current| f(current))
+        let current = CURRENT.take();
+        let result = f(&current);
+        CURRENT.set(current);
+        result
     }
 
     #[inline]
     pub fn current_is_empty() -> bool {
-        CURRENT.with_borrow(|current| current.0.is_none())
+        Self::with_current(|current| current.0.is_none())
     }
 
     pub fn get<T: Any>(&self, id: LocalId) -> Option<&T> {
@@ -72,7 +76,7 @@ impl Values {
 
     #[inline]
     fn make_current(self) -> Values {
-        CURRENT.with_borrow_mut(|current| replace(&mut **current, self))
+        ManuallyDrop::into_inner(CURRENT.replace(ManuallyDrop::new(self)))
     }
 
     fn entries(&self) -> impl Iterator<Item = &Entry> {

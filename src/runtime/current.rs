@@ -5,13 +5,13 @@
 
 use super::core::Core;
 use super::messages::{LoopId, Message};
-use std::cell::RefCell;
-use std::mem::{self, ManuallyDrop};
+use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 thread_local! {
-    static RUNNING: RefCell<ManuallyDrop<Option<Rc<Core>>>> =
-        const { RefCell::new(ManuallyDrop::new(None)) };
+    static RUNNING: Cell<ManuallyDrop<Option<Rc<Core>>>> =
+        const { Cell::new(ManuallyDrop::new(None)) };
     /// Every loop of this thread, running or not.
     static RESIDENT: RefCell<ManuallyDrop<Vec<Rc<Core>>>> =
         const { RefCell::new(ManuallyDrop::new(Vec::new())) };
@@ -19,7 +19,10 @@ thread_local! {
 
 #[inline]
 pub(crate) fn try_get() -> Option<Rc<Core>> {
-    RUNNING.with_borrow(|core| Option::clone(core))
+    let running = RUNNING.take();
+    let core = Option::clone(&running);
+    RUNNING.set(running);
+    core
 }
 
 #[inline]
@@ -66,7 +69,7 @@ pub(crate) fn owner(id: LoopId, what: &str) -> Option<Rc<Core>> {
 /// Whether a loop runs on this thread, and is not the one with this id, which is then parked.
 #[inline]
 pub(crate) fn is_another_running(id: LoopId) -> bool {
-    RUNNING.with_borrow(|running| running.as_ref().is_some_and(|core| core.id != id))
+    try_get().is_some_and(|core| core.id != id)
 }
 
 /// Runs `f` on the loop's thread: at once if this is it, and never if the loop is gone.
@@ -102,8 +105,7 @@ pub(super) fn set(core: Option<Rc<Core>>) -> Restore {
 #[inline]
 #[must_use]
 pub(crate) fn ensure(core: &Rc<Core>) -> Option<Restore> {
-    (RUNNING.with_borrow(|running| running.is_none()) && !core.scheduler.is_gone())
-        .then(|| set(Some(core.clone())))
+    (try_get().is_none() && !core.scheduler.is_gone()).then(|| set(Some(core.clone())))
 }
 
 impl Drop for Restore {
@@ -113,5 +115,5 @@ impl Drop for Restore {
 }
 
 fn swap(core: Option<Rc<Core>>) -> Option<Rc<Core>> {
-    RUNNING.with_borrow_mut(|running| mem::replace(&mut **running, core))
+    ManuallyDrop::into_inner(RUNNING.replace(ManuallyDrop::new(core)))
 }

@@ -86,21 +86,21 @@ impl Observers {
     /// Runs `callback` as a callback of `work`.
     #[inline]
     pub fn run<R>(&self, work: Work, callback: impl FnOnce() -> R) -> R {
-        if self.any() { self.run_observed(work, false, callback) } else { callback() }
+        let _running = self.any().then(|| self.begin(work, false));
+        callback()
     }
 
     /// Runs `callback` as the last callback of `work`, which is then released.
     #[inline]
     pub fn run_last<R>(&self, work: Work, callback: impl FnOnce() -> R) -> R {
-        if self.any() { self.run_observed(work, true, callback) } else { callback() }
+        let _running = self.any().then(|| self.begin(work, true));
+        callback()
     }
 
-    #[cold]
-    #[inline(never)]
-    fn run_observed<R>(&self, work: Work, is_last: bool, callback: impl FnOnce() -> R) -> R {
+    #[inline]
+    fn begin(&self, work: Work, is_last: bool) -> Running<'_> {
         self.tell_all(Event::CallbackBegan(work));
-        let _running = Running { observers: self, work, is_last };
-        callback()
+        Running { observers: self, work, is_last }
     }
 
     /// Runs code that was never queued, under its own name.
@@ -131,6 +131,7 @@ struct Running<'a> {
 }
 
 impl Drop for Running<'_> {
+    #[inline]
     fn drop(&mut self) {
         self.observers.tell_all(Event::CallbackEnded(self.work));
         if self.is_last {

@@ -220,14 +220,15 @@ impl Tasks {
         });
         let Some((task, aborted)) = found else { return };
         let waker = (self.lend_waker)(self.inbox.id(), key.slot);
-        let poll = || {
+        let (task, waker) = (task.as_ref(), &*waker);
+        let poll = move || {
             if aborted {
-                task.as_ref().cancel();
+                task.cancel();
             }
-            task.as_ref().poll(&mut Context::from_waker(&waker))
+            task.poll(&mut Context::from_waker(waker))
         };
         let has_ended = self.scheduler.observers.run(work(key), || match &self.guest {
-            Some(guest) => guest.poll_task(&poll),
+            Some(guest) => guest.poll_task(&{ poll }),
             None => poll(),
         });
         if has_ended {

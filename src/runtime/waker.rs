@@ -104,7 +104,7 @@ static FREE: RawWakerVTable = RawWakerVTable::new(
     |_| (),
 );
 
-#[inline]
+#[inline(always)]
 fn tell_loop(data: *const (), clones: i32, wake: Wake) {
     let (TaskAddress { loop_id, slot }, used) =
         (TaskAddress::unpack(data), WakerUse { clones, wake });

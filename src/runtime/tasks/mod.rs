@@ -94,9 +94,7 @@ impl Tasks {
 
     /// The future is dropped in place of its next poll, so a task may abort itself.
     pub fn abort(self: &Rc<Self>, key: Key) {
-        if self.update(key, |slot| slot.aborted = true).is_some() {
-            self.wake(key.slot, Wake::Free);
-        }
+        self.update_and_wake(key, Wake::Free, |slot| slot.aborted = true);
     }
 
     pub fn set_ref(&self, key: Key, referenced: bool) {
@@ -119,13 +117,24 @@ impl Tasks {
     }
 
     /// Takes the effect of calls on the wakers of the task in `slot`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn use_waker(self: &Rc<Self>, slot: u32, used: WakerUse) {
-        if used.clones != 0 {
-            self.update_slot(slot, None, |slot| slot.wakers += used.clones);
-        }
-        if used.wake != Wake::No {
-            self.wake(slot, used.wake);
+        let mut table = self.table.borrow_mut();
+        let Some((key, slot)) = table.at_slot(slot) else { return };
+        if slot.has_only_wakers_to_count() {
+            // As nearly always, so this is `update` without the parts that cannot apply.
+            let was_wakeable = slot.is_wakeable();
+            slot.wakers += used.clones;
+            let is_wakeable = slot.is_wakeable();
+            let needs_poll = used.wake != Wake::No && slot.mark_woken();
+            drop(table);
+            self.count_wakeable(was_wakeable, is_wakeable);
+            if needs_poll {
+                self.queue_poll(key, used.wake);
+            }
+        } else {
+            drop(table);
+            self.update_and_wake(key, used.wake, |slot| slot.wakers += used.clones);
         }
     }
 
@@ -179,9 +188,13 @@ impl Tasks {
         key
     }
 
-    #[inline]
-    fn wake(self: &Rc<Self>, slot: u32, wake: Wake) {
-        if let Some(key) = self.mark_woken(slot) {
+    #[inline(never)]
+    fn update_and_wake(self: &Rc<Self>, key: Key, wake: Wake, change: impl FnOnce(&mut Slot)) {
+        let needs_poll = self.update(key, |slot| {
+            change(slot);
+            wake != Wake::No && slot.mark_woken()
+        });
+        if needs_poll == Some(true) {
             self.queue_poll(key, wake);
         }
     }
@@ -196,14 +209,6 @@ impl Tasks {
         } else {
             self.immediates.set_wake("task past its budget", Location::caller(), poll);
         }
-    }
-
-    /// The task's key, unless it has finished or is woken already.
-    #[inline]
-    fn mark_woken(&self, slot: u32) -> Option<Key> {
-        let mut table = self.table.borrow_mut();
-        let (key, slot) = table.at_slot(slot)?;
-        (slot.task.is_some() && !std::mem::replace(&mut slot.woken, true)).then_some(key)
     }
 
     #[inline]
@@ -236,22 +241,11 @@ impl Tasks {
         }
     }
 
-    #[inline]
-    fn update<R>(&self, key: Key, change: impl FnOnce(&mut Slot) -> R) -> Option<R> {
-        self.update_slot(key.slot, Some(key), change)
-    }
-
-    /// Changes a slot, if it has the `expected` key, and sees to all that follows from that.
+    /// Changes a slot, and sees to all that follows from that.
     #[inline(always)]
-    fn update_slot<R>(
-        &self,
-        slot: u32,
-        expected: Option<Key>,
-        change: impl FnOnce(&mut Slot) -> R,
-    ) -> Option<R> {
+    fn update<R>(&self, key: Key, change: impl FnOnce(&mut Slot) -> R) -> Option<R> {
         let mut table = self.table.borrow_mut();
-        let (key, slot) =
-            table.at_slot(slot).filter(|&(key, _)| expected.is_none_or(|it| it == key))?;
+        let slot = table.get_mut(key)?;
         let (was_wakeable, was_referenced) = (slot.is_wakeable(), slot.keeps_alive());
         let result = change(slot);
         let (is_wakeable, referenced) = (slot.is_wakeable(), slot.keeps_alive());
@@ -263,15 +257,20 @@ impl Tasks {
         }
         drop(table);
 
-        if is_wakeable != was_wakeable {
-            recount(&self.wakeable, is_wakeable);
-            self.scheduler.observers.note_step();
-        }
+        self.count_wakeable(was_wakeable, is_wakeable);
         if referenced != was_referenced {
             recount(&self.referenced, referenced);
             self.scheduler.observers.report(|| Event::Referenced { work: work(key), referenced });
         }
         Some(result)
+    }
+
+    #[inline]
+    fn count_wakeable(&self, was_wakeable: bool, is_wakeable: bool) {
+        if is_wakeable != was_wakeable {
+            recount(&self.wakeable, is_wakeable);
+            self.scheduler.observers.note_step();
+        }
     }
 
     #[inline]

@@ -37,6 +37,18 @@ impl Slot {
         self.liveness = if referenced { Liveness::Always } else { Liveness::Never };
     }
 
+    /// Returns whether a poll must be queued: not if it has finished, or is woken already.
+    #[inline]
+    pub fn mark_woken(&mut self) -> bool {
+        self.task.is_some() && !std::mem::replace(&mut self.woken, true)
+    }
+
+    /// Whether the count of its wakers decides neither the loop's liveness nor the slot's removal.
+    #[inline]
+    pub fn has_only_wakers_to_count(&self) -> bool {
+        self.task.is_some() && self.liveness != Liveness::WhileWakeable
+    }
+
     /// Whether code that the loop knows nothing of could wake it.
     #[inline]
     pub fn is_wakeable(&self) -> bool {

@@ -46,6 +46,8 @@ impl Browser {
             "--no-sandbox",
             "--disable-dev-shm-usage",
             "--window-size=1280,900",
+            // So that a key never meets the scrolling of the one before it.
+            "--disable-smooth-scrolling",
             "--no-proxy-server",
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         ];

@@ -122,7 +122,8 @@ impl Tasks {
         let mut table = self.table.borrow_mut();
         let Some((key, slot)) = table.at_slot(slot) else { return };
         if slot.has_only_wakers_to_count() {
-            // As nearly always, so this is `update` without the parts that cannot apply.
+            // This is `update_and_wake` without the parts that cannot apply, and must stay in step
+            // with it. It saves 5% or so of a message between tasks, on a loop with no guest.
             let was_wakeable = slot.is_wakeable();
             slot.wakers += used.clones;
             let is_wakeable = slot.is_wakeable();
@@ -233,6 +234,7 @@ impl Tasks {
             task.poll(&mut Context::from_waker(waker))
         };
         let has_ended = self.scheduler.observers.run(work(key), || match &self.guest {
+            // The braces make a copy to lend, so that `poll` itself can stay in registers.
             Some(guest) => guest.poll_task(&{ poll }),
             None => poll(),
         });

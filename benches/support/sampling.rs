@@ -1,8 +1,12 @@
 //! Times batches of operations, and counts their allocations.
 
 use super::operations::{expect_operations, rehearse};
+use ::support::allocator::{Counting, allocations};
 use phaseloop::Runtime;
 use std::time::{Duration, Instant};
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
 
 const TIME_PER_FIGURE: Duration = Duration::from_millis(200);
 
@@ -22,13 +26,9 @@ pub fn per_operation(
 ) -> Cost {
     let mut sample = || {
         set_up(&mut runtime);
-        let mut time = Duration::ZERO;
-        let allocated = allocation_counter::measure(|| {
-            let start = Instant::now();
-            expect_operations(size, || batch(&mut runtime));
-            time = start.elapsed();
-        });
-        (time.as_nanos() as u64, allocated.count_total)
+        let (before, start) = (allocations(), Instant::now());
+        expect_operations(size, || batch(&mut runtime));
+        (start.elapsed().as_nanos() as u64, (allocations() - before) as u64)
     };
     rehearse(|| _ = sample());
 

@@ -1,9 +1,9 @@
 //! `examples/cluster.rs`, end to end.
 
-use crate::client::{ask, complaint, get, terminate};
-use crate::support::{ServerProcess, example, wait_until};
 use std::collections::BTreeSet;
 use std::process::Command;
+use support::client::{ask, complaint, get, terminate};
+use support::{ServerProcess, example, wait_until};
 
 #[test]
 fn every_core_greets_and_sigterm_exits_with_0() {

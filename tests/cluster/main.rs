@@ -1,11 +1,5 @@
 //! `cluster`, and its example.
 
-#[cfg(all(feature = "http", target_os = "linux"))]
-#[path = "../http/client.rs"]
-mod client;
-#[path = "../support/mod.rs"]
-mod support;
-
 #[cfg(all(feature = "http", target_os = "linux"))] // It needs `SO_REUSEPORT` and `SIGTERM`.
 mod example;
 mod workers;

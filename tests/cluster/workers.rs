@@ -1,4 +1,3 @@
-use crate::support::{PATIENCE, bounded, run_async};
 use phaseloop::cluster::{Cluster, Worker};
 use phaseloop::net::{TcpListener, TcpStream};
 use phaseloop::{Clock, Reason, Runtime, set_immediate, spawn, time};
@@ -6,6 +5,7 @@ use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::sync::mpsc::channel;
 use std::time::Duration;
+use support::{PATIENCE, bounded, run_async};
 
 /// Tells each client the worker's number, until the cluster closes.
 fn introduce(Worker { index, listener, closing, .. }: Worker) -> Result<(), Reason> {
@@ -121,8 +121,8 @@ fn workers_take_their_runtimes_settings() {
 #[test]
 #[cfg(all(target_os = "linux", feature = "http"))]
 fn a_successor_listens_before_the_old_cluster_closes_and_no_request_is_lost() {
-    use crate::client::{Client, get};
     use phaseloop::http::{Response, Server};
+    use support::client::{Client, get};
 
     let start = |address, name: &'static str| {
         let builder =

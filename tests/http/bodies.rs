@@ -1,6 +1,4 @@
-use crate::client::{Client, ask, get, post_head};
 use crate::running::Running;
-use crate::support::{ms, on_drop, wait_until};
 use crate::{patient, start_app};
 use futures_lite::{StreamExt, stream};
 use phaseloop::Reason;
@@ -8,6 +6,8 @@ use phaseloop::http::{Body, Response};
 use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use support::client::{Client, ask, get, post_head};
+use support::{ms, on_drop, wait_until};
 
 /// Above all that the kernel can buffer for a connection, in both directions.
 const BEYOND_BUFFERS: usize = 128 << 20;
@@ -103,7 +103,7 @@ fn a_stream_that_fails_breaks_off_its_response() {
 #[test]
 fn a_bad_body_is_the_clients_fault() {
     let server = start_app();
-    let reply = ask(server.address, crate::client::post("/text", b"caf\xe9"));
+    let reply = ask(server.address, support::client::post("/text", b"caf\xe9"));
     assert!(reply.status == 400 && reply.text().contains("not UTF-8"), "{reply:?}");
 
     let mut client = Client::connect(server.address);

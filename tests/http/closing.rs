@@ -1,6 +1,4 @@
-use crate::client::{Client, get, post_head};
 use crate::running::Running;
-use crate::support::{bounded, in_own_process, ms, run_async};
 use crate::{LARGE, UPGRADE, app, patient, start_app};
 use phaseloop::Runtime;
 use phaseloop::http::{Response, Server};
@@ -9,6 +7,8 @@ use phaseloop::time::timeout;
 use std::io::{Read, Write};
 use std::rc::Rc;
 use std::time::Instant;
+use support::client::{Client, get, post_head};
+use support::{bounded, in_own_process, ms, run_async};
 
 #[test]
 fn idle_connections_close_and_the_loop_ends() {
@@ -223,7 +223,7 @@ fn a_kept_request_body_does_not_hold_up_the_close() {
         Ok(Response::default())
     });
     let mut client = Client::connect(server.address);
-    client.send(crate::client::post("/", "all of it")).reply();
+    client.send(support::client::post("/", "all of it")).reply();
     server.with(Server::close);
     server.ended();
 }

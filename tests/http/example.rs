@@ -1,10 +1,10 @@
 //! `examples/http_server.rs`, end to end.
 
-use crate::client::{Client, ask, complaint, get, post, post_head, terminate};
-use crate::real_clients::{curl, download_across_sigterm, node_http2};
-use crate::support::{ServerProcess, example};
 use std::fs;
 use std::process::Command;
+use support::client::{Client, ask, complaint, get, post, post_head, terminate};
+use support::real_clients::{curl, download_across_sigterm, node_http2};
+use support::{ServerProcess, example};
 
 fn http_server(address: &str) -> Command {
     let mut command = Command::new(example("http_server"));

@@ -1,4 +1,3 @@
-use crate::client::{Client, ask, get, post};
 use crate::running::Running;
 use crate::{UPGRADE, app, patient, start_app};
 use phaseloop::http::{self, Response};
@@ -13,6 +12,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::task::{Context, Poll};
+use support::client::{Client, ask, get, post};
 
 #[test]
 fn a_handler_keeps_state_that_is_not_send() {
@@ -126,7 +126,7 @@ fn sixteen_pipelined_requests_cost_one_write() {
 
 #[test]
 fn a_handshakes_stream_is_closed_properly_whoever_ends_the_connection() {
-    let (short, idle) = (crate::support::ms(50), get("/"));
+    let (short, idle) = (support::ms(50), get("/"));
     for (builder, sent, closes) in [
         (patient(), &b"GET / HTTP/1.0\r\n\r\n"[..], false),
         (patient().idle_timeout(short), &idle, false),
@@ -161,7 +161,7 @@ fn a_request_sent_while_a_handler_runs_is_not_lost() {
     let server = start_app();
     let mut client = Client::connect(server.address);
     client.send(get("/slow"));
-    std::thread::sleep(crate::support::ms(50));
+    std::thread::sleep(support::ms(50));
     client.send(get("/next"));
     assert_eq!([client.reply().text(), client.reply().text()], ["slow", "/next"]);
 }

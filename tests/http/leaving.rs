@@ -1,14 +1,14 @@
 //! Clients that leave, and handlers that want to know.
 
-use crate::client::{Client, get, post_head};
 use crate::running::Running;
-use crate::support::{PATIENCE, ms, on_drop};
 use crate::{UPGRADE, app, patient};
 use futures_lite::{StreamExt, stream};
 use phaseloop::http::{self, Body, Builder, Request, Response, Server};
 use phaseloop::spawn;
 use std::net::Shutdown;
 use std::sync::mpsc::{Receiver, channel};
+use support::client::{Client, get, post_head};
+use support::{PATIENCE, ms, on_drop};
 
 /// Has the server report `began`, `disconnected`, and `dropped` for its handler or its stream.
 fn watched(builder: Builder) -> (Running, Receiver<&'static str>) {

@@ -1,6 +1,4 @@
-use crate::client::{Client, ask, get, post, post_head};
 use crate::running::Running;
-use crate::support::{ms, virtual_runtime};
 use crate::{LARGE, UPGRADE, app, patient, start_app};
 use futures_lite::stream;
 use phaseloop::http::{Body, Response};
@@ -9,6 +7,8 @@ use phaseloop::time::{self, sleep};
 use phaseloop::{Profile, yield_now};
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
+use support::client::{Client, ask, get, post, post_head};
+use support::{ms, virtual_runtime};
 
 const SHORT: Duration = Duration::from_millis(100);
 

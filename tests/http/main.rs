@@ -1,13 +1,7 @@
 //! The HTTP server, through a raw socket. `tests/interop` has HTTP/2 and other crates.
 #![cfg(feature = "http")]
 
-#[path = "../support/allocator.rs"]
-mod allocator;
-mod client;
-mod real_clients;
 mod running;
-#[path = "../support/mod.rs"]
-mod support;
 
 mod bodies;
 mod closing;
@@ -25,6 +19,9 @@ use running::Running;
 use std::future::pending;
 use std::io;
 use std::time::Duration;
+
+#[global_allocator]
+static ALLOCATOR: support::allocator::Counting = support::allocator::Counting;
 
 /// The routes that most tests share.
 async fn app(mut request: Request) -> Result<Response, Reason> {

@@ -1,21 +1,21 @@
 //! What the server's thread allocates, and what it keeps.
 
-use crate::allocator::{ALLOCATIONS, LIVE_BYTES};
-use crate::client::{Client, get, post};
 use crate::running::Running;
-use crate::support::{ms, wait_until};
 use crate::{app, patient, start_app};
 use phaseloop::http::{self, Response};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use support::allocator::{allocations, live_bytes};
+use support::client::{Client, get, post};
+use support::{ms, wait_until};
 
 /// Has the server's thread publish its count. Asking it each time would move the count, since each
 /// question is allocated on one thread and freed on the other.
-fn live_bytes(server: &Running) -> Arc<AtomicIsize> {
+fn published_bytes(server: &Running) -> Arc<AtomicIsize> {
     server.with(|_| {
-        let latest = Arc::new(AtomicIsize::new(LIVE_BYTES.get()));
+        let latest = Arc::new(AtomicIsize::new(live_bytes()));
         let shared = latest.clone();
-        phaseloop::set_interval(ms(5), move |_| shared.store(LIVE_BYTES.get(), Relaxed));
+        phaseloop::set_interval(ms(5), move |_| shared.store(live_bytes(), Relaxed));
         latest
     })
 }
@@ -24,7 +24,7 @@ fn live_bytes(server: &Running) -> Arc<AtomicIsize> {
 fn an_idle_connection_frees_its_buffers_and_works_again() {
     const COUNT: isize = 50;
     let (server, large) = (start_app(), vec![b'x'; 300_000]);
-    let live = live_bytes(&server);
+    let live = published_bytes(&server);
     let before = live.load(Relaxed);
     let each = || (live.load(Relaxed) - before) / COUNT;
     let mut clients: Vec<_> = (0..COUNT).map(|_| Client::connect(server.address)).collect();
@@ -45,15 +45,15 @@ fn a_plain_request_makes_three_allocations() {
     let server = Running::start(patient(), async |_| Ok(Response::new("Hello!".into())));
     let mut client = Client::connect(server.address);
     client.send(get("/")).reply();
-    let before = server.with(|_| ALLOCATIONS.get());
+    let before = server.with(|_| allocations());
     (0..1000).for_each(|_| _ = client.send(get("/")).reply());
-    assert_eq!((server.with(|_| ALLOCATIONS.get()) - before) / 1000, 3);
+    assert_eq!((server.with(|_| allocations()) - before) / 1000, 3);
 }
 
 #[test]
 fn waits_that_are_given_up_leave_nothing() {
     let server = Running::start(patient(), async |request| {
-        let before = LIVE_BYTES.get();
+        let before = live_bytes();
         let mut waits = Vec::new();
         for _ in 0..100_000 {
             let mut wait = Box::pin(futures_lite::future::zip(
@@ -64,7 +64,7 @@ fn waits_that_are_given_up_leave_nothing() {
             waits.push(wait);
         }
         drop(waits);
-        assert_eq!(LIVE_BYTES.get(), before);
+        assert_eq!(live_bytes(), before);
         app(request).await
     });
     Client::connect(server.address).send(get("/")).reply();

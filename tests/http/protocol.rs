@@ -1,14 +1,14 @@
 //! Rules of HTTP/1, and the ways to reach a server.
 
-use crate::client::{Client, ask, get};
 use crate::running::Running;
-use crate::support::{ms, wait_until};
 use crate::{app, patient, start_app};
 use futures_lite::{AsyncReadExt, StreamExt, stream};
 use phaseloop::Reason;
 use phaseloop::http::{self, Body, Response, Server};
 use phaseloop::net::TcpStream;
 use std::io::{self, ErrorKind, Read};
+use support::client::{Client, ask, get};
+use support::{ms, wait_until};
 
 #[test]
 fn a_request_needs_exactly_one_host() {
@@ -52,8 +52,8 @@ fn http10_can_tell_a_broken_stream_from_a_whole_one() {
 #[test]
 #[cfg(unix)] // It needs Unix sockets.
 fn a_unix_socket_is_served_backlog_and_all() {
-    use crate::support::run_async;
     use phaseloop::net::{UnixListener, UnixStream};
+    use support::run_async;
     run_async(async || {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("app.sock");

@@ -1,7 +1,5 @@
 //! A server on a thread of its own.
-#![allow(dead_code, reason = "each binary uses a part")]
 
-use crate::support::{PATIENCE, wait_until};
 use phaseloop::http::{Builder, Request, Response, Server};
 use phaseloop::net::TcpListener;
 use phaseloop::{Reason, Remote};
@@ -9,6 +7,7 @@ use std::cell::RefCell;
 use std::net::SocketAddr;
 use std::sync::mpsc::{Receiver, channel};
 use std::thread::{self, JoinHandle};
+use support::{PATIENCE, wait_until};
 
 thread_local! {
     static SERVER: RefCell<Option<Server>> = const { RefCell::new(None) };

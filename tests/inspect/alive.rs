@@ -1,13 +1,13 @@
 //! The list of what keeps a loop alive.
 
 use crate::observed_by;
-use crate::support::{bounded, ms};
 use phaseloop::inspect::WhyAlive;
 use phaseloop::net::Server;
 use phaseloop::signal::Signal;
 use phaseloop::{Error, Promise, Reason, Runtime, Timer, Wait, spawn, spawn_blocking, time};
 use phaseloop::{on_check, process, set_immediate, set_interval, set_timeout};
 use std::process::Command;
+use support::{bounded, ms};
 
 fn names(alive: &WhyAlive) -> Vec<&'static str> {
     alive.holders().iter().map(|holder| holder.name).collect()
@@ -66,7 +66,7 @@ fn a_child_is_listed_until_it_exits() {
     bounded(|| {
         let alive = WhyAlive::new();
         let mut runtime = Runtime::builder().observer(alive.clone()).build().unwrap();
-        let mut cat = Command::new(crate::support::example("cat"));
+        let mut cat = Command::new(support::example("cat"));
         cat.stdin(std::process::Stdio::piped());
         let (spawn, line) = (|| process::spawn(&mut cat), line!());
         let child = runtime.enter(spawn).unwrap().unwrap();

@@ -1,8 +1,8 @@
 //! The examples, as their users run them.
 
-use crate::support::example;
 use serde_json::Value;
 use std::process::Command;
+use support::example;
 
 fn output_of(command: &mut Command) -> String {
     let output = command.output().unwrap();
@@ -53,8 +53,8 @@ fn explore_finds_the_lost_update_and_replays_it() {
 #[cfg(feature = "http")]
 #[test]
 fn each_incident_shows_in_the_monitor_at_the_line_that_the_manual_gives() {
-    use crate::client::{Client, ask, get};
-    use crate::support::{ServerProcess, wait_until};
+    use support::client::{Client, ask, get};
+    use support::{ServerProcess, wait_until};
 
     let log = tempfile::NamedTempFile::new().unwrap();
     let mut command = Command::new(example("incidents"));

@@ -1,12 +1,12 @@
 //! The explorer, on programs whose orders are known.
 
-use crate::support::{Log, ms, with};
 use phaseloop::inspect::{Exploration, Explorer, Gap, Schedule};
 use phaseloop::{Builder, Profile, fs, set_immediate, set_interval, set_timeout};
 use phaseloop::{spawn_blocking, time};
 use std::cell::Cell;
 use std::panic::catch_unwind;
 use std::rc::Rc;
+use support::{Log, ms, with};
 
 fn program(main: impl Fn(Log)) -> impl Fn(Builder) -> String {
     move |builder| {

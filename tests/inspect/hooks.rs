@@ -1,7 +1,6 @@
 //! What the core tells an observer, and what it asks a chooser.
 
 use crate::observed_by;
-use crate::support::{Log, bounded, ms, with};
 use phaseloop::net::{Server, Socket};
 use phaseloop::observe::{Choice, Event, Now, Observer, Work};
 use phaseloop::{Clock, Promise, Reason, Runtime, Wait, spawn, spawn_blocking, time};
@@ -9,6 +8,7 @@ use phaseloop::{next_tick, on_check, set_immediate, set_interval, set_timeout};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
+use support::{Log, bounded, ms, with};
 
 #[derive(Clone, Default)]
 struct Events(Rc<RefCell<Vec<Event>>>);

@@ -1,10 +1,10 @@
 //! Labels, as `SlowCallbacks` and `WhyAlive` show them.
 
 use crate::observed_by;
-use crate::support::{Log, ms, with};
 use phaseloop::inspect::{SlowCallbacks, WhyAlive};
 use phaseloop::observe::{Activity, labelled};
 use phaseloop::{set_immediate, set_timeout, spawn, spawn_blocking, time};
+use support::{Log, ms, with};
 
 fn slow_labels(main: impl FnOnce()) -> Vec<String> {
     let log = Log::default();
@@ -52,10 +52,10 @@ fn a_holder_has_its_label_which_cannot_start_a_line_of_the_log() {
 #[cfg(feature = "http")]
 #[test]
 fn each_route_of_one_connection_is_blamed_under_its_own_label() {
-    use crate::client::{Client, get};
     use phaseloop::http::{Response, Server};
+    use support::client::{Client, get};
 
-    crate::support::bounded(|| {
+    support::bounded(|| {
         let mut client = None;
         let reports = slow_labels(|| {
             let handler = async |_| {

@@ -1,12 +1,6 @@
 //! The observer's hooks, and the tools of the feature `inspect`.
 #![cfg(feature = "inspect")]
 
-#[cfg(feature = "http")]
-#[path = "../http/client.rs"]
-mod client;
-#[path = "../support/mod.rs"]
-mod support;
-
 mod alive;
 mod examples;
 mod explore;
@@ -19,7 +13,6 @@ mod puzzles;
 mod slow;
 mod trace;
 mod viewer;
-mod webdriver;
 
 use phaseloop::observe::Observer;
 use phaseloop::{Clock, Profile, Runtime};

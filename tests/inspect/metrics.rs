@@ -1,11 +1,11 @@
 //! Metrics, on the virtual clock, where each figure has one right value.
 
 use crate::observed_by;
-use crate::support::{bounded, ms};
 use phaseloop::inspect::{Metrics, Snapshot};
 use phaseloop::{Phase, Runtime, Wait, next_tick, set_immediate, set_timeout};
 use phaseloop::{spawn_blocking, time};
 use std::time::Duration;
+use support::{bounded, ms};
 
 /// Awake for 3, 4, 7 and 6 ms, with one sleep between.
 fn measured() -> Snapshot {

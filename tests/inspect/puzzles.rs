@@ -1,7 +1,6 @@
 //! The explorer skips timings that it takes to be alike. On random puzzles, it must find just what
 //! a search that skips none does.
 
-use crate::support::{Log, ms};
 use phaseloop::inspect::Explorer;
 use phaseloop::observe::{Choice, Event, Now, Observer};
 use phaseloop::{Builder, Clock, Profile, Runtime, Timer, time};
@@ -9,6 +8,7 @@ use phaseloop::{next_tick, set_immediate, set_interval, set_timeout, spawn_block
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
+use support::{Log, ms};
 
 #[derive(Clone, Copy, Debug)]
 enum Call {

@@ -1,9 +1,9 @@
 //! Reports of slow callbacks.
 
 use crate::observed_by;
-use crate::support::{Log, ms, with};
 use phaseloop::inspect::SlowCallbacks;
 use phaseloop::{Promise, set_immediate, set_interval, time};
+use support::{Log, ms, with};
 
 fn reports_of(main: impl FnOnce()) -> Vec<String> {
     let log = Log::default();

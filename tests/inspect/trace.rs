@@ -1,7 +1,6 @@
 //! What a recorder keeps, and its text and JSON forms.
 
 use crate::observed_by;
-use crate::support::{ms, with};
 use phaseloop::browser::Element;
 use phaseloop::inspect::{Label, Recorder, Trace};
 use phaseloop::observe::{Activity, Event, Kind, Now, Observer};
@@ -10,6 +9,7 @@ use phaseloop::{set_immediate, set_interval, set_timeout};
 use serde_json::Value;
 use std::cell::Cell;
 use std::rc::Rc;
+use support::{ms, with};
 
 pub fn record(recorder: Recorder, main: impl FnOnce(Recorder)) -> Trace {
     observed_by(recorder.clone()).run(|| main(recorder.clone())).unwrap();

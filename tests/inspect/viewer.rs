@@ -1,13 +1,13 @@
 //! The viewer, in a real browser.
 
-use crate::support::{ms, wait_until, with};
 use crate::trace::record;
-use crate::webdriver::{Browser, END, HOME, LEFT, RIGHT};
 use phaseloop::inspect::{Label, Recorder, Trace};
 use phaseloop::net::Server;
 use phaseloop::observe::Kind;
 use phaseloop::{Runtime, next_tick, queue_microtask, set_immediate, set_timeout, spawn_blocking};
 use serde_json::json;
+use support::webdriver::{Browser, END, HOME, LEFT, RIGHT};
+use support::{ms, wait_until, with};
 
 const QUEUES: [(&str, &[Kind]); 7] = [
     ("ticks", &[Kind::Tick]),

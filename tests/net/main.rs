@@ -1,8 +1,5 @@
 //! Sockets and readiness, in both styles. Everything stays on loopback.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod accepted;
 mod awaited;
 mod connecting;

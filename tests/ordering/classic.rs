@@ -1,11 +1,11 @@
 //! The classic puzzles, as plain Rust. Each `check` is one or more of the 48 cases in
 //! `cases/classic.jsonl`.
 
-use crate::support::{ms, virtual_runtime};
 use phaseloop::Profile::{self, Browser, Node, PhaseBoundary};
 use phaseloop::browser::{Element, message_channel};
 use phaseloop::{Promise, fs, next_tick, set_immediate, set_timeout, time};
 use std::cell::RefCell;
+use support::{ms, virtual_runtime};
 
 const EVERYWHERE: &[Profile] = &[PhaseBoundary, Node, Browser];
 const ANY_NODE: &[Profile] = &[PhaseBoundary, Node];

@@ -1,9 +1,9 @@
 //! Every case in `cases/`.
 
 use crate::script::{list, ms, play, text};
-use crate::support::bounded;
 use phaseloop::Runtime;
 use serde_json::Value;
+use support::bounded;
 
 fn replay(file: &'static str, count: usize) {
     bounded(move || {

@@ -1,12 +1,12 @@
 //! Nothing grows without bound or starves the rest. These count bytes, wakers and polls.
 
-use super::memory::live_bytes;
 use super::*;
 use futures_lite::AsyncRead;
 use phaseloop::net::{Server, Socket, TcpListener, TcpStream, UdpSocket};
 use std::pin::{Pin, pin};
 use std::sync::atomic::AtomicUsize;
 use std::task::Wake;
+use support::allocator::live_bytes;
 
 /// A waker of its own, as `FuturesUnordered` gives each future. Each holds a share of the token.
 struct OwnWaker(#[expect(dead_code)] Arc<()>);

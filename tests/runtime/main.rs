@@ -1,8 +1,5 @@
 //! The loop and all that needs no socket.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod awaiting_time;
 mod bounds;
 mod context;

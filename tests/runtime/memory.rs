@@ -1,48 +1,19 @@
 //! Allocations, counted per thread: what is inline stays inline, and steady work holds steady memory.
-#![allow(unsafe_code)]
 
 use super::*;
-use std::alloc::{GlobalAlloc, Layout, System};
-
-thread_local! {
-    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
-    static LIVE_BYTES: Cell<isize> = const { Cell::new(0) };
-}
-
-struct Counting;
+use support::allocator::{Counting, allocations, live_bytes};
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
-
-// SAFETY: every call goes unchanged to the system's allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        LIVE_BYTES.set(LIVE_BYTES.get() + layout.size() as isize);
-        // SAFETY: the caller's promises pass through.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        LIVE_BYTES.set(LIVE_BYTES.get() - layout.size() as isize);
-        // SAFETY: the caller's promises pass through.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
-
-/// What this thread has allocated, less what it has freed.
-pub fn live_bytes() -> isize {
-    LIVE_BYTES.get()
-}
 
 /// Whole allocations per call of `schedule`, once the queues have grown.
 fn allocations_of(schedule: fn(u64)) -> usize {
     let mut runtime = virtual_runtime(Profile::PhaseBoundary);
     let mut round = || runtime.run(|| (0..1000).for_each(schedule)).unwrap();
     round();
-    let before = ALLOCATIONS.get();
+    let before = allocations();
     round();
-    (ALLOCATIONS.get() - before) / 1000
+    (allocations() - before) / 1000
 }
 
 #[test]
@@ -64,7 +35,7 @@ async fn assert_flat(mut step: impl AsyncFnMut(u64)) {
         for i in 0..20_000 {
             step(round * 20_000 + i).await;
         }
-        live.push(LIVE_BYTES.get());
+        live.push(live_bytes());
     }
     assert!(live[1] - live[0] < 16 << 10, "{} bytes more", live[1] - live[0]);
 }

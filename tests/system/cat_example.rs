@@ -1,10 +1,10 @@
 //! `examples/cat.rs`, and through it standard output and error.
 
 use crate::os::{is_nonblocking, make_nonblocking, noise, status_of, terminal};
-use crate::support::{bounded, example};
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::process::{Command, Output, Stdio};
+use support::{bounded, example};
 use tempfile::NamedTempFile;
 
 fn cat() -> Command {

@@ -1,8 +1,6 @@
 //! Child processes.
 
-use crate::memory::live_bytes;
 use crate::os::{ignore, noise, sh, status_of};
-use crate::support::{Log, bounded, each_profile, in_own_process, run_async, wait_until, with};
 use futures_lite::future::poll_once;
 use futures_lite::{AsyncReadExt, AsyncWriteExt};
 use phaseloop::process::{self, Child};
@@ -11,6 +9,8 @@ use phaseloop::{Runtime, Wait, fs};
 use std::io::ErrorKind;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
+use support::allocator::live_bytes;
+use support::{Log, bounded, each_profile, in_own_process, run_async, wait_until, with};
 
 pub fn piped(command: &mut Command) -> Child {
     let command = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -1,9 +1,9 @@
 //! Jobs and callbacks run in the context of the call that made them.
 
-use crate::support::{Log, each_profile, run_async, with};
 use phaseloop::context::Local;
 use phaseloop::{ThreadPool, fs, spawn_blocking};
 use std::sync::Arc;
+use support::{Log, each_profile, run_async, with};
 
 static ID: Local<u32> = Local::new();
 
@@ -54,9 +54,9 @@ fn a_finished_request_keeps_no_value() {
 fn listeners_have_the_context_that_made_their_handle() {
     use crate::children::piped;
     use crate::os::{raise, sh};
-    use crate::support::{in_own_process, ms};
     use phaseloop::set_timeout;
     use phaseloop::signal::{self, Signal};
+    use support::{in_own_process, ms};
     in_own_process(|| {
         each_profile(|mut runtime, log| {
             let script = || {

@@ -1,12 +1,12 @@
 //! What dropping a runtime finishes, and what it does not wait for.
 
-use crate::support::{bounded, noise, on_drop, pipe_as_file, virtual_runtime, wait_until};
 use futures_lite::future::{pending, poll_once};
 use futures_lite::{AsyncReadExt, AsyncWriteExt};
 use phaseloop::fs::{self, File};
 use phaseloop::{Profile, Runtime, block_on, spawn, spawn_blocking};
 use std::io::Write;
 use std::sync::mpsc;
+use support::{bounded, noise, on_drop, pipe_as_file, virtual_runtime, wait_until};
 
 /// A runtime whose one worker is stuck in a user's job, until the sender is dropped.
 pub fn stuck_runtime() -> (Runtime, mpsc::Sender<()>) {

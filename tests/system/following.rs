@@ -1,7 +1,6 @@
 //! A watch follows its path through renames and links, or says that it has ended.
 
 use crate::os::exchange;
-use crate::support::{bounded, ms, run_async};
 use futures_lite::StreamExt;
 use futures_lite::future::poll_once;
 use phaseloop::fs::{self, Changes, Depth};
@@ -10,6 +9,7 @@ use std::fs::{create_dir, create_dir_all, hard_link, remove_dir, remove_dir_all}
 use std::fs::{remove_file, rename, write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use support::{bounded, ms, run_async};
 use tempfile::TempDir;
 
 struct Scene(TempDir);

@@ -1,12 +1,8 @@
 //! Files, standard streams, signals, child processes and file watching.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod context;
 mod everywhere;
 mod exit;
-mod memory;
 mod open_files;
 mod paths;
 mod pool;
@@ -30,3 +26,6 @@ mod watch_example;
 mod watch_limit;
 #[cfg(target_os = "linux")]
 mod watching;
+
+#[global_allocator]
+static ALLOCATOR: support::allocator::Counting = support::allocator::Counting;

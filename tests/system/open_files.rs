@@ -1,10 +1,10 @@
 //! `fs::File`.
 
-use crate::support::{Log, noise, run_async, with};
 use futures_lite::future::poll_once;
 use futures_lite::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
 use phaseloop::fs::File;
 use std::io::SeekFrom;
+use support::{Log, noise, run_async, with};
 use tempfile::NamedTempFile;
 
 async fn holding(contents: impl AsRef<[u8]>) -> (File, NamedTempFile) {

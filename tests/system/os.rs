@@ -1,7 +1,6 @@
 //! What these tests need of the system, and `std` does not offer.
 #![allow(unsafe_code)]
 
-pub use crate::support::noise;
 use phaseloop::signal::Signal;
 use std::ffi::CString;
 use std::fs::{self, File};
@@ -9,6 +8,7 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::process::Command;
+pub use support::noise;
 
 pub fn sh(script: &str) -> Command {
     let mut command = Command::new("sh");

@@ -1,9 +1,9 @@
 //! The calls that take a path.
 
-use crate::support::{each_profile, noise, run_async, with};
 use phaseloop::{current_phase, fs};
 use std::error::Error;
 use std::io::{self, ErrorKind};
+use support::{each_profile, noise, run_async, with};
 
 #[test]
 fn results_come_by_callback_and_by_promise_in_the_poll_phase() {

@@ -1,14 +1,14 @@
 //! Who gets a worker, pools of one's own, and jobs that are cancelled by a drop.
 
 use crate::exit::stuck_runtime;
-use crate::memory::live_bytes;
-use crate::support::{bounded, pipe_as_file, run_async, virtual_runtime, with};
 use futures_lite::AsyncReadExt;
 use futures_lite::future::poll_once;
 use phaseloop::fs::{self, File};
 use phaseloop::{Profile, Runtime, ThreadPool, Wait, block_on, spawn_blocking};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier, mpsc};
+use support::allocator::live_bytes;
+use support::{bounded, pipe_as_file, run_async, virtual_runtime, with};
 
 #[test]
 fn a_busy_file_takes_turns_with_other_jobs() {

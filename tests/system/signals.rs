@@ -1,7 +1,6 @@
 //! Signals. Each test has a process of its own.
 
 use crate::os::{ignore, make_fifo, other_library, raise, signal_thread, status_of, thread_id};
-use crate::support::{Log, each_profile, in_own_process, ms, wait_until, with};
 use futures_lite::StreamExt;
 use phaseloop::signal::{self, Signal};
 use phaseloop::time::timeout;
@@ -10,6 +9,7 @@ use std::io::ErrorKind;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Barrier, mpsc};
 use std::thread;
+use support::{Log, each_profile, in_own_process, ms, wait_until, with};
 
 fn is_in(mask: &str, signal: Signal) -> bool {
     let mask = u64::from_str_radix(&status_of("self", mask).unwrap(), 16).unwrap();

@@ -3,13 +3,13 @@
 use crate::children::piped;
 use crate::exit::stuck_runtime;
 use crate::os::{is_nonblocking, make_nonblocking, replace_output, replace_stdin, sh, terminal};
-use crate::support::{Log, each_profile, holding, in_own_process, ms, on_drop, with};
 use futures_lite::AsyncReadExt;
 use phaseloop::time::timeout;
 use phaseloop::{Runtime, Wait, current_phase, fs, next_tick, queue_microtask, spawn, stdio};
 use std::io::{Seek, Write};
 use std::os::fd::AsFd;
 use std::process::Command;
+use support::{Log, each_profile, holding, in_own_process, ms, on_drop, with};
 
 fn read_stdin_by_callback() -> Vec<String> {
     let log = Log::default();

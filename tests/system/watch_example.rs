@@ -1,12 +1,12 @@
 //! `examples/watch.rs`.
 
 use crate::os::{is_running, status_of};
-use crate::support::{bounded, example, ms, wait_until};
 use phaseloop::process::kill;
 use phaseloop::signal::Signal;
 use std::fs;
 use std::io::{BufRead, BufReader, Lines};
 use std::process::{Child, ChildStdout, Command, Stdio};
+use support::{bounded, example, ms, wait_until};
 use tempfile::TempDir;
 
 /// Prints the id of a grandchild of `watch`, which must be ended too.

@@ -1,11 +1,11 @@
 //! Watches at the system's limit. The limit is a mock, so that the machine's real one is not used up.
 #![allow(unsafe_code)]
 
-use crate::support::run_async;
 use phaseloop::fs::{self, ChangeKind, Depth};
 use std::ffi::{CStr, c_char, c_int};
 use std::fs::{File, create_dir};
 use std::io::{ErrorKind, Write};
+use support::run_async;
 
 /// Takes the place of libc's function in this test program. It refuses folders by their name.
 #[unsafe(no_mangle)]

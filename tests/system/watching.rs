@@ -1,11 +1,11 @@
 //! `fs::watch` and `fs::changes`.
 
-use crate::support::{each_profile, holding, on_drop, run_async, with};
 use phaseloop::fs::{self, ChangeKind, Changes, Depth};
 use phaseloop::{Wait, current_phase};
 use std::fs::{File, create_dir, create_dir_all, remove_dir_all, remove_file, rename, write};
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
+use support::{each_profile, holding, on_drop, run_async, with};
 use tempfile::TempDir;
 
 struct Watched {

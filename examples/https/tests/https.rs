@@ -1,19 +1,12 @@
 //! The HTTPS server and its client, end to end.
 
-#[path = "../../../tests/http/client.rs"]
-mod client;
-#[path = "../../../tests/http/real_clients.rs"]
-mod real_clients;
-#[path = "../../../tests/support/mod.rs"]
-mod support;
-
-use client::{Client, complaint, get, terminate};
-use real_clients::{curl, download_across_sigterm, node_http2};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use support::ServerProcess;
+use support::client::{Client, complaint, get, terminate};
+use support::real_clients::{curl, download_across_sigterm, node_http2};
 
 fn https_server() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_example-https"));

@@ -1,14 +1,9 @@
 //! The notes server, end to end.
 
-#[path = "../../../tests/http/client.rs"]
-mod client;
-#[path = "../../../tests/support/mod.rs"]
-mod support;
-
-use client::{Client, ask, complaint, get, post, terminate};
 use std::path::Path;
 use std::process::Command;
 use support::ServerProcess;
+use support::client::{Client, ask, complaint, get, post, terminate};
 
 fn notes(address: &str, file: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_example-notes"));

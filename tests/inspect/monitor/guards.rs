@@ -1,9 +1,9 @@
 //! What the monitor refuses, and that it stays out of the program's way.
 
 use super::*;
-use crate::client::post;
 use std::io::ErrorKind;
 use std::net::TcpListener;
+use support::client::post;
 
 #[test]
 fn an_address_beyond_loopback_is_refused_unless_the_program_allows_it() {

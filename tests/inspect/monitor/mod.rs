@@ -7,8 +7,6 @@ mod stalls;
 mod tasks;
 mod trace;
 
-use crate::client::{Client, Reply, ask, get};
-use crate::support::{PATIENCE, bounded, ms, wait_until, with};
 use phaseloop::http::{Request, Response, Server};
 use phaseloop::inspect::Monitor;
 use phaseloop::{Builder, Remote, Runtime, set_immediate, spawn, spawn_blocking, time};
@@ -19,6 +17,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
+use support::client::{Client, Reply, ask, get};
+use support::{PATIENCE, bounded, ms, wait_until, with};
 
 /// A loop on a thread of its own, with a monitor and an HTTP server. Dropping this stops it.
 struct Watched {

@@ -1,10 +1,10 @@
 //! The page, in a real browser.
 
 use super::*;
-use crate::webdriver::{Browser, END};
 use phaseloop::observe::{Activity, labelled};
 use phaseloop::set_interval;
 use serde_json::json;
+use support::webdriver::{Browser, END};
 
 const MARKUP: &str = "<img src=x> &amp; </td>";
 

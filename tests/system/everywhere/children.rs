@@ -1,12 +1,12 @@
 //! Child processes.
 
 use super::cat;
-use crate::support::{bounded, each_profile, ms, noise, run_async, with};
 use futures_lite::{AsyncReadExt, AsyncWriteExt};
 use phaseloop::signal::Signal;
 use phaseloop::{Runtime, Wait, current_phase, process, time};
 use std::io::ErrorKind;
 use std::process::{Command, Stdio};
+use support::{bounded, each_profile, ms, noise, run_async, with};
 
 #[test]
 fn sends_and_writes_come_back_whole_and_in_order() {

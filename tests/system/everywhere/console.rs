@@ -2,13 +2,13 @@
 #![allow(unsafe_code)]
 
 use super::cat;
-use crate::support::{Log, in_own_process, with};
 use futures_lite::AsyncReadExt;
 use phaseloop::signal::{self, Signal};
 use phaseloop::{current_phase, process};
 use std::io::ErrorKind;
 use std::os::windows::process::CommandExt;
 use std::sync::{LazyLock, mpsc};
+use support::{Log, in_own_process, with};
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT};
 use windows_sys::Win32::System::Console::{GenerateConsoleCtrlEvent, SetConsoleCtrlHandler};
 use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;

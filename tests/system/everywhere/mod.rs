@@ -7,8 +7,8 @@ mod console;
 mod streams;
 mod watching;
 
-use crate::support::example;
 use std::process::{Command, Stdio};
+use support::example;
 
 /// `examples/cat.rs`, with all three streams piped.
 fn cat() -> Command {

@@ -1,12 +1,12 @@
 //! The standard streams, through `examples/cat.rs`.
 
 use super::cat;
-use crate::support::{bounded, ms, noise};
 use futures_lite::AsyncReadExt;
 use phaseloop::{stdio, time};
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Command, Stdio};
+use support::{bounded, ms, noise};
 
 #[test]
 fn bytes_are_exact_from_a_file_to_a_file_and_never_onto_itself() {

@@ -1,11 +1,11 @@
 //! Watching. Systems merge and repeat changes in their own ways, so each test awaits one among others.
 
-use crate::support::{each_profile, run_async, with};
 use phaseloop::current_phase;
 use phaseloop::fs::{self, ChangeKind, ChangeKind::*, Changes, Depth};
 use std::fs::{create_dir, remove_dir_all, remove_file, rename, write};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use support::{each_profile, run_async, with};
 
 /// Returns the paths of the changes that came before it.
 async fn hear(changes: &mut Changes, kind: ChangeKind, path: &Path) -> Vec<PathBuf> {

@@ -1,8 +1,8 @@
-use crate::client::{ask, complaint, get, terminate};
-use crate::support::ServerProcess;
 use crate::{Peer, chat, check_burst, wait_for_members};
 use async_tungstenite::tungstenite::Message;
 use std::io::Write;
+use support::ServerProcess;
+use support::client::{ask, complaint, get, terminate};
 
 fn close_code(peer: &mut Peer) -> u16 {
     match peer.0.read().unwrap() {

@@ -1,13 +1,13 @@
 //! The page in Chromium, driven by its DevTools protocol.
 
-use crate::client::{ask, get};
 use crate::network::Network;
-use crate::support::{ServerProcess, wait_until};
 use crate::{Peer, Program, chat};
 use serde_json::{Value, json};
 use std::net::SocketAddr;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use support::client::{ask, get};
+use support::{ServerProcess, wait_until};
 
 struct Page {
     devtools: Peer,

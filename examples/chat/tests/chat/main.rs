@@ -1,19 +1,14 @@
 //! The chat server, end to end.
 
-#[path = "../../../../tests/http/client.rs"]
-mod client;
-#[path = "../../../../tests/support/mod.rs"]
-mod support;
-
 mod alone;
 mod browser;
 mod network;
 mod redis;
 
 use async_tungstenite::tungstenite::{self, Message, WebSocket};
-use client::{Client, ask, get};
 use std::net::{SocketAddr, TcpStream};
 use std::process::{Child, Command};
+use support::client::{Client, ask, get};
 use support::{ServerProcess, wait_until};
 
 fn chat() -> Command {

@@ -1,7 +1,7 @@
-use crate::support::{ServerProcess, ms, wait_until};
 use crate::{Peer, Program, chat, check_burst};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use support::{ServerProcess, ms, wait_until};
 
 /// On a Unix socket, whose name nobody else can take during a restart.
 fn url(folder: &Path) -> String {

@@ -1,12 +1,5 @@
 //! `--serve`, end to end.
 
-#[path = "../../../../tests/http/client.rs"]
-mod client;
-#[path = "../../../../tests/support/mod.rs"]
-mod support;
-#[path = "../../../../tests/inspect/webdriver.rs"]
-mod webdriver;
-
 mod page;
 mod server;
 

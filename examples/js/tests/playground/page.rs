@@ -1,9 +1,9 @@
 //! The page, in a real browser.
 
 use crate::Playground;
-use crate::support::wait_until;
-use crate::webdriver::{Browser, END};
 use serde_json::json;
+use support::wait_until;
+use support::webdriver::{Browser, END};
 
 fn opened(playground: &Playground) -> Browser {
     let browser = Browser::start();

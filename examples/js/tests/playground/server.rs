@@ -1,9 +1,9 @@
 //! Who is let in, and what becomes of a run.
 
-use crate::client::{Client, Reply, ask, complaint};
-use crate::support::wait_until;
 use crate::{Playground, command};
 use serde_json::{Value, json};
+use support::client::{Client, Reply, ask, complaint};
+use support::wait_until;
 
 impl Playground {
     fn request(&self, job: &Value) -> String {

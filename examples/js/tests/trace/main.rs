@@ -1,10 +1,5 @@
 //! `--trace`: that what the viewer says of a script is true.
 
-#[path = "../../../../tests/support/mod.rs"]
-mod support;
-#[path = "../../../../tests/inspect/webdriver.rs"]
-mod webdriver;
-
 mod data;
 mod model;
 mod stacks;

@@ -1,10 +1,10 @@
 //! A script's viewer, read in a real browser as a student reads it.
 
-use crate::support::wait_until;
 use crate::trace;
-use crate::webdriver::{Browser, END, HOME};
 use serde_json::json;
 use std::fs;
+use support::wait_until;
+use support::webdriver::{Browser, END, HOME};
 
 const CLICK: &str = "--profile browser --page .outer/.inner --click .inner";
 

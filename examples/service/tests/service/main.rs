@@ -1,21 +1,16 @@
 //! The service as a process, from outside.
 #![cfg(unix)] // These tests send signals, and start PostgreSQL as another user.
 
-#[path = "../../../../tests/http/client.rs"]
-mod client;
-#[path = "../../../../tests/support/mod.rs"]
-mod support;
-
 mod durability;
 mod postgres;
 mod routes;
 mod webhook;
 
-use client::{Client, Reply, ask, complaint, get, post, terminate};
 use postgres::Postgres;
 use serde_json::Value;
 use std::net::{SocketAddr, TcpListener};
 use std::process::Command;
+use support::client::{Client, Reply, ask, complaint, get, post, terminate};
 use support::{PATIENCE, ServerProcess, wait_until};
 use tempfile::NamedTempFile;
 

@@ -1,8 +1,5 @@
 //! Other people's crates work unchanged. `docs/ecosystem.md` rests on these tests.
 
-#[path = "../../../support/mod.rs"]
-mod support;
-
 mod channels;
 mod libraries;
 mod spans;

@@ -1,4 +1,3 @@
-use crate::support::{bounded, ms, run_async, virtual_runtime};
 use crate::{http1_client, post, serve, summary};
 use futures_lite::{AsyncReadExt, AsyncWriteExt};
 use hyper::client::conn::http2;
@@ -6,6 +5,7 @@ use hyper::rt::Timer as _;
 use phaseloop::http::{self, Body, Executor, Io, Response, StatusCode, Timer};
 use phaseloop::{Profile, spawn, time};
 use std::time::Duration;
+use support::{bounded, ms, run_async, virtual_runtime};
 
 #[test]
 fn hypers_client_sends_and_receives_at_once_and_reuses_its_connection() {
@@ -46,7 +46,7 @@ fn hypers_client_upgrades() {
 #[test]
 fn the_timer_runs_the_clients_keep_alive() {
     run_async(async || {
-        let (stream, _mute_peer) = crate::support::stream_pair().await;
+        let (stream, _mute_peer) = support::stream_pair().await;
         let mut builder = http2::Builder::new(Executor);
         builder.timer(Timer).keep_alive_interval(ms(10)).keep_alive_timeout(ms(10));
         let (mut client, connection) = builder.handshake(Io::new(stream)).await.unwrap();

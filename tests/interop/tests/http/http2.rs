@@ -1,9 +1,9 @@
-use crate::support::{ms, run_async};
 use crate::{http2_client, post, serve, summary};
 use futures_lite::stream;
 use phaseloop::http::{Body, Request, Response};
 use phaseloop::{Reason, spawn, time};
 use std::io;
+use support::{ms, run_async};
 
 async fn app(request: Request) -> Result<Response, Reason> {
     Ok(Response::new(match request.uri().path() {
@@ -104,7 +104,7 @@ fn the_deadline_drops_a_handler_that_never_ends() {
             |builder| builder.close_timeout(ms(50)),
             async move |request| {
                 let emitter = emitter.clone();
-                let _guard = crate::support::on_drop(move || _ = emitter.emit(&()));
+                let _guard = support::on_drop(move || _ = emitter.emit(&()));
                 app(request).await
             },
         );
@@ -119,7 +119,7 @@ fn the_deadline_drops_a_handler_that_never_ends() {
 
 #[test]
 fn on_tokio_an_unreferenced_server_lets_the_run_end_with_its_last_connection() {
-    crate::support::bounded(|| {
+    support::bounded(|| {
         let script = || {
             let server = serve(|same| same, app);
             server.set_ref(false);

@@ -1,8 +1,5 @@
 //! The feature `http` with other crates: hyper's client on our adapters, HTTP/2, tower and axum.
 
-#[path = "../../../support/mod.rs"]
-mod support;
-
 mod adapters;
 mod http2;
 mod streams;

@@ -1,7 +1,6 @@
 //! HTTP/2's streams and windows, with h2's own client, which can do all that the protocol allows.
 
 use crate::serve;
-use crate::support::{ms, run_async};
 use futures_lite::{StreamExt, stream};
 use h2::client::{ResponseFuture, SendRequest};
 use h2::{Ping, PingPong, RecvStream};
@@ -11,6 +10,7 @@ use phaseloop::net::TcpStream;
 use phaseloop::time::{sleep, timeout};
 use phaseloop::{Reason, spawn};
 use std::future::{pending, poll_fn};
+use support::{ms, run_async};
 
 const LARGE: usize = 8 << 20;
 

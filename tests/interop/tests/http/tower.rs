@@ -1,4 +1,3 @@
-use crate::support::{ms, run_async};
 use crate::{http1_client, http2_client, post, serve, summary};
 use axum::extract::Path;
 use axum::routing::any;
@@ -10,6 +9,7 @@ use std::future::{Ready, ready};
 use std::io;
 use std::net::SocketAddr;
 use std::task::{Context, Poll};
+use support::{ms, run_async};
 
 async fn double(Path(number): Path<u32>) -> String {
     time::sleep(ms(1)).await;

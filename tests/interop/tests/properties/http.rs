@@ -2,7 +2,6 @@
 //! a request that came before the close is answered, and no connection or descriptor is left.
 #![cfg(target_os = "linux")]
 
-use crate::support::{PATIENCE, in_own_process, ms};
 use futures_lite::{StreamExt, stream};
 use phaseloop::http::{Body, Bytes, Request, Response, Server};
 use phaseloop::net::{TcpListener, TcpStream};
@@ -13,6 +12,7 @@ use std::collections::VecDeque;
 use std::io::{ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::time::{Duration, Instant};
+use support::{PATIENCE, in_own_process, ms};
 
 const CLIENTS: usize = 3;
 

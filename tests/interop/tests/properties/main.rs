@@ -1,8 +1,5 @@
 //! Random programs. The seed is fixed; set `PROPTEST_RNG_SEED` and `PROPTEST_CASES` to look further.
 
-#[path = "../../../support/mod.rs"]
-mod support;
-
 mod http;
 mod model;
 mod ordering;

@@ -1,11 +1,11 @@
 //! Random programs print the same on the tuned loop as on the plain model, and at the same times.
 
-use crate::support::{ms, virtual_runtime};
 use phaseloop::{Immediate, Profile, Promise, Timer, time};
 use proptest::prelude::*;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
+use support::{ms, virtual_runtime};
 
 /// After this many callbacks, they only print, so that every program ends.
 pub const FUEL: usize = 300;

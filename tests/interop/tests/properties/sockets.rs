@@ -2,7 +2,6 @@
 //! callback runs once, the close comes last, and no descriptor is left.
 #![cfg(target_os = "linux")]
 
-use crate::support::{in_own_process, with};
 use phaseloop::net::{Server, Socket};
 use phaseloop::{Profile, Runtime, Wait};
 use proptest::prelude::*;
@@ -10,6 +9,7 @@ use proptest::test_runner::TestRunner;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
+use support::{in_own_process, with};
 
 #[derive(Clone, Copy, Debug)]
 enum Action {

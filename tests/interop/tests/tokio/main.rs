@@ -1,8 +1,5 @@
 //! tokio on the loop's thread, and the loop inside tokio.
 
-#[path = "../../../support/mod.rs"]
-mod support;
-
 mod fairness;
 mod inside_tokio;
 mod lifetime;

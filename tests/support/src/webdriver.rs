@@ -1,7 +1,6 @@
 //! Just enough WebDriver to press keys in headless Chromium.
-#![allow(dead_code, reason = "phaseloop-js's tests share this file, and each uses a part")]
 
-use crate::support::PATIENCE;
+use crate::PATIENCE;
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -72,7 +71,7 @@ impl Browser {
     pub fn switch_to_new_tab(&self) {
         let get = |path| self.request("GET", path, "").unwrap()["value"].take();
         let (current, mut other) = (get("/window"), None);
-        crate::support::wait_until("a tab opens", || {
+        crate::wait_until("a tab opens", || {
             let tabs = get("/window/handles");
             other = tabs.as_array().unwrap().iter().find(|tab| **tab != current).cloned();
             other.is_some()

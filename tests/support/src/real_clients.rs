@@ -1,7 +1,7 @@
-//! Downloads by curl and Node, slow enough to be under way at a SIGTERM. The HTTPS example uses it too.
+//! Downloads by curl and Node, slow enough to be under way at a SIGTERM.
 
+use crate::ServerProcess;
 use crate::client::terminate;
-use crate::support::ServerProcess;
 use std::io::Read;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -40,7 +40,7 @@ pub fn download_across_sigterm(mut server: ServerProcess, mut client: Command) -
     assert!(read_some());
     terminate(&server.child);
     while read_some() {
-        std::thread::sleep(crate::support::ms(10));
+        std::thread::sleep(crate::ms(10));
     }
     assert!(client.wait().unwrap().success() && server.child.wait().unwrap().success());
     body

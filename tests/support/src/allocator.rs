@@ -1,26 +1,37 @@
-//! An allocator that counts the bytes which each thread holds.
+//! A global allocator that counts for each thread. A test binary names it as its `#[global_allocator]`.
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
     static LIVE_BYTES: Cell<isize> = const { Cell::new(0) };
+}
+
+/// How many allocations this thread has made.
+pub fn allocations() -> usize {
+    assert_installed();
+    ALLOCATIONS.get()
 }
 
 /// What this thread has allocated, less what it has freed.
 pub fn live_bytes() -> isize {
+    assert_installed();
     LIVE_BYTES.get()
 }
 
-struct Counting;
+/// Without the allocator both counts stay at zero, and no bound on them could fail.
+fn assert_installed() {
+    assert_ne!(ALLOCATIONS.get(), 0, "`Counting` is not this binary's global allocator");
+}
 
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
+pub struct Counting;
 
 // SAFETY: every call goes unchanged to the system's allocator.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
         LIVE_BYTES.set(LIVE_BYTES.get() + layout.size() as isize);
         // SAFETY: the caller's promises pass through.
         unsafe { System.alloc(layout) }

@@ -1,7 +1,6 @@
-//! A blocking client that sends exactly the bytes it is given. The example packages use it too.
-#![allow(dead_code, reason = "each binary uses a part")]
+//! A blocking client that sends exactly the bytes it is given.
 
-use crate::support::PATIENCE;
+use crate::PATIENCE;
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::process::{Child, Command};

@@ -1,5 +1,9 @@
 //! What the test binaries share.
-#![allow(dead_code, unused_macros, unused_imports, reason = "each binary uses a part")]
+
+pub mod allocator;
+pub mod client;
+pub mod real_clients;
+pub mod webdriver;
 
 use phaseloop::{Clock, Profile, Runtime};
 use std::cell::RefCell;
@@ -139,10 +143,10 @@ pub fn holding<T: 'static>(value: T) -> impl Fn() + 'static {
 }
 
 /// `with!(a, b => closure)` clones `a` and `b` for a `move` closure or block.
+#[macro_export]
 macro_rules! with {
     ($($name:ident),+ => $body:expr) => {{ $(let $name = $name.clone();)+ $body }};
 }
-pub(crate) use with;
 
 /// The binary of an example, which a plain `cargo test` builds beside the tests.
 pub fn example(name: &str) -> PathBuf {

@@ -63,6 +63,21 @@ impl TcpListener {
     pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<(TcpStream, SocketAddr)>> {
         poll_accept(&self.0, cx, &mut Wait::Anonymous)?.map(tcp_stream)
     }
+
+    /// Like [`poll_accept`](TcpListener::poll_accept), for a server that reports a lack of
+    /// descriptors: that is an error too. The next call waits for a moment before it tries again.
+    pub fn poll_accept_once(
+        &self,
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<(TcpStream, SocketAddr)>> {
+        poll_accept_once(&self.0, cx, &mut Wait::Anonymous)?.map(tcp_stream)
+    }
+
+    /// Takes a connection from the backlog now, even one that the loop has not seen yet. If there is
+    /// none, it fails with `WouldBlock`.
+    pub fn try_accept(&self) -> io::Result<(TcpStream, SocketAddr)> {
+        tcp_stream(try_accept(&self.0)?)
+    }
 }
 
 impl UnixListener {
@@ -80,6 +95,16 @@ impl UnixListener {
     /// [`accept`](UnixListener::accept), for a hand-written future.
     pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<UnixStream>> {
         poll_accept(&self.0, cx, &mut Wait::Anonymous).map_ok(unix_stream)
+    }
+
+    /// As [`TcpListener::poll_accept_once`].
+    pub fn poll_accept_once(&self, cx: &mut Context<'_>) -> Poll<io::Result<UnixStream>> {
+        poll_accept_once(&self.0, cx, &mut Wait::Anonymous).map_ok(unix_stream)
+    }
+
+    /// As [`TcpListener::try_accept`].
+    pub fn try_accept(&self) -> io::Result<UnixStream> {
+        try_accept(&self.0).map(unix_stream)
     }
 }
 
@@ -103,16 +128,41 @@ fn poll_accept(
     wait: &mut Wait,
 ) -> Poll<io::Result<(Async<Raw>, SockAddr)>> {
     loop {
-        let polled = listener.poll_io(cx, wait, Direction::Read, Listening::accept, |_| false);
-        let accepted = ready!(polled).and_then(|(socket, peer)| {
-            let socket = Async::named("accepted connection", listener.site(), socket)?;
-            Ok((socket.assume_writable(), peer))
-        });
+        let accepted = ready!(poll_accept_once(listener, cx, wait));
         if !accepted.as_ref().is_err_and(is_shortage) {
             return Poll::Ready(accepted);
         }
+    }
+}
+
+fn poll_accept_once(
+    listener: &Async<Listening>,
+    cx: &mut Context<'_>,
+    wait: &mut Wait,
+) -> Poll<io::Result<(Async<Raw>, SockAddr)>> {
+    let polled = listener.poll_io(cx, wait, Direction::Read, Listening::accept, |_| false);
+    let accepted = ready!(polled).and_then(|accepted| adopt(listener, accepted));
+    if accepted.as_ref().is_err_and(is_shortage) {
         back_off(&listener.registration()?.1, listener.site());
     }
+    Poll::Ready(accepted)
+}
+
+fn try_accept(listener: &Async<Listening>) -> io::Result<(Async<Raw>, SockAddr)> {
+    loop {
+        match listener.get_ref().accept() {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            accepted => return adopt(listener, accepted?),
+        }
+    }
+}
+
+fn adopt(
+    listener: &Async<Listening>,
+    (socket, peer): (Raw, SockAddr),
+) -> io::Result<(Async<Raw>, SockAddr)> {
+    let socket = Async::named("accepted connection", listener.site(), socket)?;
+    Ok((socket.assume_writable(), peer))
 }
 
 macro_rules! listener {

@@ -179,6 +179,12 @@ macro_rules! stream {
                 self.0.socket.poll_hang_up(cx, &mut Wait::Anonymous)
             }
 
+            /// Whether the connection has been reset, or has timed out, so that nothing more can be
+            /// delivered. It asks the kernel each time.
+            pub fn is_broken(&self) -> bool {
+                sys::is_broken(self.raw())
+            }
+
             /// Sets whether it keeps its loop alive.
             pub fn set_ref(&self, referenced: bool) {
                 self.0.socket.set_ref(referenced);
@@ -294,8 +300,7 @@ macro_rules! io_traits {
             write_methods!(poll_close);
         }
 
-        // The HTTP server reads through this too, since it needs no zeroed buffer.
-        #[cfg(any(feature = "tokio-io", feature = "http"))]
+        #[cfg(feature = "tokio-io")]
         impl tokio::io::AsyncRead for $stream {
             fn poll_read(
                 self: Pin<&mut Self>,

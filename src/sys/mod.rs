@@ -23,11 +23,11 @@ mod thread_reader;
 mod thread_stdin;
 
 mod direction;
-#[cfg(any(feature = "tokio-io", feature = "http"))]
+#[cfg(feature = "tokio-io")]
 mod read_buf;
 
 pub(crate) use direction::Direction;
-#[cfg(any(feature = "tokio-io", feature = "http"))]
+#[cfg(feature = "tokio-io")]
 pub(crate) use read_buf::receive;
 
 use std::io;

@@ -143,3 +143,22 @@ fn set_ref_needs_no_loop_and_holds_on_the_one_that_is_joined() {
         assert!(runtime.block_on(listener.accept()).is_err());
     });
 }
+
+#[test]
+fn try_accept_takes_what_the_loop_has_not_seen_and_a_reset_breaks_it() {
+    support::run_async(async || {
+        let listener = phaseloop::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        assert_eq!(listener.try_accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
+        let client = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let mut accepted = None;
+        support::wait_until("it is in the backlog", || {
+            accepted = listener.try_accept().ok();
+            accepted.is_some()
+        });
+        let (stream, peer) = accepted.unwrap();
+        assert_eq!((peer, stream.is_broken()), (client.local_addr().unwrap(), false));
+        socket2::SockRef::from(&client).set_linger(Some(ms(0))).unwrap();
+        drop(client);
+        support::wait_until("it is broken", || stream.is_broken());
+    });
+}

@@ -29,7 +29,6 @@ pub(crate) fn take_failure(socket: &Socket) -> Option<io::Error> {
 }
 
 /// Whether the connection has been reset, or has timed out.
-#[cfg(feature = "http")]
 pub(crate) fn is_broken(socket: &Socket) -> bool {
     socket.peer_addr().is_err()
 }

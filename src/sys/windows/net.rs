@@ -75,7 +75,6 @@ pub(crate) fn take_failure(socket: &Socket) -> Option<io::Error> {
 }
 
 /// Whether the connection has been reset, or has timed out.
-#[cfg(feature = "http")]
 pub(crate) fn is_broken(socket: &Socket) -> bool {
     // Windows goes on telling the peer's address after a reset.
     socket.peer_addr().is_err() || take_failure(socket).is_some()

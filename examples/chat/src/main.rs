@@ -3,12 +3,13 @@
 //! `GET /` is the page, `/ws` the WebSocket, and `GET /members` counts this server's clients.
 //! All the servers on one Redis share one room.
 
+mod history;
 mod member;
-mod receipts;
 mod relay;
 mod room;
 
-use phaseloop::http::header::{CONTENT_TYPE, HeaderValue};
+use async_tungstenite::tungstenite::error::{Error, ProtocolError};
+use phaseloop::http::header::{CONTENT_TYPE, HeaderValue, SEC_WEBSOCKET_VERSION};
 use phaseloop::http::{Body, Method, Request, Response, Server, StatusCode};
 use phaseloop::net::{Options, TcpListener};
 use phaseloop::signal::{self, Signal};
@@ -21,11 +22,23 @@ fn route(request: Request, room: &Room) -> Response {
     let (ok, text) = (StatusCode::OK, "text/plain");
     match (request.method(), request.uri().path()) {
         (&Method::GET, "/") => reply(ok, "text/html; charset=utf-8", include_str!("page.html")),
-        (&Method::GET, "/members") => reply(ok, text, room.messages.listener_count().to_string()),
-        (_, "/ws") => member::join(request, room)
-            .unwrap_or_else(|error| reply(StatusCode::BAD_REQUEST, text, format!("{error}\n"))),
+        (&Method::GET, "/members") => reply(ok, text, room.news.listener_count().to_string()),
+        (_, "/ws") => member::join(request, room).unwrap_or_else(|error| refuse(&error)),
         _ => reply(StatusCode::NOT_FOUND, text, "Not Found\n"),
     }
+}
+
+/// Answers a bad handshake. RFC 6455 4.4 has a server name the version that it does speak.
+fn refuse(error: &Error) -> Response {
+    let text = match error {
+        Error::Protocol(ProtocolError::MissingSecWebSocketVersionHeader) => {
+            "Sec-WebSocket-Version must be 13\n".into()
+        }
+        error => format!("{error}\n"),
+    };
+    let mut response = reply(StatusCode::BAD_REQUEST, "text/plain", text);
+    response.headers_mut().insert(SEC_WEBSOCKET_VERSION, HeaderValue::from_static("13"));
+    response
 }
 
 fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Body>) -> Response {

@@ -1,6 +1,12 @@
 //! One client, from its WebSocket handshake until it leaves.
+//!
+//! A client of `/ws` sends and hears plain text, and misses what is said while it is away.
+//!
+//! A client of `/ws?resume`, such as our page, survives cuts. Its text frames are `ID TEXT` both
+//! ways (see `history.rs`), and it is first sent the room's history. Binary frames are notices:
+//! `alive` every two seconds, and `gap` when this server may have missed messages.
 
-use crate::receipts::Receipts;
+use crate::history::{News, PREFIX_BYTES, Said};
 use crate::room::Room;
 use async_channel::{Receiver, Sender};
 use async_tungstenite::WebSocketStream;
@@ -13,8 +19,8 @@ use futures_util::{Sink, Stream, StreamExt};
 use phaseloop::events::{AbortController, ListenerId};
 use phaseloop::http::{self, Body, Request, Response};
 use phaseloop::io::{AsyncRead, AsyncWrite};
+use phaseloop::spawn;
 use phaseloop::time::{sleep, timeout};
-use phaseloop::{Reason, spawn};
 use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
@@ -28,18 +34,17 @@ const MAX_BACKLOG: usize = 8 << 20;
 const OVERHEAD: usize = 64;
 
 /// How long a client gets to take the reason why it is dropped.
-const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// A client that takes receipts gets one this often. From their absence it knows that it is cut off.
+/// A client that resumes gets a notice this often. From their absence it knows that it is cut off.
 const HEARTBEAT: Duration = Duration::from_secs(2);
 
 /// Answers a WebSocket handshake, and lets the client in.
-pub fn join(mut request: Request, room: &Room) -> Result<Response, Reason> {
+pub fn join(mut request: Request, room: &Room) -> Result<Response, Error> {
     let response = create_response_with_body(&request, Body::empty)?;
-    let query = request.uri().query().unwrap_or_default();
-    let receipts = Receipts::from_query(query, &room.senders).map_err(Reason::msg)?;
+    let resumes = request.uri().query() == Some("resume");
     // The member listens to the room before the client is answered, so the client misses nothing.
-    let member = Member::new(room.clone(), receipts);
+    let member = Member::new(room.clone(), resumes);
     let (closing, upgrade) = (http::closing(&request), http::upgrade(&mut request));
     spawn(async move {
         if let Ok(stream) = upgrade.await {
@@ -70,24 +75,36 @@ struct Member {
     room: Room,
     listener: ListenerId,
     backlog: Rc<Backlog>,
-    receipts: Option<Receipts>,
+    resumes: bool,
 }
 
 impl Member {
-    fn new(room: Room, receipts: Option<Receipts>) -> Self {
+    fn new(room: Room, resumes: bool) -> Self {
         let ((enqueue, queue), overflow) = (async_channel::unbounded(), AbortController::new());
         let backlog = Rc::new(Backlog { enqueue, queue, bytes: Cell::new(0), overflow });
+        if resumes {
+            room.history
+                .borrow()
+                .iter()
+                .for_each(|said| backlog.push(Message::Text(said.line.clone())));
+        }
         let ours = backlog.clone();
-        let listener = room.messages.on(move |text| ours.push(Message::Text(text.clone())));
-        Member { room, listener, backlog, receipts }
+        let listener = room.news.on(move |news| match (news, resumes) {
+            (News::Said(said), true) => ours.push(Message::Text(said.line.clone())),
+            (News::Said(said), false) => ours.push(Message::Text(said.text.clone())),
+            (News::Gap, true) => ours.push(Message::binary("gap")),
+            (News::Gap, false) => {}
+        });
+        Member { room, listener, backlog, resumes }
     }
 
     async fn serve(self, stream: impl AsyncRead + AsyncWrite + Unpin, closing: impl Future) {
+        let max_size = MAX_MESSAGE + if self.resumes { PREFIX_BYTES } else { 0 };
         let config = WebSocketConfig::default()
             .read_buffer_size(4096)
-            .max_frame_size(Some(MAX_MESSAGE))
-            .max_message_size(Some(MAX_MESSAGE))
-            .max_write_buffer_size(2 * MAX_MESSAGE);
+            .max_frame_size(Some(max_size))
+            .max_message_size(Some(max_size))
+            .max_write_buffer_size(2 * max_size);
         let socket = WebSocketStream::from_raw_socket(stream, Role::Server, Some(config)).await;
         let (mut sender, receiver) = socket.split();
         let closing = async {
@@ -95,11 +112,11 @@ impl Member {
             Some(because(CloseCode::Away, "the server is closing"))
         };
         let talk = or(or(closing, self.beat()), or(self.hear(receiver), self.tell(&mut sender)));
-        let farewell = self.backlog.overflow.signal().guard(talk).await;
-        let farewell = farewell.unwrap_or(Some(because(CloseCode::Policy, "too slow to keep up")));
+        let reason = self.backlog.overflow.signal().guard(talk).await;
+        let reason = reason.unwrap_or(Some(because(CloseCode::Policy, "too slow to keep up")));
         drop(self);
-        if farewell.is_some() {
-            let _ = timeout(FAREWELL_TIMEOUT, sender.close(farewell)).await;
+        if reason.is_some() {
+            let _ = timeout(CLOSE_TIMEOUT, sender.close(reason)).await;
         }
     }
 
@@ -110,7 +127,11 @@ impl Member {
     ) -> Option<CloseFrame> {
         let (code, reason) = loop {
             match receiver.next().await? {
-                Ok(Message::Text(text)) => self.pass_on(text).await,
+                Ok(Message::Text(line)) if self.resumes => match Said::parse(line) {
+                    Some(said) => self.room.say(said).await,
+                    None => break (CloseCode::Invalid, "a message must begin with its id"),
+                },
+                Ok(Message::Text(text)) => self.room.say(Said::new(&text)).await,
                 Ok(Message::Binary(_)) => break (CloseCode::Unsupported, "text only"),
                 // tungstenite answers pings and closes.
                 Ok(_) => {}
@@ -122,21 +143,14 @@ impl Member {
         Some(because(code, reason))
     }
 
-    async fn pass_on(&self, text: Utf8Bytes) {
-        let Some(receipts) = &self.receipts else { return self.room.say(text).await };
-        if !receipts.is_repeat() {
-            self.room.say(text).await;
-        }
-        receipts.count_one();
-        self.backlog.push(Message::binary(receipts.receipt()));
-    }
-
     /// Never returns.
     async fn beat(&self) -> Option<CloseFrame> {
-        let Some(receipts) = &self.receipts else { return std::future::pending().await };
+        if !self.resumes {
+            return std::future::pending().await;
+        }
         loop {
             sleep(HEARTBEAT).await;
-            self.backlog.push(Message::binary(receipts.receipt()));
+            self.backlog.push(Message::binary("alive"));
         }
     }
 
@@ -154,7 +168,7 @@ impl Member {
 
 impl Drop for Member {
     fn drop(&mut self) {
-        self.room.messages.off(self.listener);
+        self.room.news.off(self.listener);
     }
 }
 

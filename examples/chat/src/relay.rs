@@ -2,11 +2,10 @@
 //!
 //! Redis stores nothing: a server misses what is said while it is not subscribed.
 
+use crate::history::{News, Said};
 use async_channel::{Receiver, Sender, bounded};
-use async_tungstenite::tungstenite::Utf8Bytes;
 use futures_lite::future::{or, pending};
 use futures_util::StreamExt;
-use phaseloop::events::EventEmitter;
 use phaseloop::time::{sleep, timeout};
 use phaseloop::{Reason, spawn};
 use redis::aio::PubSub;
@@ -19,13 +18,13 @@ const QUEUE_LENGTH: usize = 64;
 const RETRY_AFTER: Duration = Duration::from_millis(100);
 
 /// A Redis that is silent this long, when it owes an answer, counts as gone.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The result of work that goes on until it fails.
 type Failure = Result<Infallible, Reason>;
 
-/// Subscribes, and from then on emits what comes from Redis. Returns the way to Redis.
-pub async fn start(url: &str, heard: EventEmitter<Utf8Bytes>) -> Result<Sender<Utf8Bytes>, Reason> {
+/// Subscribes, and from then on gives `heard` what comes from Redis. Returns the way to Redis.
+pub async fn start(url: &str, heard: impl Fn(News) + 'static) -> Result<Sender<Said>, Reason> {
     let client = Client::open(url)?;
     let mut subscription = subscribe(&client).await?;
     let ((to_redis, outgoing), mut unconfirmed) = (bounded(QUEUE_LENGTH), redis::pipe());
@@ -42,48 +41,53 @@ pub async fn start(url: &str, heard: EventEmitter<Utf8Bytes>) -> Result<Sender<U
                 }
             };
             eprintln!("Redis is back");
+            heard(News::Gap);
         }
     });
     Ok(to_redis)
 }
 
 async fn subscribe(client: &Client) -> Result<PubSub, Reason> {
-    let mut subscription = timeout(PATIENCE, client.get_async_pubsub()).await??;
-    timeout(PATIENCE, subscription.subscribe(CHANNEL)).await??;
+    let mut subscription = timeout(TIMEOUT, client.get_async_pubsub()).await??;
+    timeout(TIMEOUT, subscription.subscribe(CHANNEL)).await??;
     Ok(subscription)
 }
 
-/// Emits each message at once, because the subscription's queue has no limit. Each member's has one.
-async fn listen(subscription: PubSub, heard: &EventEmitter<Utf8Bytes>) -> Failure {
+/// Passes each message on at once: the subscription's queue has no limit, and each member's has one.
+async fn listen(subscription: PubSub, heard: impl Fn(News)) -> Failure {
     let (mut commands, mut messages) = subscription.split();
     loop {
-        match timeout(PATIENCE, messages.next()).await {
+        match timeout(TIMEOUT, messages.next()).await {
             Ok(Some(message)) => match message.get_payload::<String>() {
-                Ok(text) => _ = heard.emit(&text.into()),
+                // Any program may publish on the channel, and its messages have no id.
+                Ok(line) => {
+                    let said = Said::parse(line.as_str().into());
+                    heard(News::Said(said.unwrap_or_else(|| Said::new(&line))));
+                }
                 Err(error) => eprintln!("skipped a message from Redis: {error}"),
             },
             Ok(None) => return Err(Reason::msg("the connection has ended")),
             // Only an answer tells a quiet room from a dead connection.
-            Err(_) => _ = timeout(PATIENCE, commands.ping::<Value>()).await??,
+            Err(_) => _ = timeout(TIMEOUT, commands.ping::<Value>()).await??,
         }
     }
 }
 
-/// A batch is sent until Redis confirms it, so if Redis dies midway, part of it may be heard twice.
-async fn publish(client: &Client, outgoing: &Receiver<Utf8Bytes>, batch: &mut Pipeline) -> Failure {
-    let patient = AsyncConnectionConfig::new().set_connection_timeout(Some(PATIENCE));
-    let patient = patient.set_response_timeout(Some(PATIENCE));
+/// A batch is sent until Redis confirms it, so part of it may come twice. The room skips repeats.
+async fn publish(client: &Client, outgoing: &Receiver<Said>, batch: &mut Pipeline) -> Failure {
+    let config = AsyncConnectionConfig::new().set_connection_timeout(Some(TIMEOUT));
+    let config = config.set_response_timeout(Some(TIMEOUT));
     let mut has_complained = false;
     loop {
         let Err(error): Failure = async {
-            let mut redis = client.get_multiplexed_async_connection_with_config(&patient).await?;
+            let mut redis = client.get_multiplexed_async_connection_with_config(&config).await?;
             loop {
                 if batch.is_empty() {
                     // The room goes when the server closes, and this task a moment later.
                     let Ok(first) = outgoing.recv().await else { return pending().await };
-                    batch.publish(CHANNEL, first.as_str());
-                    for text in std::iter::from_fn(|| outgoing.try_recv().ok()) {
-                        batch.publish(CHANNEL, text.as_str());
+                    batch.publish(CHANNEL, first.line.as_str());
+                    for said in std::iter::from_fn(|| outgoing.try_recv().ok()) {
+                        batch.publish(CHANNEL, said.line.as_str());
                     }
                 }
                 batch.exec_async(&mut redis).await?;

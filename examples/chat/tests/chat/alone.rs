@@ -5,7 +5,7 @@ use support::ServerProcess;
 use support::client::{ask, complaint, get, terminate};
 
 fn close_code(peer: &mut Peer) -> u16 {
-    match peer.0.read().unwrap() {
+    match peer.next() {
         Message::Close(Some(frame)) => frame.code.into(),
         other => panic!("expected a close, and got {other:?}"),
     }
@@ -77,19 +77,31 @@ fn a_client_is_told_why_it_is_dropped() {
 }
 
 #[test]
-fn a_message_that_is_sent_again_gets_its_receipt_and_is_heard_once() {
+fn a_client_that_resumes_gets_the_history_and_its_repeats_are_skipped() {
     let server = ServerProcess::start(&mut chat());
-    let mut listener = Peer::join(&server);
-    let send = |first: u64, texts: &[&str]| {
-        let url = format!("ws://{}/ws?sender=7&first={first}", server.address);
-        let mut peer = Peer::connect(server.address, &url);
-        texts.iter().for_each(|text| peer.say(text));
-        let last_receipt = Message::binary((first + texts.len() as u64).to_be_bytes().to_vec());
-        while peer.0.read().unwrap() != last_receipt {}
-    };
-    send(0, &["a", "b"]);
-    send(1, &["b", "b", "c"]);
-    assert_eq!([(); 4].map(|()| listener.hear()), ["a", "b", "b", "c"]);
+    let line = |id: u64, text: &str| format!("{id:016x} {text}");
+    let (mut plain, mut first) = (Peer::join(&server), Peer::resume(&server));
+    [line(1, "a"), line(2, "b")].iter().for_each(|line| first.say(line));
+    assert_eq!([plain.hear(), plain.hear()], ["a", "b"]);
+
+    let (mut second, longest) = (Peer::resume(&server), "é".repeat(1 << 19));
+    [line(2, "b"), line(3, "b"), line(4, &longest)].iter().for_each(|line| second.say(line));
+    assert!([plain.hear(), plain.hear()] == ["b", &longest]);
+    let all = [line(1, "a"), line(2, "b"), line(3, "b"), line(4, &longest)];
+    assert!([(); 4].map(|()| second.hear()) == all);
+
+    second.say("ééééééééé has no id");
+    assert_eq!(close_code(&mut second), 1007);
+}
+
+#[test]
+fn a_wrong_version_is_told_the_right_one() {
+    let server = ServerProcess::start(&mut chat());
+    let handshake = "GET /ws HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\
+        Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\nSec-WebSocket-Version: 8\r\n\r\n";
+    let reply = ask(server.address, handshake);
+    assert_eq!(reply.summary(), (400, "Sec-WebSocket-Version must be 13\n"));
+    assert_eq!(reply.header("sec-websocket-version"), Some("13"));
 }
 
 #[test]

@@ -12,8 +12,12 @@ use support::client::{Client, ask, get};
 use support::{ServerProcess, wait_until};
 
 fn chat() -> Command {
+    chat_at("127.0.0.1:0")
+}
+
+fn chat_at(address: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_example-chat"));
-    command.arg("127.0.0.1:0");
+    command.arg(address);
     command
 }
 
@@ -29,6 +33,11 @@ impl Peer {
         Self::connect(server.address, &format!("ws://{}/ws", server.address))
     }
 
+    /// Joins as the page does.
+    fn resume(server: &ServerProcess) -> Self {
+        Self::connect(server.address, &format!("ws://{}/ws?resume", server.address))
+    }
+
     fn connect(address: SocketAddr, url: &str) -> Self {
         Peer(tungstenite::client(url, Client::connect(address).0.into_inner()).unwrap().0)
     }
@@ -37,8 +46,14 @@ impl Peer {
         self.0.send(Message::text(text)).unwrap();
     }
 
+    /// The next message that is no heartbeat.
+    fn next(&mut self) -> Message {
+        let mut messages = std::iter::repeat_with(|| self.0.read().unwrap());
+        messages.find(|message| *message != Message::binary("alive")).unwrap()
+    }
+
     fn hear(&mut self) -> String {
-        match self.0.read().unwrap() {
+        match self.next() {
             Message::Text(text) => text.to_string(),
             other => panic!("expected text, and got {other:?}"),
         }

@@ -20,7 +20,7 @@ impl Network {
         let [up, down] = network.loses.clone();
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let Ok(server) = TcpStream::connect(server) else { return };
+                let Ok(server) = TcpStream::connect(server) else { continue };
                 carry(client.try_clone().unwrap(), server.try_clone().unwrap(), up.clone());
                 carry(server, client, down.clone());
             }

@@ -1,4 +1,5 @@
 use crate::{Peer, Program, chat, check_burst};
+use async_tungstenite::tungstenite::Message;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use support::{ServerProcess, ms, wait_until};
@@ -47,11 +48,15 @@ fn the_room_outlives_a_restart_of_redis() {
     far.say("before");
     assert_eq!([near.hear(), far.hear()], ["before"; 2]);
 
+    let mut page = Peer::resume(&servers[1]);
+    assert!(page.hear().ends_with(" before"));
+
     drop(redis);
     std::thread::sleep(ms(300));
     near.say("meanwhile");
     let _redis = start_redis(folder.path());
     assert_eq!(near.hear(), "meanwhile");
+    assert_eq!(page.next(), Message::binary("gap"));
 
     wait_until("both have subscribed", || subscribers(folder.path()).unwrap() == 2);
     far.say("after");

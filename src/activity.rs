@@ -1,10 +1,13 @@
 //! Labels, by which observers say whose work a callback is.
 //!
-//! A label is part of the context, so all the work that is made under it has it too. That alone would
-//! not show a request, which is no task of its own but runs inside its connection's. So the labelled
-//! code is also announced as a piece of work, an *activity*, and each run of it as a nested callback.
+//! An *activity* is a stretch of code with a label, such as the handling of one request. It does two
+//! things:
+//!
+//! - It puts its label in the context, so that all the work which it makes inherits the label.
+//! - It is announced to observers as work of its own, and each run of it as a nested callback.
+//!   Without this they could not see an HTTP/1 request, which runs inside its connection's task.
 
-use crate::context::label::{self, Label};
+use crate::context::label::Label;
 use crate::error::opaque_debug;
 use crate::runtime::observer::{Event, Kind, Work};
 use crate::runtime::{CallSite, Core, LoopId, current};
@@ -89,11 +92,6 @@ impl Activity {
         let _running = self.0.as_deref().map(Announced::begin);
         f()
     }
-
-    /// The label that work would get if it were made now. An observer asks at [`Event::Created`].
-    pub fn current_label() -> Option<Arc<str>> {
-        label::current()
-    }
 }
 
 impl Announced {
@@ -139,14 +137,14 @@ fn format_label(label: &dyn Display) -> Arc<str> {
     }
     let mut text = Limited(BUFFER.try_with(Cell::take).unwrap_or_default());
     text.0.clear();
-    // An error means that the text is full, or that `label` gave up. What it has is still of use.
+    // An error means that the text is full, or that `label` failed. Keep what has been written.
     let _ = write!(text, "{label}");
     let label = text.0.as_str().into();
     let _ = BUFFER.try_with(|buffer| buffer.set(text.0));
     label
 }
 
-/// A request's path is the client's to choose, so the length of a label must have a limit.
+/// Cuts a label at its limit. The client chooses a request's path, and could make it huge.
 struct Limited(String);
 
 impl Write for Limited {

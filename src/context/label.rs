@@ -13,8 +13,8 @@ pub(crate) fn enter(label: Option<Arc<str>>) -> Entered {
     Values::with_current(|values| values.with_label(label)).enter()
 }
 
-/// A label that is entered many times. It is kept as a whole context with nothing else in it, so
-/// that entering it where there is no other context allocates nothing.
+/// A label that is entered many times. It is stored as a context that holds only the label, so
+/// entering it allocates nothing while the current context is empty.
 pub(crate) struct Label(Values);
 
 impl Label {
@@ -23,7 +23,6 @@ impl Label {
     }
 
     /// Does what [`enter`] does.
-    #[inline]
     #[must_use]
     pub fn enter(&self) -> Entered {
         if Values::current_is_empty() { self.0.clone().enter() } else { enter(self.0.label()) }

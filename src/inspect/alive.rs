@@ -1,6 +1,6 @@
 //! What keeps a loop from ending.
 
-use super::label_text::LabelText;
+use super::origin::Bracketed;
 use super::register::{Entry, Register, can_keep_alive};
 use super::terms::kind_name;
 use crate::observe::{Event, Kind, Now, Observer};
@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use std::fmt;
 use std::panic::Location;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// Knows what keeps a loop alive, and the line that made it. It prints as a list.
@@ -28,7 +29,7 @@ use std::time::Duration;
 pub struct WhyAlive(Rc<RefCell<Watch>>);
 
 /// Something that keeps a loop alive. It prints as one line.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Holder {
     /// What sort of work it is.
@@ -37,9 +38,9 @@ pub struct Holder {
     pub name: &'static str,
     /// Where that call stands.
     pub location: &'static Location<'static>,
-    /// How long before the loop's latest activity it was made.
+    /// How old it was when the loop last did something.
     pub age: Duration,
-    label: LabelText,
+    label: Option<Arc<str>>,
 }
 
 #[derive(Default)]
@@ -52,12 +53,12 @@ struct Watch {
 impl Holder {
     /// The [label](crate::observe::Activity) under which it was made, such as `GET /notes`.
     pub fn label(&self) -> Option<&str> {
-        self.label.get()
+        self.label.as_deref()
     }
 }
 
 impl WhyAlive {
-    /// One that has heard of nothing yet.
+    /// One that knows of no work yet.
     pub fn new() -> Self {
         Self::default()
     }
@@ -68,14 +69,16 @@ impl WhyAlive {
         let Watch { register, now } = &*self.0.borrow();
         let mut holding = Vec::from_iter(register.entries().filter(|entry| entry.keeps_alive()));
         holding.sort_by_key(|entry| entry.number);
-        let describe = |Entry { origin, born, .. }: &Entry| Holder {
-            kind: origin.kind,
-            name: origin.name,
-            location: origin.location,
-            age: now.saturating_sub(*born),
-            label: LabelText::new(origin.label.as_deref()),
+        let describe = |Entry { origin, born, .. }: &Entry| {
+            Some(Holder {
+                kind: origin.kind,
+                name: origin.name,
+                location: origin.place.location()?,
+                age: now.saturating_sub(*born),
+                label: origin.label.clone(),
+            })
         };
-        holding.into_iter().map(describe).collect()
+        holding.into_iter().filter_map(describe).collect()
     }
 }
 
@@ -87,7 +90,7 @@ impl Observer for WhyAlive {
                 if !can_keep_alive(work) => {}
             Event::Returned => watch.now = now.elapsed(),
             _ => {
-                watch.register.hear(event, || {
+                watch.register.apply(event, || {
                     watch.now = now.elapsed();
                     watch.now
                 });
@@ -116,6 +119,7 @@ impl fmt::Display for WhyAlive {
 impl fmt::Display for Holder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (kind, age) = (kind_name(self.kind), self.age.as_secs_f64());
-        write!(f, "{} at {}{} ({kind}, {age:.3} s old)", self.name, self.location, self.label)
+        let label = Bracketed(self.label());
+        write!(f, "{} at {}{label} ({kind}, {age:.3} s old)", self.name, self.location)
     }
 }

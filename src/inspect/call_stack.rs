@@ -14,21 +14,19 @@ pub(super) struct CallStack {
 pub(super) struct Frame {
     #[cfg_attr(not(feature = "http"), expect(dead_code, reason = "only the monitor asks"))]
     pub work: Work,
-    /// `None` if the observer did not hear of the work's creation.
+    /// `None` if the observer missed the work's creation.
     pub origin: Option<Origin>,
     pub began: Duration,
-    /// The time that callbacks inside this one have been blamed for already.
+    /// The time of the slow callbacks inside this one. They have been reported, so it is not counted again.
     excused: Duration,
 }
 
 impl CallStack {
-    #[inline]
     pub fn begin(&mut self, work: Work, origin: Option<Origin>, now: Duration) {
         self.frames.push(Frame { work, origin, began: now, excused: Duration::ZERO });
     }
 
     /// Ends the innermost callback, and returns it with its time if that is over `limit`.
-    #[inline]
     pub fn end(&mut self, now: Duration, limit: Duration) -> Option<(Origin, Duration)> {
         let Frame { origin, began, excused, .. } = &*self.last_ended.insert(self.frames.pop()?);
         let took = now.checked_sub(*began + *excused).filter(|&took| took > limit)?;

@@ -3,10 +3,10 @@
 //! Reading the clock costs more than an empty phase does. So the meter reads it only where work may
 //! have been done, and charges all the time since the last reading to the phase that ends there.
 
+use super::register::Register;
 use super::snapshot::Snapshot;
-use super::work_map::{Forget, WorkMap};
 use crate::Phase;
-use crate::observe::{Event, Kind, Now, Work};
+use crate::observe::{Event, Kind, Now};
 use std::time::Duration;
 
 pub(super) struct Meter {
@@ -20,8 +20,6 @@ pub(super) struct Meter {
     settled: Duration,
     /// How long the turn under way has been awake, as of `settled`.
     turn_time: Option<Duration>,
-    deadlines: WorkMap<Duration>,
-    queued_jobs: WorkMap<()>,
 }
 
 impl Meter {
@@ -33,43 +31,61 @@ impl Meter {
             has_worked: false,
             settled: Duration::ZERO,
             turn_time: None,
-            deadlines: WorkMap::default(),
-            queued_jobs: WorkMap::default(),
         }
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot { pool_queue: self.queued_jobs.len(), ..self.counts.clone() }
+        self.counts.clone()
     }
 
     pub fn reset(&mut self) {
-        self.counts = Snapshot { pool_queue_peak: self.queued_jobs.len(), ..Snapshot::new() };
+        let pool_queue = self.counts.pool_queue;
+        self.counts = Snapshot { pool_queue, pool_queue_peak: pool_queue, ..Snapshot::new() };
     }
 
+    /// Counts an event. `register` has the timers and pool jobs as they were before that event.
     /// Phases are timed by `clock`, and the lateness of timers by `now`.
-    #[inline]
-    pub fn hear(&mut self, event: Event, now: Now<'_>, clock: impl FnOnce() -> Duration) {
-        match event {
+    #[inline(always)]
+    pub fn count(
+        &mut self,
+        event: &Event,
+        register: &Register,
+        now: Now<'_>,
+        clock: impl FnOnce() -> Duration,
+    ) {
+        let is_queued = |job| register.get(job).is_some_and(|entry| entry.is_queued);
+        match *event {
+            Event::PhaseBegan(_)
+            | Event::TurnBegan
+            | Event::Returned
+            | Event::Sleeping
+            | Event::Woke => self.count_time(event, clock),
             // An activity is a part of the callback that runs it.
             Event::CallbackBegan(work) if work.kind() != Kind::Activity => {
                 self.has_worked = true;
                 if let Some(phase) = self.phase {
                     self.counts.phases[phase as usize].callbacks += 1;
                 }
-                if work.kind() == Kind::Timer {
-                    self.fire_timer(work, now);
+                if work.kind() == Kind::Timer
+                    && let Some(due) = register.get(work).and_then(|entry| entry.due)
+                {
+                    self.counts.timer_lateness.record(now.elapsed().saturating_sub(due));
                 }
             }
-            Event::Created { work, .. } if work.kind() == Kind::Job => self.queue_job(work),
-            Event::Released(work) if matches!(work.kind(), Kind::Timer | Kind::Job) => {
-                self.release(work);
+            Event::Created { work, .. } if work.kind() == Kind::Job => {
+                let counts = &mut self.counts;
+                counts.pool_queue += 1;
+                counts.pool_queue_peak = counts.pool_queue_peak.max(counts.pool_queue);
             }
-            Event::Created { .. }
-            | Event::Woken(_)
-            | Event::CallbackBegan(_)
-            | Event::CallbackEnded(_)
-            | Event::Released(_) => {}
-            _ => self.hear_rarer(event, clock),
+            Event::JobBegan { work, waited } => {
+                self.counts.pool_queue -= usize::from(is_queued(work));
+                self.counts.pool_wait.record(waited);
+            }
+            // The job was cancelled before a worker took it up.
+            Event::Released(work) if work.kind() == Kind::Job && is_queued(work) => {
+                self.counts.pool_queue -= 1;
+            }
+            _ => {}
         }
     }
 }
@@ -101,11 +117,11 @@ impl Meter {
     }
 }
 
-/// Kept out of line, so that the events of a plain callback cost a few instructions each.
 impl Meter {
+    /// Kept out of line, so that the events of a plain callback cost a few instructions each.
     #[inline(never)]
-    fn hear_rarer(&mut self, event: Event, clock: impl FnOnce() -> Duration) {
-        match event {
+    fn count_time(&mut self, event: &Event, clock: impl FnOnce() -> Duration) {
+        match *event {
             Event::PhaseBegan(phase) => {
                 self.end_phase(clock);
                 self.phase = Some(phase);
@@ -130,32 +146,8 @@ impl Meter {
                 self.counts.asleep += slept;
                 self.is_asleep = false;
             }
-            Event::Armed { work, due } => drop(self.deadlines.insert(work, due)),
-            Event::JobBegan { work, waited } => {
-                self.queued_jobs.forget(work);
-                self.counts.pool_wait.record(waited);
-            }
             _ => {}
         }
-    }
-
-    #[inline(never)]
-    fn fire_timer(&mut self, timer: Work, now: Now<'_>) {
-        if let Some(&due) = self.deadlines.get(&timer) {
-            self.counts.timer_lateness.record(now.elapsed().saturating_sub(due));
-        }
-    }
-
-    #[inline(never)]
-    fn queue_job(&mut self, job: Work) {
-        self.queued_jobs.insert(job, ());
-        self.counts.pool_queue_peak = self.counts.pool_queue_peak.max(self.queued_jobs.len());
-    }
-
-    #[inline(never)]
-    fn release(&mut self, work: Work) {
-        self.deadlines.forget(work);
-        self.queued_jobs.forget(work);
     }
 
     fn end_phase(&mut self, clock: impl FnOnce() -> Duration) {
@@ -164,7 +156,8 @@ impl Meter {
         }
     }
 
-    /// An empty phase passes its time on to the next. Poll is never empty, because it asks the system.
+    /// A phase with no callbacks passes its time on to the next. Poll keeps its own, since it makes a
+    /// system call.
     fn keeps_its_time(&self) -> bool {
         self.has_worked || matches!(self.phase, None | Some(Phase::Poll))
     }

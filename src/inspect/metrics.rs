@@ -1,11 +1,13 @@
 //! Counting and timing what a loop does.
 
 use super::meter::Meter;
+use super::register::Register;
 use super::snapshot::Snapshot;
-use crate::observe::{Event, Now, Observer};
+use crate::observe::{Event, Kind, Now, Observer};
 use std::cell::RefCell;
 use std::fmt;
 use std::rc::Rc;
+use std::time::Duration;
 
 /// Counts turns, callbacks and time per phase, and keeps histograms of delays. Its clones share
 /// the counts.
@@ -21,22 +23,28 @@ use std::rc::Rc;
 /// # Ok::<(), phaseloop::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Metrics(Rc<RefCell<Meter>>);
+pub struct Metrics(Rc<RefCell<Watch>>);
+
+struct Watch {
+    meter: Meter,
+    /// Only the timers and the pool jobs, which are all that the meter looks up.
+    register: Register,
+}
 
 impl Metrics {
     /// Metrics with every count at zero.
     pub fn new() -> Self {
-        Metrics(Rc::new(RefCell::new(Meter::new())))
+        Metrics(Rc::new(RefCell::new(Watch { meter: Meter::new(), register: Register::default() })))
     }
 
     /// The counts so far. The time of a phase that is under way is added when it ends.
     pub fn snapshot(&self) -> Snapshot {
-        self.0.borrow().snapshot()
+        self.0.borrow().meter.snapshot()
     }
 
     /// Starts the counts again, so that the next snapshot covers only the time from now.
     pub fn reset(&self) {
-        self.0.borrow_mut().reset();
+        self.0.borrow_mut().meter.reset();
     }
 }
 
@@ -54,6 +62,15 @@ impl fmt::Debug for Metrics {
 
 impl Observer for Metrics {
     fn observe(&self, event: Event, now: Now<'_>) {
-        self.0.borrow_mut().hear(event, now, || now.elapsed());
+        let Watch { meter, register } = &mut *self.0.borrow_mut();
+        meter.count(&event, register, now, || now.elapsed());
+        if let Event::Created { work, .. }
+        | Event::Armed { work, .. }
+        | Event::JobBegan { work, .. }
+        | Event::Released(work) = event
+            && matches!(work.kind(), Kind::Timer | Kind::Job)
+        {
+            register.apply(event, Duration::default);
+        }
     }
 }

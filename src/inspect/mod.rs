@@ -17,10 +17,8 @@
 
 // A file imports only from the groups above its own.
 mod distribution;
-mod label_text;
 mod origin;
 mod terms;
-mod work_map;
 
 mod call_stack;
 mod register;

@@ -1,89 +1,121 @@
-//! The work that a loop holds, as its events tell it.
+//! The work that a loop holds, as its events describe it.
 //!
-//! There is one entry from `Created` to `Released`, so the register is never larger than the loop.
+//! A piece of work has one entry from its `Created` event to its `Released` event. A tool passes on
+//! only the events of the kinds that it needs, and events about work with no entry are ignored.
 
-use super::origin::Origin;
+use super::origin::{Origin, Place};
 use super::terms::is_standing;
-use super::work_map::{Forget, WorkMap};
 use crate::observe::{Event, Kind, Work};
+use foldhash::HashMap;
+use slab::Slab;
 use std::time::Duration;
+
+/// The register never shrinks below this capacity, so that everyday work does not reallocate.
+const MIN_CAPACITY: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Register {
-    entries: WorkMap<Entry>,
-    made: u64,
+    entries: Slab<Entry>,
+    slots: HashMap<Work, usize>,
+    /// How many entries there have ever been.
+    created: u64,
 }
 
 #[derive(Clone)]
 pub(super) struct Entry {
-    #[cfg(feature = "http")]
     pub work: Work,
     pub origin: Origin,
-    /// For a trace that begins later, and has to be told of this work. Only the loop can make one.
-    #[cfg(feature = "http")]
-    pub created: Event,
-    /// Its place in the order of creation.
+    /// Its position in the order of creation, from 1.
     pub number: u64,
     pub born: Duration,
-    /// When its latest callback began or, for a pool job, when the loop heard that it had.
+    /// When its latest callback began or, for a pool job, when the loop learnt that it had begun.
     pub last_ran: Option<Duration>,
+    /// A timer's deadline.
+    pub due: Option<Duration>,
+    /// Whether it is a pool job that no worker has taken up.
+    pub is_queued: bool,
     is_referenced: bool,
     /// False once its callback has begun, unless more callbacks are to come.
     is_waiting: bool,
 }
 
 impl Register {
-    /// Takes note of an event, and returns the entry that it is about. `now` is called only if needed.
-    #[inline]
-    pub fn hear(&mut self, event: Event, now: impl FnOnce() -> Duration) -> Option<&Entry> {
+    /// Applies an event, and returns the entry that it has made or changed. `now` is called only if
+    /// the time is needed.
+    #[inline(always)]
+    pub fn apply(&mut self, event: Event, now: impl FnOnce() -> Duration) -> Option<&Entry> {
         match event {
-            Event::Created { work, name, location } => {
-                self.made += 1;
-                let entry = Entry {
-                    #[cfg(feature = "http")]
-                    work,
-                    origin: Origin::new(work, name, location),
-                    #[cfg(feature = "http")]
-                    created: event,
-                    number: self.made,
-                    born: now(),
-                    last_ran: None,
-                    is_referenced: can_keep_alive(work) && work.kind() != Kind::Task,
-                    is_waiting: true,
-                };
-                Some(self.entries.entry(work).insert_entry(entry).into_mut())
+            Event::Created { work, name, location, label } => {
+                let origin =
+                    Origin { kind: work.kind(), name, place: Place::Rust(location), label };
+                Some(self.insert(work, origin, now()))
             }
             Event::CallbackBegan(work) => self.update(work, |entry| {
                 entry.last_ran = Some(now());
                 entry.is_waiting = is_standing(work) || work.kind() == Kind::Task;
             }),
-            Event::JobBegan { work, .. } => self.update(work, |entry| entry.last_ran = Some(now())),
-            Event::Armed { work, .. } => self.update(work, |entry| entry.is_waiting = true),
+            Event::JobBegan { work, .. } => self.update(work, |entry| {
+                (entry.last_ran, entry.is_queued) = (Some(now()), false);
+            }),
+            Event::Armed { work, due } => self.update(work, |entry| {
+                (entry.due, entry.is_waiting) = (Some(due), true);
+            }),
             Event::Referenced { work, referenced } => {
                 self.update(work, |entry| entry.is_referenced = referenced)
             }
             Event::Released(work) => {
-                self.entries.forget(work);
+                self.remove(work);
                 None
             }
             _ => None,
         }
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.values()
-    }
-
-    #[cfg(feature = "http")]
     pub fn get(&self, work: Work) -> Option<&Entry> {
-        self.entries.get(&work)
+        self.slots.get(&work).map(|&slot| &self.entries[slot])
     }
 
-    #[inline]
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().map(|(_, entry)| entry)
+    }
+
+    /// The number of the newest entry that there has been.
+    #[cfg(feature = "http")]
+    pub fn newest_number(&self) -> u64 {
+        self.created
+    }
+
+    fn insert(&mut self, work: Work, origin: Origin, born: Duration) -> &Entry {
+        self.created += 1;
+        let vacant = self.entries.vacant_entry();
+        self.slots.insert(work, vacant.key());
+        vacant.insert(Entry {
+            work,
+            origin,
+            number: self.created,
+            born,
+            last_ran: None,
+            due: None,
+            is_queued: work.kind() == Kind::Job,
+            is_referenced: can_keep_alive(work) && work.kind() != Kind::Task,
+            is_waiting: true,
+        })
+    }
+
     fn update(&mut self, work: Work, change: impl FnOnce(&mut Entry)) -> Option<&Entry> {
-        let entry = self.entries.get_mut(&work)?;
+        let entry = &mut self.entries[*self.slots.get(&work)?];
         change(entry);
         Some(entry)
+    }
+
+    fn remove(&mut self, work: Work) {
+        let Some(slot) = self.slots.remove(&work) else { return };
+        self.entries.remove(slot);
+        // Give the memory back after a burst. Waiting until little is in use amortises the cost.
+        if self.entries.capacity() > MIN_CAPACITY.max(8 * self.entries.len()) {
+            self.entries.compact(|entry, _, slot| self.slots.insert(entry.work, slot).is_some());
+            self.slots.shrink_to_fit();
+        }
     }
 }
 
@@ -93,7 +125,6 @@ impl Entry {
     }
 }
 
-#[inline]
 pub(super) fn can_keep_alive(work: Work) -> bool {
     !matches!(work.kind(), Kind::Script | Kind::Tick | Kind::Microtask | Kind::Activity)
 }

@@ -1,15 +1,15 @@
 //! Catching the callback that blocks the loop.
 
 use super::call_stack::CallStack;
-use super::label_text::LabelText;
-use super::origin::Origin;
+use super::origin::{Bracketed, Origin};
+use super::register::Register;
 use super::terms::millis;
-use super::work_map::{Forget, WorkMap};
 use crate::Phase;
 use crate::observe::{Event, Kind, Now, Observer};
 use std::cell::RefCell;
 use std::fmt;
 use std::panic::Location;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// Reports each callback that holds the loop for longer than a threshold, once it has returned.
@@ -32,7 +32,7 @@ pub struct SlowCallbacks {
 }
 
 /// A callback that took too long. It prints as one line.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct SlowCallback {
     /// How long it held the loop.
@@ -45,19 +45,19 @@ pub struct SlowCallback {
     pub name: &'static str,
     /// Where that call stands.
     pub location: &'static Location<'static>,
-    label: LabelText,
+    label: Option<Arc<str>>,
 }
 
 impl SlowCallback {
     /// The [label](crate::observe::Activity) of its work, such as `GET /notes`.
     pub fn label(&self) -> Option<&str> {
-        self.label.get()
+        self.label.as_deref()
     }
 }
 
 struct Watch {
     phase: Phase,
-    origins: WorkMap<Origin>,
+    register: Register,
     stack: CallStack,
 }
 
@@ -67,7 +67,7 @@ impl SlowCallbacks {
     pub fn new(threshold: Duration, report: impl Fn(SlowCallback) + 'static) -> Self {
         let watch = Watch {
             phase: Phase::Script,
-            origins: WorkMap::default(),
+            register: Register::default(),
             stack: CallStack::default(),
         };
         SlowCallbacks { threshold, report: Box::new(report), watch: RefCell::new(watch) }
@@ -79,19 +79,20 @@ impl Observer for SlowCallbacks {
         let mut watch = self.watch.borrow_mut();
         match event {
             Event::PhaseBegan(phase) => watch.phase = phase,
-            Event::Created { work, name, location } => {
-                watch.origins.insert(work, Origin::new(work, name, location));
+            // Only the origins are needed, so the clock is not read for these.
+            Event::Created { .. } | Event::Released(_) => {
+                watch.register.apply(event, Duration::default);
             }
-            Event::Released(work) => watch.origins.forget(work),
             Event::CallbackBegan(work) => {
-                let origin = watch.origins.get(&work).cloned();
+                let origin = watch.register.get(work).map(|entry| entry.origin.clone());
                 watch.stack.begin(work, origin, now.elapsed());
             }
             Event::CallbackEnded(_) => {
                 let (slow, phase) = (watch.stack.end(now.elapsed(), self.threshold), watch.phase);
                 drop(watch);
-                if let Some((Origin { kind, name, location, label }, took)) = slow {
-                    let label = LabelText::new(label.as_deref());
+                if let Some((Origin { kind, name, place, label }, took)) = slow
+                    && let Some(location) = place.location()
+                {
                     (self.report)(SlowCallback { took, phase, kind, name, location, label });
                 }
             }
@@ -108,8 +109,8 @@ impl fmt::Debug for SlowCallbacks {
 
 impl fmt::Display for SlowCallback {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let SlowCallback { took, phase, name, location, label, .. } = self;
-        let took = millis(*took);
+        let SlowCallback { took, phase, name, location, .. } = self;
+        let (took, label) = (millis(*took), Bracketed(self.label()));
         write!(f, "{name} at {location}{label} held the loop for {took:.1} ms in the {phase} phase")
     }
 }

@@ -23,8 +23,8 @@ impl Events {
     /// The life of the first work that the call `wanted` made.
     fn life_of(&self, wanted: &str) -> String {
         let (mut it, mut life) = (None::<Work>, Vec::new());
-        for &event in self.0.borrow().iter() {
-            let (work, word) = match event {
+        for event in self.0.borrow().iter() {
+            let (work, word) = match *event {
                 Event::Created { work, name, .. } if name == wanted => {
                     it.get_or_insert(work);
                     (work, "created".into())
@@ -46,8 +46,8 @@ impl Events {
     /// All work is announced, runs inside a phase, nests properly, and is released once.
     fn assert_orderly(&self) {
         let (mut live, mut running, mut in_phase) = (HashMap::new(), Vec::new(), false);
-        for &event in self.0.borrow().iter() {
-            let holds = match event {
+        for event in self.0.borrow().iter() {
+            let holds = match *event {
                 Event::PhaseBegan(_) | Event::Returned => {
                     in_phase = !matches!(event, Event::Returned);
                     running.is_empty()

@@ -8,8 +8,8 @@
 //! So each run measures how far such deadlines lie from their causes, and the search tries only the
 //! crossings. When a run finds a new distance, the search has skipped too much, and starts again.
 
-use crate::inspect::work_map::WorkMap;
 use crate::observe::{Event, Kind, Work};
+use foldhash::HashMap;
 use std::collections::BTreeSet;
 
 /// Past this many different distances of one sort, every millisecond is tried.
@@ -64,7 +64,7 @@ impl Findings {
 /// Follows one run's chains of cause and effect, to measure the distances.
 #[derive(Default)]
 pub(super) struct CauseTracker {
-    of_work: WorkMap<Causes>,
+    of_work: HashMap<Work, Causes>,
     running: Vec<Causes>,
     /// Those of the last callback to end, because an interval is armed again just after its callback.
     ended: Causes,
@@ -78,8 +78,8 @@ struct Causes {
 }
 
 impl CauseTracker {
-    pub fn observe(&mut self, event: Event) {
-        match event {
+    pub fn observe(&mut self, event: &Event) {
+        match *event {
             Event::Created { work, .. } if work.kind() == Kind::Job => {
                 self.of_work.insert(work, Causes { job: Some(0), timers: Vec::new() });
             }

@@ -51,8 +51,8 @@ pub(super) struct Scout {
     searched: Rc<RefCell<HashSet<u64>>>,
     stall_millis: usize,
     has_met_searched: bool,
-    /// More answers at one point than this could never be run.
-    room: usize,
+    /// The budget would not allow more answers than this to be tried at one point.
+    max_answers: usize,
     alternatives_noted: usize,
     /// There were more branch points than it could keep.
     pub is_full: bool,
@@ -72,17 +72,17 @@ impl Scout {
         budget: usize,
     ) -> Self {
         let state = LoopState::new(findings.reads_clock);
-        let room = budget.saturating_add(1);
-        Scout { findings, searched, expected, stall_millis, room, state, ..Scout::default() }
+        let max_answers = budget.saturating_add(1);
+        Scout { findings, searched, expected, stall_millis, max_answers, state, ..Scout::default() }
     }
 
-    fn observe(&mut self, event: Event, now: Now<'_>) {
+    fn observe(&mut self, event: &Event, now: Now<'_>) {
         // A reading at time zero is the same in every run, so it does not count.
         self.findings.reads_clock |= !now.last_read().is_zero();
         self.findings.is_busy |= self.state.is_busy_time(now.elapsed());
         self.state.observe(event, now.elapsed());
         self.causes.observe(event);
-        if let Event::Armed { work, .. } = event {
+        if let Event::Armed { work, .. } = *event {
             self.causes.arm(work, self.state.latest_delay(), &mut self.findings);
         }
         self.is_too_large = self.state.size() > MAX_STATE_SIZE;
@@ -97,15 +97,15 @@ impl Scout {
             self.has_met_searched = true;
             return;
         }
-        let most_points = self.room.saturating_add(SPARE_BRANCH_POINTS);
+        let most_points = self.max_answers.saturating_add(SPARE_BRANCH_POINTS);
         if self.branch_points.len() > most_points || self.alternatives_noted > MAX_ALTERNATIVES {
             self.is_full = true;
             return;
         }
-        let every_answer = || Vec::from_iter((1..choice.options()).take(self.room));
+        let every_answer = || Vec::from_iter((1..choice.options()).take(self.max_answers));
         let alternatives = match choice {
             Choice::Millisecond => {
-                let longest = if may_stall { self.stall_millis.min(self.room) } else { 1 };
+                let longest = if may_stall { self.stall_millis.min(self.max_answers) } else { 1 };
                 self.is_full = may_stall && longest < self.stall_millis;
                 let leads_to = |millis| self.state.fingerprint_after_stall(millis);
                 Alternatives::Stalls((0..=longest).map(leads_to).collect())
@@ -219,7 +219,7 @@ impl Run {
         if may_stall { answer } else { answer.min(choice.options() - 1) }
     }
 
-    fn observe(&mut self, event: Event, now: Now<'_>) {
+    fn observe(&mut self, event: &Event, now: Now<'_>) {
         self.events += 1;
         if let Some(scout) = self.active_scout() {
             scout.observe(event, now);
@@ -255,6 +255,6 @@ struct RunObserver(Rc<RefCell<Run>>);
 
 impl Observer for RunObserver {
     fn observe(&self, event: Event, now: Now<'_>) {
-        self.0.borrow_mut().observe(event, now);
+        self.0.borrow_mut().observe(&event, now);
     }
 }

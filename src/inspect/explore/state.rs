@@ -61,12 +61,12 @@ impl LoopState {
         LoopState { reads_clock, ..LoopState::default() }
     }
 
-    pub fn observe(&mut self, event: Event, now: Duration) {
+    pub fn observe(&mut self, event: &Event, now: Duration) {
         (self.now, self.position.choices) = (now, 0);
-        match event {
+        match *event {
             Event::TurnBegan => self.position.has_polled = false,
             Event::PhaseBegan(phase) => self.begin_phase(phase),
-            Event::Created { work, name, location } => self.note((work, name, location.line())),
+            Event::Created { work, name, location, .. } => self.note((work, name, location.line())),
             Event::Armed { work, due } => {
                 self.abandon_deadline(work);
                 // An interval has used up some of its delay by now.

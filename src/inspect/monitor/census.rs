@@ -18,13 +18,13 @@ pub(super) struct Census {
 impl Census {
     pub fn of<'a>(entries: impl Iterator<Item = &'a Entry>) -> Self {
         let mut census = Census::default();
-        for Entry { origin, last_ran, .. } in entries {
+        for Entry { origin, is_queued, .. } in entries {
             match origin.kind {
                 Kind::Task => census.tasks += 1,
                 Kind::Timer => census.timers += 1,
                 Kind::Descriptor if CONNECTIONS.contains(&origin.name) => census.connections += 1,
                 Kind::Activity if origin.name == "HTTP request" => census.requests += 1,
-                Kind::Job if last_ran.is_some() => census.running_jobs += 1,
+                Kind::Job if !is_queued => census.running_jobs += 1,
                 _ => {}
             }
         }

@@ -6,7 +6,6 @@
 
 use crate::inspect::origin::Origin;
 use crate::inspect::register::Entry;
-use crate::observe::Kind;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::time::Duration;
@@ -31,8 +30,8 @@ pub(super) struct Group {
 pub(super) fn group<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<Group> {
     let mut lines = HashMap::<_, HashMap<_, Group>>::new();
     for entry in entries {
-        let (Origin { kind, name, location, label }, one) = (&entry.origin, Group::of(entry));
-        let line = lines.entry((kind, name, location, one.is_queued)).or_default();
+        let (Origin { kind, name, place, label }, one) = (&entry.origin, Group::of(entry));
+        let line = lines.entry((kind, name, place, one.is_queued)).or_default();
         line.entry(label).and_modify(|group| group.absorb(&one)).or_insert(one);
     }
     let lines = lines.into_values().map(|line| line.into_values().collect());
@@ -60,7 +59,7 @@ impl Group {
     fn of(entry: &Entry) -> Self {
         Group {
             origin: entry.origin.clone(),
-            is_queued: entry.origin.kind == Kind::Job && entry.last_ran.is_none(),
+            is_queued: entry.is_queued,
             folded_labels: 0,
             count: 1,
             born: entry.born,

@@ -55,8 +55,8 @@ fn is_awaitable(entry: &Entry) -> bool {
     matches!(entry.origin.kind, Kind::Task | Kind::Activity | Kind::Job | Kind::Request)
 }
 
-fn describe(Origin { kind, name, location, label }: &Origin) -> Value {
-    let place = format!("{}:{}", location.file(), location.line());
+fn describe(Origin { kind, name, place, label }: &Origin) -> Value {
+    let place = place.file_and_line().map(|(file, line)| format!("{file}:{line}"));
     json!({ "kind": kind_name(*kind), "name": name, "place": place, "label": label.as_deref() })
 }
 

@@ -35,14 +35,12 @@ impl Loops {
 
 impl Loop {
     /// The loop waits at its next event until this is dropped.
-    #[inline]
     pub fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
     }
 }
 
 /// A panic in the monitor must not spread to the loops that it watches.
-#[inline]
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -75,7 +73,7 @@ impl LoopObserver {
 
 impl Observer for LoopObserver {
     fn observe(&self, event: Event, now: Now<'_>) {
-        self.own.get_or_init(|| self.loops.add(now)).state().hear(event, now);
+        self.own.get_or_init(|| self.loops.add(now)).state().apply(event, now);
     }
 }
 

@@ -113,13 +113,13 @@ impl Drop for Taping<'_> {
 /// The trace's length, and its loop if the query names one.
 fn parse_trace_query(query: &str) -> Result<(Duration, Option<usize>), String> {
     let (mut ms, mut number) = (DEFAULT_TRACE_MS, None);
-    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-        match pair.split_once('=') {
-            Some(("ms", value)) => {
+    for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+        match &*name {
+            "ms" => {
                 let parsed = value.parse().ok().filter(|ms| (1..=MAX_TRACE_MS).contains(ms));
                 ms = parsed.ok_or(format!("ms must be a whole number from 1 to {MAX_TRACE_MS}"))?;
             }
-            Some(("loop", value)) => {
+            "loop" => {
                 number = Some(value.parse().map_err(|_| "loop must be a loop's number")?);
             }
             _ => return Err("the parameters are ms and loop, as in /trace?ms=500&loop=0".into()),

@@ -1,8 +1,7 @@
 //! The report of a loop that is being held.
 
 use crate::Phase;
-use crate::inspect::label_text::LabelText;
-use crate::inspect::origin::Origin;
+use crate::inspect::origin::{Bracketed, Origin};
 use crate::inspect::terms::millis;
 use std::fmt;
 use std::panic::Location;
@@ -28,8 +27,8 @@ pub struct Stall {
     /// How long that code has run. It is far less than `held` when many short callbacks hold the
     /// loop together, as an endless chain of ticks does.
     pub running_for: Duration,
-    pub(super) label: LabelText,
-    pub(super) within: LabelText,
+    pub(super) label: Option<Arc<str>>,
+    pub(super) within: Option<Arc<str>>,
 }
 
 /// What has the thread of a loop that is awake.
@@ -66,13 +65,14 @@ impl Code {
 impl Stall {
     /// The label of the running callback, such as `GET /report`.
     pub fn label(&self) -> Option<&str> {
-        self.label.get()
+        self.label.as_deref()
     }
 }
 
 impl fmt::Display for Stall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Stall { loop_number, phase, name, label, within, .. } = self;
+        let Stall { loop_number, phase, name, .. } = self;
+        let (label, within) = (Bracketed(self.label()), Bracketed(self.within.as_deref()));
         let (held, running_for) = (millis(self.held), millis(self.running_for));
         write!(
             f,
@@ -81,7 +81,7 @@ impl fmt::Display for Stall {
         if let Some(location) = self.location {
             write!(f, " at {}:{}", location.file(), location.line())?;
         }
-        let link = if within.get().is_some() { " in" } else { "" };
+        let link = if self.within.is_some() { " in" } else { "" };
         write!(f, "{label}{link}{within} has run for {running_for:.0} ms")
     }
 }

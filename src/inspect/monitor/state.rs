@@ -7,7 +7,6 @@ use super::slowest::{SLOW, SlowRun, Slowest};
 use super::stall::{Code, Running, Stall};
 use super::tape::Tape;
 use crate::inspect::call_stack::CallStack;
-use crate::inspect::label_text::LabelText;
 use crate::inspect::meter::Meter;
 use crate::inspect::register::{Entry, Register};
 use crate::inspect::snapshot::Snapshot;
@@ -76,15 +75,18 @@ impl State {
     }
 
     #[inline]
-    pub fn hear(&mut self, event: Event, now: Now<'_>) {
+    pub fn apply(&mut self, event: Event, now: Now<'_>) {
         let origin = &self.origin;
         // The loop's own clock is the cheaper to read.
         let clock = || if now.clock() == Clock::Real { now.elapsed() } else { origin.elapsed() };
-        self.meter.hear(event, now, clock);
+        self.meter.count(&event, &self.register, now, clock);
+        if let Some(tape) = &mut self.tape {
+            tape.store(&event, clock(), &self.register);
+        }
         match event {
             Event::CallbackBegan(work) => {
                 let began = clock();
-                let entry = self.register.hear(event, || began);
+                let entry = self.register.apply(event, || began);
                 self.stack.begin(work, entry.map(|entry| entry.origin.clone()), began);
             }
             Event::CallbackEnded(_) => {
@@ -100,10 +102,7 @@ impl State {
             }
             Event::PhaseBegan(_) => _ = self.awake_since.get_or_insert(self.meter.last_reading()),
             Event::Sleeping | Event::Returned => self.awake_since = None,
-            _ => _ = self.register.hear(event, clock),
-        }
-        if let Some(tape) = &mut self.tape {
-            tape.store(event, clock(), |work| self.register.get(work));
+            _ => _ = self.register.apply(event, clock),
         }
     }
 }
@@ -154,20 +153,20 @@ impl State {
             held: now.saturating_sub(awake_since),
             phase: running.phase,
             name: running.code.name(),
-            location: origin.map(|origin| origin.location),
+            location: origin.and_then(|origin| origin.place.location()),
             running_for: now.saturating_sub(running.since),
-            label: LabelText::new(origin.and_then(|origin| origin.label.as_deref())),
-            within: LabelText::new(running.within.as_deref()),
+            label: origin.and_then(|origin| origin.label.clone()),
+            within: running.within.clone(),
         })
     }
 
     /// The tape begins with the phase and the callbacks that are under way.
     pub fn start_tape(&mut self) {
         let now = self.origin.elapsed();
-        let mut tape = Tape::new(self.profile, now);
+        let mut tape = Tape::new(self.profile, now, &self.register);
         let callbacks = self.stack.frames().iter().map(|frame| Event::CallbackBegan(frame.work));
         for event in self.meter.phase().map(Event::PhaseBegan).into_iter().chain(callbacks) {
-            tape.store(event, now, |work| self.register.get(work));
+            tape.store(&event, now, &self.register);
         }
         self.tape = Some(tape);
     }

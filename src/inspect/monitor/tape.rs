@@ -4,12 +4,12 @@
 //! trace over. Storing an event also costs the loop far less than recording it would.
 
 use crate::Profile;
-use crate::inspect::register::Entry;
+use crate::inspect::origin::Origin;
+use crate::inspect::register::Register;
 use crate::inspect::terms::millis;
 use crate::inspect::trace::{Recorder, Trace};
-use crate::inspect::work_map::WorkMap;
 use crate::observe::{Event, Kind, Now, Observer, Work};
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 /// A trace ends early when it has this many events, which is about 10,000 small HTTP requests.
@@ -18,71 +18,53 @@ pub(super) const MAX_EVENTS: usize = 100_000;
 pub(super) struct Tape {
     profile: Profile,
     began: Duration,
-    /// The `Created` events of the work that is older than the tape, and has done something on it.
-    earlier: Vec<Stored>,
-    events: Vec<Stored>,
-    /// The work whose `Created` event is in one of the two lists.
-    introduced: WorkMap<()>,
-}
-
-struct Stored {
-    event: Event,
-    at: Duration,
-    label: Option<Arc<str>>,
+    /// Work with a number up to this one is older than the tape.
+    last_older: u64,
+    /// The older work that has done something on the tape, by its number.
+    older: BTreeMap<u64, (Work, Origin)>,
+    events: Vec<(Event, Duration)>,
 }
 
 impl Tape {
-    pub fn new(profile: Profile, began: Duration) -> Self {
-        Tape { profile, began, earlier: vec![], events: vec![], introduced: WorkMap::default() }
+    pub fn new(profile: Profile, began: Duration, register: &Register) -> Self {
+        let last_older = register.newest_number();
+        Tape { profile, began, last_older, older: BTreeMap::new(), events: Vec::new() }
     }
 
-    /// `entry_of` looks work up in the loop's register.
     #[cold]
-    pub fn store<'a>(
-        &mut self,
-        event: Event,
-        at: Duration,
-        entry_of: impl FnOnce(Work) -> Option<&'a Entry>,
-    ) {
+    pub fn store(&mut self, event: &Event, at: Duration, register: &Register) {
         if self.is_full() {
             return;
         }
-        let mut label = None;
-        match event {
-            Event::Created { work, .. } => {
-                self.introduced.insert(work, ());
-                label = entry_of(work).and_then(|entry| entry.origin.label.clone());
-            }
-            Event::CallbackBegan(work) | Event::Woken(work) | Event::Armed { work, .. } => {
-                if self.introduced.insert(work, ()).is_none()
-                    && let Some(Entry { created, origin, .. }) = entry_of(work)
-                {
-                    let label = origin.label.clone();
-                    self.earlier.push(Stored { event: *created, at: self.began, label });
-                }
-            }
-            _ => {}
+        if let Event::CallbackBegan(work) | Event::Woken(work) | Event::Armed { work, .. } = *event
+            && let Some(entry) = register.get(work).filter(|it| it.number <= self.last_older)
+        {
+            self.older.entry(entry.number).or_insert_with(|| (work, entry.origin.clone()));
         }
-        self.events.push(Stored { event, at, label });
+        self.events.push((event.clone(), at));
     }
 
     /// Its times are on the loop's clock, as the deadlines of timers are.
     pub fn replay(self) -> Trace {
         let recorder = Recorder::new();
-        for Stored { event, at, label } in self.earlier.iter().chain(&self.events) {
-            match (event, label) {
-                (Event::Created { work, .. }, Some(label)) if work.kind() == Kind::Activity => {
-                    recorder.label_next(&**label);
-                }
-                (Event::Created { name, .. }, Some(label)) => {
-                    recorder.label_next(format!("{name} [{label}]"));
-                }
-                _ => {}
+        // On a server, it matters which request a timer or a task belongs to.
+        let label_next = |work: Work, name: &str, label: Option<&str>| {
+            if let Some(label) = label.filter(|_| work.kind() != Kind::Activity) {
+                recorder.label_next(format!("{name} [{label}]"));
             }
-            recorder.observe(*event, Now::stored(*at, self.profile));
+        };
+        for (work, origin) in self.older.values() {
+            label_next(*work, origin.name, origin.label.as_deref());
+            recorder.introduce(*work, origin.clone());
         }
-        if let Some(last) = self.events.last().filter(|_| self.is_full()) {
-            let length = millis(last.at.saturating_sub(self.began));
+        for (event, at) in &self.events {
+            if let Event::Created { work, name, label, .. } = event {
+                label_next(*work, name, label.as_deref());
+            }
+            recorder.observe(event.clone(), Now::stored(*at, self.profile));
+        }
+        if let Some((_, last)) = self.events.last().filter(|_| self.is_full()) {
+            let length = millis(last.saturating_sub(self.began));
             recorder.log(format_args!(
                 "The trace ends after {length:.1} ms, at its limit of {MAX_EVENTS} events."
             ));

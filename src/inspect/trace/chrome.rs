@@ -1,9 +1,22 @@
 //! A trace in Chrome's trace event format.
 
 use super::{Callback, Moment, Trace, kind_name, millis};
+use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value, json};
 use std::io::{self, Write};
 use std::iter::once;
+
+/// Serialises one event at a time. As one tree of values, a full trace would take hundreds of megabytes.
+struct Events<'a>(&'a Trace);
+
+impl Serialize for Events<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.events().map(|mut event| {
+            (event["pid"], event["tid"]) = (1.into(), 1.into());
+            event
+        }))
+    }
+}
 
 impl Trace {
     /// Chrome trace JSON, which Perfetto opens: a span for each phase and each callback, and an
@@ -16,14 +29,12 @@ impl Trace {
         String::from_utf8(json).expect("JSON is UTF-8")
     }
 
-    /// One event at a time: as a tree of values, a full trace would take hundreds of megabytes.
     pub(super) fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
-        write!(out, r#"{{"otherData":{{"dropped":{}}},"traceEvents":["#, self.dropped)?;
-        for (index, mut event) in self.events().enumerate() {
-            (event["pid"], event["tid"]) = (1.into(), 1.into());
-            write!(out, "{}{event}", if index == 0 { "" } else { "," })?;
-        }
-        write!(out, "]}}")
+        let mut serializer = serde_json::Serializer::new(out);
+        let mut file = serializer.serialize_map(None)?;
+        file.serialize_entry("otherData", &json!({ "dropped": self.dropped }))?;
+        file.serialize_entry("traceEvents", &Events(self))?;
+        Ok(file.end()?)
     }
 
     fn events(&self) -> impl Iterator<Item = Value> {

@@ -1,8 +1,8 @@
 //! What a trace calls a piece of work, and where it says that the work came from.
 
+use crate::inspect::origin::{Origin, Place};
 use crate::observe::Kind;
-use std::borrow::Cow;
-use std::panic::Location;
+use std::sync::Arc;
 
 /// A name for some work, and perhaps a source position in place of the Rust caller's.
 ///
@@ -52,46 +52,21 @@ impl From<&str> for Label {
     }
 }
 
-/// The call that made some work, as the loop reported it and labels have changed it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Origin {
-    pub kind: Kind,
-    pub name: &'static str,
-    pub label: Option<String>,
-    pub file: Cow<'static, str>,
-    pub line: u32,
-    /// Whether `file` and `line` are a label's, and not the Rust caller's.
-    pub is_placed: bool,
-}
-
+/// How labels change what a trace says of some work.
 impl Origin {
-    pub fn new(kind: Kind, name: &'static str, call_site: &'static Location<'static>) -> Self {
-        let (file, line) = (call_site.file().into(), call_site.line());
-        Origin { kind, name, label: None, file, line, is_placed: false }
-    }
-
-    /// For work that was made before the recorder was listening.
-    pub fn unknown(kind: Kind) -> Self {
-        Origin {
-            kind,
-            name: "earlier work",
-            label: None,
-            file: "".into(),
-            line: 0,
-            is_placed: false,
-        }
+    /// For work that was made before the recording began.
+    pub(super) fn unknown(kind: Kind) -> Self {
+        Origin { kind, name: "earlier work", place: Place::Unknown, label: None }
     }
 
     /// What the label leaves out stays as it was.
-    pub fn relabelled(mut self, label: Label) -> Self {
-        self.label = label.text.or(self.label);
-        if let Some((file, line)) = label.position {
-            (self.file, self.line, self.is_placed) = (file.into(), line, true);
-        }
-        self
+    pub(super) fn relabelled(self, label: Label) -> Self {
+        let place = label.position.map(|(file, line)| Place::Script(file.into(), line));
+        let label = label.text.map(Arc::from).or(self.label);
+        Origin { place: place.unwrap_or(self.place), label, ..self }
     }
 
-    pub fn title(&self) -> &str {
+    pub(super) fn title(&self) -> &str {
         self.label.as_deref().unwrap_or(self.name)
     }
 }

@@ -12,11 +12,11 @@ mod recording;
 mod text;
 mod viewer;
 
+use super::origin::Origin;
 use super::{kind_name, millis};
 use crate::observe::Kind;
 use crate::{Phase, Profile};
 pub use label::Label;
-use label::Origin;
 pub use recorder::Recorder;
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -25,7 +25,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// What a [`Recorder`] has heard. It prints as a text timeline.
+/// What a [`Recorder`] has recorded. It prints as a text timeline.
 ///
 /// It is `Send`, so another thread can format it while the loop goes on.
 #[derive(Clone, Debug, Default)]
@@ -37,7 +37,7 @@ pub struct Trace {
     phases: Vec<Span>,
     /// Each piece of output, line ends included, with the number of its step.
     output: Vec<(usize, String)>,
-    /// Why the run ended early, and the number of the step that shows it, if there was room for one.
+    /// Why the run ended early, and the number of the step that shows it, if that step fitted.
     failure: Option<(Label, Option<usize>)>,
     sources: BTreeMap<String, String>,
     dropped: u64,
@@ -156,13 +156,12 @@ impl Trace {
 
     /// Whether it is the trace of a script, whose host gave the first callback a position.
     fn is_of_script(&self) -> bool {
-        self.callbacks.first().is_some_and(|first| first.origin.is_placed)
+        self.callbacks.first().is_some_and(|first| first.origin.place.is_in_script())
     }
 
     /// The file and line to show for some work. The reader of a script has no use for the host's.
     fn position<'a>(&self, origin: &'a Origin) -> Option<(&'a str, u32)> {
-        let is_shown = origin.is_placed || !(self.is_of_script() || origin.file.is_empty());
-        is_shown.then_some((&origin.file, origin.line))
+        origin.place.file_and_line().filter(|_| origin.place.is_in_script() || !self.is_of_script())
     }
 }
 
@@ -184,12 +183,12 @@ impl Callback {
 
     /// The file of the call that made the work, unless a [`Label`] gave another.
     pub fn file(&self) -> &str {
-        &self.origin.file
+        self.origin.place.file_and_line().map_or("", |(file, _)| file)
     }
 
     /// The line in that file, from 1.
     pub fn line(&self) -> u32 {
-        self.origin.line
+        self.origin.place.file_and_line().map_or(0, |(_, line)| line)
     }
 
     /// The phase in which it ran, or whose drain it was part of.

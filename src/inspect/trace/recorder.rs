@@ -34,7 +34,7 @@ const DEFAULT_LIMIT: usize = 500_000;
 pub struct Recorder(Rc<RefCell<Recording>>);
 
 impl Recorder {
-    /// A recorder with room for 500,000 events.
+    /// A recorder with a capacity of 500,000 events.
     pub fn new() -> Self {
         Self::with_limit(DEFAULT_LIMIT)
     }
@@ -148,6 +148,14 @@ impl Recorder {
     }
 }
 
+#[cfg(feature = "http")]
+impl Recorder {
+    /// Stands in for the `Created` event of work that is older than the recording.
+    pub(in crate::inspect) fn introduce(&self, work: crate::observe::Work, origin: super::Origin) {
+        self.0.borrow_mut().create(work, origin);
+    }
+}
+
 impl Default for Recorder {
     fn default() -> Self {
         Self::new()
@@ -156,7 +164,9 @@ impl Default for Recorder {
 
 impl fmt::Debug for Recorder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Recorder").field("room", &self.0.borrow().room()).finish_non_exhaustive()
+        f.debug_struct("Recorder")
+            .field("capacity_left", &self.0.borrow().capacity_left())
+            .finish_non_exhaustive()
     }
 }
 

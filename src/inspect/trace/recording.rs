@@ -1,15 +1,15 @@
 //! A trace in the making: turns the loop's events into callbacks, steps and waits.
 //!
-//! Every addition to the trace first takes room from a fixed limit. Once one has not fitted, none
-//! does, so a trace is the whole beginning of a run and never has holes. The only other state that
-//! grows is `live`, which has an entry for each piece of work that the loop still holds.
+//! A recording has a fixed capacity, and every addition uses some of it. After the first addition
+//! that does not fit, all are dropped. So a trace is the whole beginning of a run, with no holes.
+//! The only other state that grows is `live`, with an entry for each piece of work that the loop holds.
 
 use super::{Callback, Cause, Label, Moment, Origin, Span, Step, Trace, Wait, When};
 use crate::Phase;
 use crate::inspect::is_standing;
-use crate::inspect::work_map::WorkMap;
-use crate::observe::{Activity, Event, Kind, Now, Work};
-use std::collections::HashSet;
+use crate::inspect::origin::Place;
+use crate::observe::{Event, Kind, Now, Work};
+use foldhash::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,11 +23,11 @@ const WIDEST_SPACING: Duration = Duration::from_micros(10);
 pub(super) struct Recording {
     trace: Trace,
     /// How many more events fit.
-    room: usize,
+    capacity_left: usize,
     /// One copy of each origin and stack. A loop makes the same few calls over and over.
     origins: HashSet<Arc<Origin>>,
     stacks: HashSet<Arc<[Label]>>,
-    live: WorkMap<Live>,
+    live: HashMap<Work, Live>,
     /// The callbacks under way, outermost first.
     running: Vec<Running>,
     next_label: Option<Label>,
@@ -64,13 +64,13 @@ struct Running {
 
 /// What the recorder's own calls do.
 impl Recording {
-    pub fn new(room: usize) -> Self {
+    pub fn new(capacity: usize) -> Self {
         let trace = Trace { spacing: WIDEST_SPACING, ..Trace::default() };
-        Recording { trace, room, ..Recording::default() }
+        Recording { trace, capacity_left: capacity, ..Recording::default() }
     }
 
-    pub fn room(&self) -> usize {
-        self.room
+    pub fn capacity_left(&self) -> usize {
+        self.capacity_left
     }
 
     pub fn trace(&self) -> Trace {
@@ -178,10 +178,10 @@ impl Recording {
     pub fn end_job(&mut self) {
         let was_hidden = self.running.last().filter(|running| running.callback.is_none());
         let wait = was_hidden.and_then(|running| running.work.as_ref()?.wait);
-        // A hidden job gives its room back. A host may find every batch's end by running one.
+        // A hidden job uses no capacity, since a host may run one after every batch, to find its end.
         if self.trace.dropped == 0 && wait.is_some_and(|wait| wait + 1 == self.trace.waits.len()) {
             self.trace.waits.pop();
-            self.room += 2;
+            self.capacity_left += 2;
         }
         self.end_callback();
     }
@@ -196,8 +196,11 @@ impl Recording {
             Event::TurnBegan => self.turn += 1,
             Event::PhaseBegan(phase) => self.begin_phase(phase),
             Event::Returned => self.end_phase(),
-            Event::Created { work, name, location } => {
-                self.create(work, Origin::new(work.kind(), name, location));
+            Event::Created { work, name, location, label } => {
+                self.create(
+                    work,
+                    Origin { kind: work.kind(), name, place: Place::Rust(location), label },
+                );
             }
             Event::Armed { work, due } => self.requeue(work, Some(due)),
             Event::Woken(work) => self.requeue(work, None),
@@ -246,11 +249,10 @@ impl Recording {
         shows.then_some(Span { ended: self.now, ..span })
     }
 
-    fn create(&mut self, work: Work, origin: Origin) {
-        let mut label = self.next_label.take().unwrap_or_default();
-        if work.kind() == Kind::Activity && label.text.is_none() {
-            label.text = Activity::current_label().as_deref().map(String::from);
-        }
+    pub fn create(&mut self, work: Work, mut origin: Origin) {
+        let label = self.next_label.take().unwrap_or_default();
+        // A label replaces the call's name in a trace, which would hide what a request's timer is.
+        origin.label.take_if(|_| work.kind() != Kind::Activity);
         // A browser's display has a clock of its own. That ours is a timer would mislead a student.
         let is_display = origin.name == "next frame" && self.trace.is_of_script();
         let is_hidden = label.is_hidden || is_display;
@@ -259,7 +261,7 @@ impl Recording {
         let Some(origin) = origin.filter(|_| fits) else { return };
         let cause = self.cause(is_hidden);
         self.live.insert(work, Live { origin, is_hidden, cause, joined: None, wait: None });
-        // Timers and tasks report it when they begin to wait, and the other two never wait.
+        // Timers and tasks have an event for when they begin to wait. The other two never wait.
         if !matches!(work.kind(), Kind::Timer | Kind::Task | Kind::Script | Kind::Activity) {
             self.join_queue(work, None);
         }
@@ -287,7 +289,7 @@ impl Recording {
     fn join_queue(&mut self, work: Work, due: Option<Duration>) {
         let Some(is_hidden) = self.live.get(&work).map(|live| live.is_hidden) else { return };
         let (cause, mut from) = (self.cause(is_hidden), self.when(is_hidden));
-        // What a hidden callback queues must not look like the doing of the step before it.
+        // The step before a hidden callback must not seem to have queued that callback's work.
         if self.running.last().is_some_and(|running| running.callback.is_none()) {
             from = When::During(self.trace.steps.len() + 1);
         }
@@ -367,12 +369,12 @@ impl Recording {
     }
 }
 
-/// What both use.
+/// Helpers for both of the above.
 impl Recording {
-    /// Takes room for `cost` events, or counts one as dropped.
+    /// Uses up the capacity for `cost` events. If there is not enough, counts one event as dropped.
     fn admit(&mut self, cost: usize) -> bool {
-        let left = self.room.checked_sub(cost).filter(|_| self.trace.dropped == 0);
-        self.room = left.unwrap_or(0);
+        let left = self.capacity_left.checked_sub(cost).filter(|_| self.trace.dropped == 0);
+        self.capacity_left = left.unwrap_or(0);
         self.trace.dropped += u64::from(left.is_none());
         left.is_some()
     }
@@ -385,11 +387,10 @@ impl Recording {
         if let Some(known) = self.origins.get(&origin) {
             return Some(known.clone());
         }
-        let file = if origin.is_placed { origin.file.len() } else { 0 };
-        let text = origin.label.as_ref().map(|label| label.len() + file);
+        let file = if let Place::Script(file, _) = &origin.place { Some(file) } else { None };
+        let bytes = origin.label.iter().chain(file).map(|text| text.len()).reduce(|a, b| a + b);
         // A label costs at least one event, or a callback could relabel itself without end.
-        let cost =
-            text.or(origin.is_placed.then_some(file)).map_or(0, |it| 1 + it / BYTES_PER_EVENT);
+        let cost = bytes.map_or(0, |bytes| 1 + bytes / BYTES_PER_EVENT);
         self.admit(cost).then(|| {
             let origin = Arc::new(origin);
             self.origins.insert(origin.clone());
@@ -401,8 +402,8 @@ impl Recording {
         self.running.last()?.callback
     }
 
-    /// The present point in the steps. A host queues hidden work for what it has noticed after the
-    /// fact, so that is not the last step's doing. Nor is what the loop does between callbacks.
+    /// The present point in the steps. It is *after* the last step if that step is not the cause:
+    /// between callbacks, and for hidden work, which a host queues when it notices something late.
     fn when(&self, is_hidden: bool) -> When {
         let step = self.trace.steps.len();
         if is_hidden || self.innermost().is_none() { When::After(step) } else { When::During(step) }

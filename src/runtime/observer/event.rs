@@ -5,12 +5,13 @@ use crate::runtime::clock::{Clock, LoopClock};
 use crate::runtime::profile::Profile;
 use std::fmt;
 use std::panic::Location;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// The line of a user's program that asked for some work.
 pub(crate) type CallSite = &'static Location<'static>;
 
-/// Hears every step of a loop. Add one with [`Builder::observer`](crate::Builder::observer).
+/// Is told of every step of a loop. Add one with [`Builder::observer`](crate::Builder::observer).
 ///
 /// An observer only watches: it should neither schedule work nor panic.
 ///
@@ -60,7 +61,6 @@ impl<'a> Now<'a> {
     }
 
     /// The same as [`time::elapsed`](crate::time::elapsed), which needs the loop to be running.
-    #[inline]
     pub fn elapsed(self) -> Duration {
         match self.time {
             Time::Live(clock) => clock.peek(),
@@ -78,7 +78,6 @@ impl<'a> Now<'a> {
     }
 
     /// Where the loop's time comes from.
-    #[inline]
     pub fn clock(self) -> Clock {
         match self.time {
             Time::Live(clock) if clock.is_virtual() => Clock::Virtual,
@@ -99,7 +98,7 @@ impl fmt::Debug for Now<'_> {
 }
 
 /// One step of a loop.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Event {
     /// A turn begins.
@@ -113,7 +112,6 @@ pub enum Event {
     /// That sleep is over.
     Woke,
     /// New work exists. It is referenced, if its kind can keep a loop alive and is not a task.
-    /// [`Activity::current_label`](crate::observe::Activity::current_label) gives its label.
     #[non_exhaustive]
     Created {
         /// Its identity in later events.
@@ -122,6 +120,8 @@ pub enum Event {
         name: &'static str,
         /// Where that call stands.
         location: &'static Location<'static>,
+        /// The label of the [`Activity`](crate::observe::Activity) that made it, or that it is.
+        label: Option<Arc<str>>,
     },
     /// A timer starts to wait, or starts again. It waits until its callback begins.
     #[non_exhaustive]
@@ -166,7 +166,6 @@ pub struct Work {
 }
 
 impl Work {
-    #[inline]
     pub(crate) fn new(kind: Kind, number: u64) -> Self {
         Work { kind, number }
     }

@@ -1,6 +1,7 @@
 //! The part of a loop that tells its observers of each step.
 
 use super::event::{CallSite, Event, Kind, Now, Observer, Work};
+use crate::context::label;
 use crate::runtime::clock::LoopClock;
 use crate::runtime::profile::Profile;
 use std::cell::Cell;
@@ -73,7 +74,9 @@ impl Observers {
 
     #[inline]
     pub fn report_created(&self, work: Work, name: &'static str, location: CallSite) {
-        self.report(|| Event::Created { work, name, location });
+        if self.any() {
+            self.tell_created(work, name, location);
+        }
     }
 
     /// Announces work that has no key of its own.
@@ -114,12 +117,18 @@ impl Observers {
     }
 
     #[cold]
+    fn tell_created(&self, work: Work, name: &'static str, location: CallSite) {
+        self.tell_all(Event::Created { work, name, location, label: label::current() });
+    }
+
+    #[cold]
     #[inline(never)]
     fn tell_all(&self, event: Event) {
         self.note_step();
-        for observer in &self.observers {
-            observer.observe(event, Now::live(&self.clock, self.profile));
-        }
+        let Some((last, others)) = self.observers.split_last() else { return };
+        let now = Now::live(&self.clock, self.profile);
+        others.iter().for_each(|observer| observer.observe(event.clone(), now));
+        last.observe(event, now);
     }
 }
 

@@ -9,8 +9,8 @@
 
 use crate::context::label::Label;
 use crate::error::opaque_debug;
-use crate::runtime::observer::{Event, Kind, Work};
-use crate::runtime::{CallSite, Core, LoopId, current};
+use crate::messages::LoopId;
+use crate::scheduler::{CallSite, Event, Kind, Scheduler, Work, current};
 use std::cell::Cell;
 use std::fmt::{self, Display, Write};
 use std::future::poll_fn;
@@ -82,8 +82,8 @@ impl Activity {
         location: &'static Location<'static>,
         label: impl Display,
     ) -> Self {
-        let observed = current::try_get().filter(|core| !core.scheduler.observers.is_empty());
-        Activity(observed.map(|core| Announced::new(&core, name, location, &label)))
+        let observed = current::try_get().filter(|scheduler| scheduler.is_observed());
+        Activity(observed.map(|scheduler| Announced::new(&scheduler, name, location, &label)))
     }
 
     /// Calls `f` as a part of this activity, and returns what it returns.
@@ -96,11 +96,16 @@ impl Activity {
 
 impl Announced {
     /// Boxed, so that an activity which nobody observes is cheap to move.
-    fn new(core: &Core, name: &'static str, site: CallSite, label: &dyn Display) -> Box<Self> {
+    fn new(
+        scheduler: &Scheduler,
+        name: &'static str,
+        site: CallSite,
+        label: &dyn Display,
+    ) -> Box<Self> {
         let label = Label::new(format_label(label));
         let _labelled = label.enter();
-        let work = core.scheduler.observers.new_work(Kind::Activity, name, site);
-        Box::new(Announced { loop_id: core.id, work, label })
+        let work = scheduler.new_work(Kind::Activity, name, site);
+        Box::new(Announced { loop_id: scheduler.id(), work, label })
     }
 
     /// Begins a callback, which ends when the result is dropped.
@@ -110,8 +115,8 @@ impl Announced {
 
     /// Returns false if its loop is not the one that runs on this thread.
     fn report(&self, event: fn(Work) -> Event) -> bool {
-        let core = current::try_get().filter(|core| core.id == self.loop_id);
-        core.map(|core| core.scheduler.observers.report(|| event(self.work))).is_some()
+        let scheduler = current::try_get().filter(|scheduler| scheduler.id() == self.loop_id);
+        scheduler.map(|scheduler| scheduler.report(|| event(self.work))).is_some()
     }
 }
 
@@ -126,7 +131,7 @@ impl Drop for Running<'_> {
 impl Drop for Announced {
     fn drop(&mut self) {
         let released = Event::Released(self.work);
-        current::run_on(self.loop_id, move |core| core.scheduler.observers.report(|| released));
+        current::run_on(self.loop_id, move |scheduler| scheduler.report(|| released));
     }
 }
 

@@ -2,14 +2,16 @@
 
 use crate::error::Context;
 use crate::pool::{JobQueue, Threads};
-use crate::request::Request;
-use crate::runtime::current;
+use crate::request::{Request, Requests};
+use crate::scheduler::{Lookup, Part, current};
 use std::io;
 use std::net::{IpAddr, ToSocketAddrs};
 use std::sync::Arc;
 
 /// Lookups can hang for seconds, so they get at most half of the pool, and file work goes on.
 struct Lookups(Arc<JobQueue>);
+
+impl Part for Lookups {}
 
 /// The addresses of `host`, in the order that the system prefers.
 ///
@@ -32,9 +34,9 @@ pub fn lookup(host: &str) -> Request<Vec<IpAddr>> {
 pub(crate) fn start_lookup<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Request<T> {
-    let core = current::get();
-    let lookups = core.local(|| {
-        Lookups(JobQueue::new((core.requests.pool_threads() / 2).max(1), Threads::Shared))
+    let scheduler = current::get();
+    let lookups = scheduler.local(|| {
+        Lookups(JobQueue::new((Requests::current().pool_threads() / 2).max(1), Threads::Shared))
     });
     Request::in_queue("dns::lookup", &lookups.0, work)
 }

@@ -38,18 +38,24 @@ mod sys;
 mod containers;
 
 pub mod context;
-mod phase;
+mod messages;
 mod pool;
 
-mod runtime;
+mod scheduler;
 
 mod activity;
-mod schedule;
+mod remote;
+mod simulation;
 
-mod promise;
+mod phase;
+
 mod task;
 
+mod promise;
+
 mod request;
+
+mod runtime;
 
 pub mod events;
 pub mod io;
@@ -75,19 +81,22 @@ pub mod inspect;
 /// Hooks for tools that look inside a loop, or steer its virtual clock.
 pub mod observe {
     pub use crate::activity::{Activity, labelled};
-    pub use crate::runtime::observer::{Event, Kind, Now, Observer, Work};
-    pub use crate::runtime::simulation::Choice;
+    pub use crate::scheduler::{Event, Kind, Now, Observer, Work};
+    pub use crate::simulation::Choice;
 }
 
 pub use error::{Error, Reason};
+pub use phase::before_exit::on_before_exit;
+pub use phase::hooks::{Hook, on_check, on_idle, on_prepare};
+pub use phase::immediates::{Immediate, set_immediate};
+pub use phase::queues::queue_close;
+pub use phase::timers::{Timer, set_interval, set_timeout};
 pub use promise::{AggregateError, Promise, PromiseFuture, Resolver};
+pub use remote::{Remote, remote};
 pub use request::{Canceller, Request, ThreadPool, spawn_blocking};
-pub use runtime::{Builder, Clock, Phase, Profile, Remote, Runtime, Wait};
-pub use runtime::{block_on, remote, run, try_run};
-pub use schedule::{Hook, Immediate, Timer, set_immediate, set_interval, set_timeout};
-pub use schedule::{current_phase, next_tick, queue_close, queue_microtask, skip_drain, stop};
-pub use schedule::{on_before_exit, on_panic, on_unhandled_rejection};
-pub use schedule::{on_check, on_idle, on_prepare};
+pub use runtime::{Builder, Runtime, Wait, block_on, current_phase, run, stop, try_run};
+pub use scheduler::{Clock, Phase, Profile, next_tick, queue_microtask, skip_drain};
+pub use scheduler::{on_panic, on_unhandled_rejection};
 pub use task::{JoinError, JoinHandle, SendJoinHandle, spawn, yield_now};
 
 /// Makes each Rust snippet of the manual a doctest. `tests/docs.rs` sees that no page is missing.

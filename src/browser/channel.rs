@@ -2,8 +2,8 @@
 
 use super::weak_list::WeakList;
 use crate::error::opaque_debug;
-use crate::runtime::CallSite;
-use crate::runtime::{Core, current};
+use crate::phase::queues::Queues;
+use crate::scheduler::{CallSite, Lookup, Part, current};
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::panic::Location;
@@ -31,19 +31,19 @@ pub fn message_channel<T: 'static>() -> (MessagePort<T>, MessagePort<T>) {
             ports: Cell::new(1),
         })
     };
-    let (core, near, far) = (current::get(), end(), end());
+    let (scheduler, near, far) = (current::get(), end(), end());
     for end in [&near, &far] {
-        core.local(Ends::default).0.push(Rc::<End<T>>::downgrade(end));
+        scheduler.local(Ends::default).0.push(Rc::<End<T>>::downgrade(end));
     }
-    let port = MessagePort { own: near.clone(), other: far.clone(), core: core.clone() };
-    (port, MessagePort { own: far, other: near, core })
+    let port = MessagePort { own: near.clone(), other: far.clone(), queues: Queues::current() };
+    (port, MessagePort { own: far, other: near, queues: Queues::current() })
 }
 
 /// One end of a [`message_channel`]. An open port does not keep the loop alive; a message on its way does.
 pub struct MessagePort<T> {
     own: Rc<End<T>>,
     other: Rc<End<T>>,
-    core: Rc<Core>,
+    queues: Rc<Queues>,
 }
 
 type Handler<T> = Rc<RefCell<dyn FnMut(T)>>;
@@ -71,6 +71,8 @@ impl<T> Close for End<T> {
 #[derive(Default)]
 struct Ends(WeakList<dyn Close>);
 
+impl Part for Ends {}
+
 impl Drop for Ends {
     fn drop(&mut self) {
         self.0.take_all().for_each(|end| end.close());
@@ -82,7 +84,11 @@ opaque_debug!(MessagePort<T>);
 impl<T> Clone for MessagePort<T> {
     fn clone(&self) -> Self {
         self.own.ports.set(self.own.ports.get() + 1);
-        MessagePort { own: self.own.clone(), other: self.other.clone(), core: self.core.clone() }
+        MessagePort {
+            own: self.own.clone(),
+            other: self.other.clone(),
+            queues: self.queues.clone(),
+        }
     }
 }
 
@@ -117,7 +123,7 @@ impl<T: 'static> MessagePort<T> {
     }
 
     fn deliver(&self, to: Rc<End<T>>, message: T, site: CallSite) {
-        self.core.scheduler.queue_message("MessagePort::post", site, move || {
+        self.queues.queue_message("MessagePort::post", site, move || {
             let handler = to.handler.borrow().clone();
             if let Some(handler) = handler {
                 handler.borrow_mut()(message);

@@ -2,7 +2,9 @@
 
 use super::task::call_listener;
 use crate::error::opaque_debug;
-use crate::runtime::{CallSite, Core, LoopId, current};
+use crate::messages::LoopId;
+use crate::phase::queues::Queues;
+use crate::scheduler::{CallSite, Lookup, Scheduler, current};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::iter::successors;
@@ -20,7 +22,7 @@ pub(super) struct AttributeWrite<'a> {
     pub site: CallSite,
 }
 
-type Observer = Box<dyn Fn(&Core, &AttributeWrite<'_>)>;
+type Observer = Box<dyn Fn(&Rc<Scheduler>, &AttributeWrite<'_>)>;
 
 /// An element's observers, by their ids.
 pub(super) type Observers = RefCell<BTreeMap<u64, Observer>>;
@@ -75,7 +77,7 @@ impl Eq for Element {}
 
 impl Default for Element {
     fn default() -> Self {
-        Element(Rc::new(Node::new(current::try_get().map(|core| core.id), None)))
+        Element(Rc::new(Node::new(current::try_get().map(|scheduler| scheduler.id()), None)))
     }
 }
 
@@ -115,10 +117,10 @@ impl Element {
     #[track_caller]
     pub fn dispatch_from_user(&self, name: &str) {
         let (target, name, site) = (self.clone(), name.to_owned(), Location::caller());
-        let Some(core) = self.own_loop() else { return };
-        core.scheduler.queue_message("user event", site, move || {
-            let core = current::get();
-            target.propagate(&name, |listener| call_listener(&core, site, listener));
+        let Some(queues) = self.own_loop().and_then(|it| Queues::of(it.id())) else { return };
+        queues.queue_message("user event", site, move || {
+            let scheduler = current::get();
+            target.propagate(&name, |listener| call_listener(&scheduler, site, listener));
         });
     }
 
@@ -136,8 +138,8 @@ impl Element {
         let old_value = self.0.attributes.borrow_mut().insert(name.into(), value.into());
         let (old_value, site) = (old_value.as_deref(), Location::caller());
         for observer in self.0.observers.borrow().values() {
-            let Some(core) = self.own_loop() else { return };
-            observer(&core, &AttributeWrite { element: self, name, old_value, site });
+            let Some(scheduler) = self.own_loop() else { return };
+            observer(&scheduler, &AttributeWrite { element: self, name, old_value, site });
         }
     }
 
@@ -148,7 +150,7 @@ impl Element {
     /// The page's loop, or `None` once that has been dropped. A page that was made outside a loop
     /// uses whichever is running.
     #[track_caller]
-    fn own_loop(&self) -> Option<Rc<Core>> {
+    fn own_loop(&self) -> Option<Rc<Scheduler>> {
         match self.0.home {
             Some(home) => current::find(home),
             None => Some(current::get()),

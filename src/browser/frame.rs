@@ -8,8 +8,9 @@ use super::task::call_with_checkpoint;
 use crate::containers::Key;
 use crate::context::bind;
 use crate::error::opaque_debug;
-use crate::runtime::observer::{Event, Kind, Work};
-use crate::runtime::{CallSite, Core, current};
+use crate::phase::queues::Queues;
+use crate::phase::timers::Timers;
+use crate::scheduler::{CallSite, Event, Kind, Lookup, Part, Scheduler, Work, current};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::panic::Location;
@@ -42,22 +43,22 @@ const FRAME_MILLIS: u64 = 16;
 /// If no loop is running on this thread.
 #[track_caller]
 pub fn request_animation_frame(f: impl FnOnce(Duration) + 'static) -> AnimationFrame {
-    let (core, site) = (current::get(), Location::caller());
-    if core.scheduler.is_gone() {
-        return AnimationFrame { core, id: 0 };
+    let (scheduler, site) = (current::get(), Location::caller());
+    if scheduler.is_gone() {
+        return AnimationFrame { scheduler, id: 0 };
     }
-    let frames = core.local(Frames::default);
-    let work = core.scheduler.observers.new_work(Kind::Frame, "request_animation_frame", site);
+    let frames = scheduler.local(Frames::default);
+    let work = scheduler.new_work(Kind::Frame, "request_animation_frame", site);
     let id = frames.next_id.replace(frames.next_id.get() + 1);
     frames.waiting.borrow_mut().insert(id, Waiting { work, callback: Box::new(bind(f)) });
-    frames.await_frame(&core, site);
-    AnimationFrame { core, id }
+    frames.await_frame(&scheduler, site);
+    AnimationFrame { scheduler, id }
 }
 
 /// The handle of a [`request_animation_frame`] callback. Dropping it cancels nothing.
 #[derive(Clone)]
 pub struct AnimationFrame {
-    core: Rc<Core>,
+    scheduler: Rc<Scheduler>,
     id: u64,
 }
 
@@ -66,18 +67,18 @@ opaque_debug!(AnimationFrame);
 impl AnimationFrame {
     /// Drops the callback, unless it has begun. This works within its own rendering step too.
     pub fn clear(&self) {
-        if self.core.scheduler.is_gone() {
+        if self.scheduler.is_gone() {
             return;
         }
-        let _own_loop = current::ensure(&self.core);
-        let frames = self.core.local(Frames::default);
+        let _own_loop = current::ensure(&self.scheduler);
+        let frames = self.scheduler.local(Frames::default);
         let Some(cleared) = frames.waiting.borrow_mut().remove(&self.id) else { return };
-        self.core.scheduler.observers.report(|| Event::Released(cleared.work));
+        self.scheduler.report(|| Event::Released(cleared.work));
         if let NextFrame::Timer(timer) = frames.next_frame.get()
             && frames.waiting.borrow().is_empty()
         {
             frames.next_frame.set(NextFrame::None);
-            self.core.timers.clear(timer);
+            Timers::run_on(self.scheduler.id(), move |timers| timers.clear(timer));
         }
     }
 }
@@ -105,31 +106,33 @@ struct Frames {
     next_frame: Cell<NextFrame>,
 }
 
+impl Part for Frames {}
+
 impl Frames {
     /// Sees to it that a rendering step will come, if any callback waits for one.
-    fn await_frame(self: Rc<Self>, core: &Core, site: CallSite) {
+    fn await_frame(self: Rc<Self>, scheduler: &Scheduler, site: CallSite) {
         if !matches!(self.next_frame.get(), NextFrame::None) || self.waiting.borrow().is_empty() {
             return;
         }
-        let into_frame = core.scheduler.clock.peek().as_millis() % u128::from(FRAME_MILLIS);
+        let into_frame = scheduler.clock().peek().as_millis() % u128::from(FRAME_MILLIS);
         let delay = Duration::from_millis(FRAME_MILLIS - into_frame as u64);
         let frames = self.clone();
-        let timer = core.timers.set_timeout("next frame", site, delay, move || {
+        let timer = Timers::current().set_timeout("next frame", site, delay, move || {
             frames.next_frame.set(NextFrame::Task);
-            current::get().scheduler.queue_message("rendering", site, move || frames.render(site));
+            Queues::current().queue_message("rendering", site, move || frames.render(site));
         });
         self.next_frame.set(NextFrame::Timer(timer));
     }
 
     fn render(self: Rc<Self>, site: CallSite) {
-        let core = current::get();
-        let (time, first_new_id) = (core.scheduler.clock.peek(), self.next_id.get());
+        let scheduler = current::get();
+        let (time, first_new_id) = (scheduler.clock().peek(), self.next_id.get());
         self.next_frame.set(NextFrame::None);
         while let Some(Waiting { work, callback }) = self.pop_before(first_new_id) {
-            let call = || core.scheduler.observers.run_last(work, || callback(time));
-            if !call_with_checkpoint(&core, call) {
+            let call = || scheduler.run_last(work, || callback(time));
+            if !call_with_checkpoint(&scheduler, call) {
                 // A failure has ended the run. The rest get a frame if the loop is run again.
-                return self.await_frame(&core, site);
+                return self.await_frame(&scheduler, site);
             }
         }
     }

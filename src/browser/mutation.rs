@@ -6,7 +6,7 @@
 use super::element::{AttributeWrite, Element, Observers};
 use super::weak_list::WeakList;
 use crate::error::opaque_debug;
-use crate::runtime::{Core, current};
+use crate::scheduler::{Part, Scheduler, current};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -85,7 +85,7 @@ impl MutationObserver {
     pub fn observe(&self, element: &Element) {
         if let Entry::Vacant(entry) = element.observers().borrow_mut().entry(self.0.id) {
             let observer = self.clone();
-            entry.insert(Box::new(move |core, write| observer.record(core, write)));
+            entry.insert(Box::new(move |scheduler, write| observer.record(scheduler, write)));
             self.0.lists.push(Rc::downgrade(element.observers()));
         }
     }
@@ -103,18 +103,17 @@ impl MutationObserver {
         self.take_records();
     }
 
-    fn record(&self, core: &Core, write: &AttributeWrite<'_>) {
+    fn record(&self, scheduler: &Rc<Scheduler>, write: &AttributeWrite<'_>) {
         self.0.records.borrow_mut().push(MutationRecord {
             target: write.element.clone(),
             name: write.name.into(),
             old_value: write.old_value.map(String::from),
         });
-        let marked = core.local(Marked::default);
+        let marked = scheduler.local(Marked::default);
         let is_first = marked.0.borrow().is_empty();
         marked.0.borrow_mut().insert(self.0.id, self.clone());
         if is_first {
-            core.scheduler
-                .queue_microtask("mutation observers", write.site, move || marked.notify());
+            scheduler.queue_microtask("mutation observers", write.site, move || marked.notify());
         }
     }
 }
@@ -131,14 +130,16 @@ impl Element {
 #[derive(Default)]
 struct Marked(RefCell<BTreeMap<u64, MutationObserver>>);
 
+impl Part for Marked {}
+
 impl Marked {
     fn notify(&self) {
-        let core = current::get();
+        let scheduler = current::get();
         for observer in self.0.take().into_values() {
             // There may be none: `take_records` or the observer's previous call has had them already.
             let records = observer.take_records();
-            if !records.is_empty() && core.scheduler.failures.flow().is_ok() {
-                let _ = core.scheduler.guard(|| observer.0.callback.borrow_mut()(&records));
+            if !records.is_empty() && scheduler.flow().is_ok() {
+                let _ = scheduler.guard(|| observer.0.callback.borrow_mut()(&records));
             }
         }
     }

@@ -1,6 +1,8 @@
 //! HTML's tasks, and the microtask checkpoint after each callback that a task makes.
 
-use crate::runtime::{CallSite, Core, Profile, current};
+use crate::phase::queues::Queues;
+use crate::phase::timers::Timers;
+use crate::scheduler::{CallSite, Lookup, Profile, Scheduler, current};
 use std::panic::Location;
 
 /// Queues a task that calls each of `callbacks` in turn, with a microtask checkpoint after each.
@@ -30,24 +32,28 @@ use std::panic::Location;
 /// If no loop is running on this thread.
 #[track_caller]
 pub fn queue_task(callbacks: impl IntoIterator<Item: FnOnce()> + 'static) {
-    let (core, site) = (current::get(), Location::caller());
+    let (scheduler, site) = (current::get(), Location::caller());
     let task = move || {
-        let core = current::get();
-        callbacks.into_iter().all(|callback| call_listener(&core, site, callback));
+        let scheduler = current::get();
+        callbacks.into_iter().all(|callback| call_listener(&scheduler, site, callback));
     };
-    if core.scheduler.profile == Profile::Browser {
-        core.timers.set_task("queue_task", site, task);
+    if scheduler.profile() == Profile::Browser {
+        Timers::current().set_task("queue_task", site, task);
     } else {
-        core.scheduler.queue_message("queue_task", site, task);
+        Queues::current().queue_message("queue_task", site, task);
     }
 }
 
 /// Calls `callback`, and then runs the microtasks. Returns false if a failure has ended the run.
-pub(super) fn call_with_checkpoint(core: &Core, callback: impl FnOnce()) -> bool {
-    core.scheduler.guard(callback).and_then(|()| core.scheduler.drain()).is_ok()
+pub(super) fn call_with_checkpoint(scheduler: &Scheduler, callback: impl FnOnce()) -> bool {
+    scheduler.guard(callback).and_then(|()| scheduler.drain()).is_ok()
 }
 
 /// The same, for a callback that was never queued, and so is new to the observers.
-pub(super) fn call_listener(core: &Core, site: CallSite, listener: impl FnOnce()) -> bool {
-    call_with_checkpoint(core, || core.scheduler.observers.run_script("listener", site, listener))
+pub(super) fn call_listener(
+    scheduler: &Scheduler,
+    site: CallSite,
+    listener: impl FnOnce(),
+) -> bool {
+    call_with_checkpoint(scheduler, || scheduler.run_script("listener", site, listener))
 }

@@ -17,6 +17,11 @@ impl Key {
         u64::from(self.generation) << 32 | u64::from(self.slot)
     }
 
+    /// A descriptor's name in the poll set.
+    pub fn token(self) -> mio::Token {
+        mio::Token(self.to_bits() as usize)
+    }
+
     #[inline]
     pub fn from_bits(bits: u64) -> Self {
         Key { slot: bits as u32, generation: (bits >> 32) as u32 }

@@ -21,10 +21,29 @@ pub(crate) trait Trim {
     }
 }
 
-/// What an owner of several containers calls with each of them.
-pub(crate) trait Visit: FnMut(&mut dyn Trim) {}
+/// Goes over a loop's containers, either to look for an oversized one or to shrink them.
+pub(crate) struct Trimmer {
+    shrinks: bool,
+    has_found: bool,
+}
 
-impl<F: FnMut(&mut dyn Trim)> Visit for F {}
+impl Trimmer {
+    /// Whether `visit_all` shows it an oversized container. If `shrinks`, each such one is shrunk.
+    pub fn run(shrinks: bool, visit_all: impl FnOnce(&mut Trimmer)) -> bool {
+        let mut trimmer = Trimmer { shrinks, has_found: false };
+        visit_all(&mut trimmer);
+        trimmer.has_found
+    }
+
+    pub fn visit(&mut self, container: &mut impl Trim) {
+        if container.is_oversized() {
+            self.has_found = true;
+            if self.shrinks {
+                container.shrink();
+            }
+        }
+    }
+}
 
 #[inline]
 pub(super) fn is_oversized(len: usize, capacity: usize) -> bool {

@@ -2,7 +2,7 @@
 
 use super::emitter::{EventEmitter, ListenerId};
 use crate::error::{Reason, catch, opaque_debug};
-use crate::runtime::current;
+use crate::scheduler::current;
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -61,9 +61,8 @@ impl AbortController {
             .for_each_listener(|listener| panics.extend(catch(|| listener(&())).err()));
         let mut panics = panics.into_iter();
         let Some(first) = panics.next() else { return };
-        if let Some(core) = current::try_get() {
-            panics
-                .for_each(|panic| core.scheduler.report_orphaned_panic(Reason::from_panic(panic)));
+        if let Some(scheduler) = current::try_get() {
+            panics.for_each(|panic| scheduler.report_orphaned_panic(Reason::from_panic(panic)));
         }
         std::panic::resume_unwind(first);
     }

@@ -1,7 +1,7 @@
 //! Node's `EventEmitter`, for one typed event.
 
 use crate::error::opaque_debug;
-use crate::runtime::waker;
+use crate::task::waker;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::future::poll_fn;

@@ -8,7 +8,7 @@
 use super::open::OpenFile;
 use super::stream::CHUNK;
 use crate::request::Request;
-use crate::runtime::current;
+use crate::scheduler::current;
 use crate::sys;
 use std::io;
 use std::pin::Pin;
@@ -29,7 +29,7 @@ impl CachedReader {
         buf: &mut [u8],
     ) -> Poll<Option<usize>> {
         // On the virtual clock, a run must not depend on what happens to be cached.
-        if buf.is_empty() || !open.may_read_cached || current::get().requests.is_simulated() {
+        if buf.is_empty() || !open.may_read_cached || current::get().clock().is_virtual() {
             return Poll::Ready(None);
         }
         // A wait that another loop began would not end on this one.

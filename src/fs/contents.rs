@@ -3,7 +3,7 @@
 use crate::error::Context;
 use crate::pool::{JobQueue, Threads};
 use crate::request::Request;
-use crate::runtime::current;
+use crate::scheduler::{Part, current};
 use crate::sys;
 use std::collections::BTreeMap;
 use std::fs::{File, OpenOptions};
@@ -88,6 +88,8 @@ pub(super) fn cannot_stall(path: &Path) -> bool {
 /// A queue for each path that a loop is writing.
 #[derive(Clone, Default)]
 struct WriteQueues(Arc<Mutex<BTreeMap<Arc<Path>, PathQueue>>>);
+
+impl Part for WriteQueues {}
 
 struct PathQueue {
     queue: Arc<JobQueue>,

@@ -2,8 +2,9 @@
 
 use super::wait::Wait;
 use crate::containers::Key;
-use crate::runtime::reactor::Condition;
-use crate::runtime::{CallSite, Direction, LoopId, Registration, current};
+use crate::messages::LoopId;
+use crate::phase::poll::{Condition, Direction, Reactor, Registration};
+use crate::scheduler::{CallSite, Lookup, current};
 use crate::sys::poll::{self, AsFd, BorrowedFd, Descriptor};
 use futures_io::{AsyncRead, AsyncWrite};
 use std::fmt;
@@ -90,8 +91,8 @@ impl<T: AsFd> Async<T> {
         self.referenced.store(referenced, Relaxed);
         let home = *self.home();
         if let Some((loop_id, key)) = home {
-            current::run_on(loop_id, move |core| {
-                Registration::from_key(&core.reactor, key).set_ref(referenced)
+            Reactor::run_on(loop_id, move |reactor| {
+                Registration::from_key(reactor, key).set_ref(referenced)
             });
         }
     }
@@ -192,8 +193,8 @@ impl<T: AsFd> Async<T> {
     pub(crate) fn registration(&self) -> io::Result<(LoopId, Registration)> {
         let mut home = self.home();
         let at_home = home.and_then(|(loop_id, key)| {
-            let core = current::owner(loop_id, "socket or descriptor")?;
-            Some((loop_id, Registration::from_key(&core.reactor, key)))
+            let reactor = Reactor::owner(loop_id, "socket or descriptor")?;
+            Some((loop_id, Registration::from_key(&reactor, key)))
         });
         match at_home {
             Some((loop_id, registration)) if !current::is_another_running(loop_id) => {
@@ -213,11 +214,12 @@ impl<T: AsFd> Async<T> {
     }
 
     fn join_running_loop(&self, home: &mut Home) -> io::Result<(LoopId, Registration)> {
-        let core = current::get();
-        let registration = Registration::new(&core.reactor, self.name, self.site, self)?;
+        let reactor = Reactor::current();
+        let loop_id = reactor.scheduler().id();
+        let registration = Registration::new(&reactor, self.name, self.site, self)?;
         registration.set_ref(self.has_ref());
-        *home = Some((core.id, registration.key()));
-        Ok((core.id, registration))
+        *home = Some((loop_id, registration.key()));
+        Ok((loop_id, registration))
     }
 
     /// The descriptor leaves the poll set now, on whichever thread, because it is about to close.
@@ -225,9 +227,7 @@ impl<T: AsFd> Async<T> {
         let home = self.home().take();
         if let Some((loop_id, key)) = home {
             loop_id.deregister(key, &Descriptor::of(self));
-            current::run_on(loop_id, move |core| {
-                Registration::from_key(&core.reactor, key).release()
-            });
+            Reactor::run_on(loop_id, move |reactor| Registration::from_key(reactor, key).release());
         }
     }
 

@@ -1,8 +1,10 @@
 //! One wait for a descriptor's readiness.
 
 use crate::containers::{Key, WaitId};
-use crate::runtime::reactor::Condition;
-use crate::runtime::{LoopId, Registration, current, waker};
+use crate::messages::LoopId;
+use crate::phase::poll::{Condition, Reactor, Registration};
+use crate::scheduler::Lookup;
+use crate::task::waker;
 use std::task::Waker;
 
 /// A place among those who wait on a descriptor.
@@ -44,7 +46,7 @@ impl Wait {
                 *queued = Some(Queued { loop_id, key, condition, id });
             }
             Wait::Anonymous => {
-                // On the budget, because those who come back may evict others in turn.
+                // Limit these wakes, or the waiters could evict each other for ever.
                 for evicted in registration.wait_anonymously(condition, waker) {
                     waker::keep_on_budget(&evicted).wake();
                 }
@@ -57,8 +59,8 @@ impl Drop for Wait {
     #[inline]
     fn drop(&mut self) {
         if let Wait::Owned(Some(Queued { loop_id, key, condition, id })) = *self {
-            current::run_on(loop_id, move |core| {
-                Registration::from_key(&core.reactor, key).cancel_wait(condition, id);
+            Reactor::run_on(loop_id, move |reactor| {
+                Registration::from_key(reactor, key).cancel_wait(condition, id);
             });
         }
     }

@@ -1,7 +1,8 @@
 //! Readiness by callback.
 
 use crate::error::opaque_debug;
-use crate::runtime::{Direction, Registration, current};
+use crate::phase::poll::{Direction, Reactor, Registration};
+use crate::scheduler::Lookup;
 use crate::sys::poll::{AsFd, adopt, probe};
 use std::cell::{Cell, RefCell};
 use std::io;
@@ -78,7 +79,7 @@ impl Watcher {
     ) -> io::Result<Self> {
         adopt(&io)?;
         let registration =
-            Registration::new(&current::get().reactor, "Watcher::new", Location::caller(), &io)?;
+            Registration::new(&Reactor::current(), "Watcher::new", Location::caller(), &io)?;
         let watcher = Watcher { registration, interest: Rc::new(Cell::new(interest)) };
         let (this, on_ready) = (watcher.clone(), RefCell::new(on_ready));
         watcher.registration.on_ready(move |registration| {

@@ -1,7 +1,7 @@
 //! The listeners of a Node-style handle. Those of all its events share one list, which keeps the
 //! handle small.
 
-use crate::runtime::{Flow, Scheduler};
+use crate::scheduler::{Flow, Scheduler};
 use std::cell::Cell;
 
 /// Up to this length the list has no spare room, since most handles have only a few listeners.

@@ -4,7 +4,7 @@ use super::address::Target;
 use super::{Options, Raw, open};
 use crate::error::Context;
 use crate::io::Async;
-use crate::runtime::CallSite;
+use crate::scheduler::CallSite;
 use crate::sys::net::is_in_progress;
 use crate::time::{Sleep, sleep};
 use socket2::{Domain, SockAddr, Type};

@@ -5,7 +5,8 @@ use super::{Options, nonblocking, not_open};
 use crate::containers::Trim;
 use crate::context::{self, Snapshot};
 use crate::error::opaque_debug;
-use crate::runtime::{CallSite, Direction, Flow, Handler, Registration, current};
+use crate::phase::poll::{Direction, Handler, Reactor, Registration};
+use crate::scheduler::{CallSite, Flow, Lookup};
 use crate::sys::{cancelled, net::receive_from};
 use socket2::Type;
 use std::cell::{Cell, RefCell};
@@ -89,10 +90,10 @@ impl DatagramSocket {
     /// Takes over a socket of `std`, and makes it non-blocking.
     #[track_caller]
     pub fn from_std(socket: UdpSocket) -> io::Result<Self> {
-        let (core, site) = (current::get(), Location::caller());
+        let (reactor, site) = (Reactor::current(), Location::caller());
         let socket = UdpSocket::from(nonblocking(socket)?);
         let endpoint = Rc::new(Endpoint {
-            registration: Registration::new(&core.reactor, "DatagramSocket", site, &socket)?,
+            registration: Registration::new(&reactor, "DatagramSocket", site, &socket)?,
             site,
             context: Snapshot::capture(),
             socket: RefCell::new(Some(socket)),
@@ -215,11 +216,9 @@ impl DatagramSocket {
         if (done.is_some() || outcome.is_err()) && !self.0.registration.scheduler().is_gone() {
             self.0.outcomes.borrow_mut().push_back((done, outcome));
             let socket = self.clone();
-            self.0.registration.scheduler().queue_pending(
-                "send callback",
-                self.0.site,
-                move || drop(socket.deliver_outcome()),
-            );
+            self.0.registration.queues().queue_pending("send callback", self.0.site, move || {
+                drop(socket.deliver_outcome())
+            });
         }
     }
 
@@ -259,8 +258,8 @@ impl DatagramSocket {
     }
 
     fn queue_close(&self, listeners: Vec<Box<dyn FnOnce()>>) {
-        let (socket, scheduler) = (self.clone(), self.0.registration.scheduler());
-        scheduler.queue_close("socket close", self.0.site, move || {
+        let (socket, queues) = (self.clone(), self.0.registration.queues());
+        queues.queue_close("socket close", self.0.site, move || {
             let owed = socket.0.outcomes.borrow().len();
             let _ = (0..owed).try_for_each(|_| socket.deliver_outcome());
             socket.0.listeners.clear();
@@ -268,7 +267,7 @@ impl DatagramSocket {
         for listener in listeners {
             self.0
                 .context
-                .run(|| scheduler.queue_close("DatagramSocket::on_close", self.0.site, listener));
+                .run(|| queues.queue_close("DatagramSocket::on_close", self.0.site, listener));
         }
     }
 }
@@ -279,7 +278,7 @@ impl Handler for Endpoint {
         let Endpoint { registration, reading, .. } = &*socket.0;
         socket.flush();
         if reading.get()
-            && current::get().reactor.with_read_buffer(|buffer| socket.receive(buffer)).is_err()
+            && Reactor::current().with_read_buffer(|buffer| socket.receive(buffer)).is_err()
         {
             // The run has halted. The next one picks up here.
             registration.request_dispatch();

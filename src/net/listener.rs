@@ -5,7 +5,7 @@ use super::listening::{Listening, back_off};
 use super::stream::UnixStream;
 use super::{Options, Raw, TcpStream, internet, nonblocking};
 use crate::io::{Async, Wait};
-use crate::runtime::Direction;
+use crate::phase::poll::Direction;
 use crate::sys::net::is_shortage;
 use crate::sys::poll::{AsFd, BorrowedFd};
 use socket2::{SockAddr, Type};

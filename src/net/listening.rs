@@ -2,7 +2,9 @@
 
 use super::{Options, Raw, nonblocking, open};
 use crate::error::Context;
-use crate::runtime::{CallSite, Direction, Registration, current};
+use crate::phase::poll::{Direction, Registration};
+use crate::phase::timers::Timers;
+use crate::scheduler::{CallSite, Lookup};
 use crate::sys::net::{accept, file_id, is_abstract, is_the_clients_fault};
 use crate::sys::poll::{AsFd, BorrowedFd};
 use socket2::{Domain, SockAddr, Type};
@@ -83,7 +85,7 @@ impl AsFd for Listening {
 /// clients that already wait, so a timer ends the pause.
 pub(super) fn back_off(listener: &Registration, site: CallSite) {
     listener.set_ready(Direction::Read, false);
-    let (listener, timers) = (listener.clone(), &current::get().timers);
+    let (listener, timers) = (listener.clone(), Timers::current());
     let resume = move || {
         listener.set_ready(Direction::Read, true);
         listener.request_dispatch();

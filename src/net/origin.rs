@@ -1,13 +1,16 @@
 //! Where a callback-style socket came from, and how a server learns that its last one has closed.
 
 use crate::context::Snapshot;
-use crate::runtime::{CallSite, Core};
+use crate::phase::poll::Reactor;
+use crate::phase::timers::Timers;
+use crate::scheduler::{CallSite, Lookup};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 /// A server shares one with all its connections. A socket that connects has one to itself.
 pub(super) struct Origin {
-    pub core: Rc<Core>,
+    pub reactor: Rc<Reactor>,
+    pub timers: Rc<Timers>,
     /// The line that called `listen` or `connect`.
     pub site: CallSite,
     /// The context of that call, in which all listeners run. A dispatch from the reactor is in it already.
@@ -19,9 +22,11 @@ pub(super) struct Origin {
 }
 
 impl Origin {
-    pub fn new(core: Rc<Core>, site: CallSite, is_tcp: bool) -> Rc<Self> {
+    #[track_caller]
+    pub fn new(site: CallSite, is_tcp: bool) -> Rc<Self> {
         Rc::new(Origin {
-            core,
+            reactor: Reactor::current(),
+            timers: Timers::current(),
             site,
             context: Snapshot::capture(),
             is_tcp,
@@ -50,7 +55,7 @@ impl Origin {
         site: CallSite,
         callback: impl FnOnce() + 'static,
     ) {
-        self.context.run(|| self.core.scheduler.queue_close(name, site, callback));
+        self.context.run(|| self.reactor.queues().queue_close(name, site, callback));
     }
 
     pub fn on_all_closed(&self, site: CallSite, listener: impl FnOnce() + 'static) {

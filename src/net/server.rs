@@ -5,7 +5,8 @@ use super::listening::{Listening, back_off};
 use super::origin::Origin;
 use super::{Options, Socket, internet, not_open};
 use crate::error::opaque_debug;
-use crate::runtime::{Direction, Flow, Handler, Registration, current};
+use crate::phase::poll::{Direction, Handler, Reactor, Registration};
+use crate::scheduler::{Flow, Lookup};
 use socket2::Type;
 use std::cell::RefCell;
 use std::io;
@@ -117,11 +118,11 @@ impl Server {
 
     #[track_caller]
     fn start(listening: Listening, on_connection: Box<dyn FnMut(Socket)>) -> io::Result<Self> {
-        let (core, site) = (current::get(), Location::caller());
+        let (reactor, site) = (Reactor::current(), Location::caller());
         let is_tcp = listening.socket.local_addr()?.as_socket().is_some();
         let acceptor = Rc::new(Acceptor {
-            registration: Registration::new(&core.reactor, "Server::listen", site, &listening)?,
-            origin: Origin::new(core, site, is_tcp),
+            registration: Registration::new(&reactor, "Server::listen", site, &listening)?,
+            origin: Origin::new(site, is_tcp),
             listening: RefCell::new(Some(listening)),
             listeners: Callbacks::default(),
         });

@@ -3,11 +3,10 @@
 use super::connect::Connected;
 use super::{Options, Raw, ToAddress, connect, internet, nonblocking, options};
 use crate::io::{Async, AsyncRead, AsyncWrite, Wait};
-use crate::runtime::Direction;
-use crate::runtime::current;
-use crate::sys::net as sys;
+use crate::phase::poll::{Direction, Reactor};
+use crate::scheduler::Lookup;
 use crate::sys::poll::{AsFd, BorrowedFd};
-use crate::sys::read_stream;
+use crate::sys::{net as sys, read_stream};
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::net::{Shutdown, SocketAddr};
@@ -211,7 +210,7 @@ macro_rules! stream {
                 max: usize,
                 take: impl FnOnce(&[u8]) -> R,
             ) -> Poll<io::Result<R>> {
-                current::get().reactor.with_read_buffer(|buffer| {
+                Reactor::current().with_read_buffer(|buffer| {
                     let max = max.min(buffer.len());
                     let count = ready!(self.poll_recv(cx, wait, &mut buffer[..max]))?;
                     Poll::Ready(Ok(take(&buffer[..count])))

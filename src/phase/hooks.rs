@@ -1,77 +1,178 @@
-//! Callbacks that run on every turn: one such set each for idle, prepare and check.
+//! Callbacks that run once in every turn: libuv's idle, prepare and check watchers.
 
+use crate::containers::briefly;
+use crate::context::Snapshot;
+use crate::error::opaque_debug;
+use crate::scheduler::{Event, Flow, Kind, Lookup, Part, Scheduler, Sweep, Work, current, lookup};
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::panic::Location;
 use std::rc::Rc;
 
-/// Called with its own id.
-pub(crate) type HookFn = Rc<dyn Fn(u64)>;
+/// Runs `f` in the idle phase of every turn, busy or not. Until it is cleared, the loop does not sleep.
+///
+/// ```
+/// phaseloop::run(|| {
+///     let mut slices = 0..3;
+///     phaseloop::on_idle(move |hook| match slices.next() {
+///         Some(slice) => println!("slice {slice} of a long computation"),
+///         None => hook.clear(),
+///     });
+/// })?;
+/// # Ok::<(), phaseloop::Error>(())
+/// ```
+///
+/// # Panics
+/// If no loop is running on this thread.
+#[track_caller]
+pub fn on_idle(f: impl FnMut(&Hook) + 'static) -> Hook {
+    Hook::add(Kind::Idle, "on_idle", f)
+}
+
+/// Runs `f` in every turn, just before the loop polls and perhaps sleeps.
+///
+/// # Panics
+/// If no loop is running on this thread.
+#[track_caller]
+pub fn on_prepare(f: impl FnMut(&Hook) + 'static) -> Hook {
+    Hook::add(Kind::Prepare, "on_prepare", f)
+}
+
+/// Runs `f` in the check phase of every turn, after the immediates.
+///
+/// # Panics
+/// If no loop is running on this thread.
+#[track_caller]
+pub fn on_check(f: impl FnMut(&Hook) + 'static) -> Hook {
+    Hook::add(Kind::Check, "on_check", f)
+}
+
+/// The handle of an [`on_idle`], [`on_prepare`] or [`on_check`] callback.
+///
+/// A hook keeps the loop alive until it is cleared or unreferenced; dropping the handle does neither.
+/// The hooks of a phase run in the order added, and one that is added by another waits a turn.
+#[derive(Clone)]
+pub struct Hook {
+    hooks: Rc<Hooks>,
+    /// Which phase it runs in.
+    kind: Kind,
+    id: u64,
+}
+
+opaque_debug!(Hook);
+
+impl Hook {
+    #[track_caller]
+    fn add(kind: Kind, name: &'static str, mut f: impl FnMut(&Hook) + 'static) -> Self {
+        let (hooks, context) = (Hooks::current(), Snapshot::capture());
+        let id = hooks.next_id.replace(hooks.next_id.get() + 1);
+        let callback = Rc::new(RefCell::new(move |hook: &Hook| context.run(|| f(hook))));
+        hooks.set(kind).borrow_mut().insert(id, Entry { callback, referenced: true });
+        hooks.scheduler.add_reference();
+        hooks.scheduler.wake();
+        hooks.scheduler.report_created(Work::new(kind, id), name, Location::caller());
+        Hook { hooks, kind, id }
+    }
+
+    /// Stops the hook for good, and drops its callback.
+    pub fn clear(&self) {
+        let scheduler = &self.hooks.scheduler;
+        let _own_loop = current::ensure(scheduler);
+        if let Some(entry) = briefly(self.hooks.set(self.kind), |set| set.remove(&self.id)) {
+            if entry.referenced {
+                scheduler.remove_reference();
+            }
+            scheduler.report(|| Event::Released(self.work()));
+        }
+    }
+
+    /// Sets whether it keeps the loop alive.
+    pub fn set_ref(&self, referenced: bool) {
+        let before = self.with_entry(|entry| std::mem::replace(&mut entry.referenced, referenced));
+        if before == Some(!referenced) {
+            self.hooks.scheduler.count_reference(referenced);
+            self.hooks.scheduler.report(|| Event::Referenced { work: self.work(), referenced });
+        }
+    }
+
+    /// Whether it keeps the loop alive.
+    pub fn has_ref(&self) -> bool {
+        self.with_entry(|entry| entry.referenced) == Some(true)
+    }
+
+    fn with_entry<R>(&self, use_it: impl FnOnce(&mut Entry) -> R) -> Option<R> {
+        self.hooks.set(self.kind).borrow_mut().get_mut(&self.id).map(use_it)
+    }
+
+    fn work(&self) -> Work {
+        Work::new(self.kind, self.id)
+    }
+}
+
+pub(crate) struct Hooks {
+    scheduler: Rc<Scheduler>,
+    idle: HookSet,
+    prepare: HookSet,
+    check: HookSet,
+    next_id: Cell<u64>,
+}
+
+lookup!(Hooks);
+
+/// The hooks of one phase. Ids rise, so a walk by id meets them in the order added, even if a hook
+/// adds or removes others meanwhile.
+type HookSet = RefCell<BTreeMap<u64, Entry>>;
+
+type OnTurn = Rc<RefCell<dyn FnMut(&Hook)>>;
 
 struct Entry {
-    callback: HookFn,
+    callback: OnTurn,
     referenced: bool,
 }
 
-/// Ids rise, so a walk by id meets the hooks in the order added, and is not upset by a hook that
-/// adds or removes others.
-#[derive(Default)]
-pub(crate) struct HookSet {
-    entries: BTreeMap<u64, Entry>,
-    next_id: u64,
-    referenced: usize,
+impl Hooks {
+    pub fn new(scheduler: Rc<Scheduler>) -> Rc<Self> {
+        let (idle, prepare, check, next_id) = Default::default();
+        Rc::new(Hooks { scheduler, idle, prepare, check, next_id })
+    }
+
+    /// Whether there is an idle hook, so that the poll phase must not sleep.
+    pub fn has_idle(&self) -> bool {
+        !self.idle.borrow().is_empty()
+    }
+
+    /// Calls each hook of one phase that exists now.
+    pub fn run(self: &Rc<Self>, kind: Kind) -> Flow {
+        if self.set(kind).borrow().is_empty() { Ok(()) } else { self.run_each(kind) }
+    }
+
+    fn run_each(self: &Rc<Self>, kind: Kind) -> Flow {
+        let mut ids = 0..self.next_id.get();
+        let callback_of = |(&id, entry): (&u64, &Entry)| (id, entry.callback.clone());
+        while let Some((id, callback)) =
+            briefly(self.set(kind), |set| set.range(ids.clone()).next().map(callback_of))
+        {
+            ids.start = id + 1;
+            let hook = &Hook { hooks: self.clone(), kind, id };
+            let call = move || callback.borrow_mut()(hook);
+            self.scheduler.call(|| self.scheduler.run_as(hook.work(), call))?;
+        }
+        Ok(())
+    }
+
+    fn set(&self, kind: Kind) -> &HookSet {
+        match kind {
+            Kind::Idle => &self.idle,
+            Kind::Prepare => &self.prepare,
+            _ => &self.check,
+        }
+    }
 }
 
-impl HookSet {
-    pub fn add(&mut self, callback: HookFn) -> u64 {
-        let id = self.next_id;
-        self.next_id += 1;
-        self.referenced += 1;
-        self.entries.insert(id, Entry { callback, referenced: true });
-        id
-    }
-
-    pub fn remove(&mut self, id: u64) -> Option<HookFn> {
-        self.set_ref(id, false);
-        self.entries.remove(&id).map(|entry| entry.callback)
-    }
-
-    /// A range that holds the ids of the hooks that exist now, and of no later one.
-    pub fn ids(&self) -> Range<u64> {
-        0..self.next_id
-    }
-
-    /// The first hook in `ids`, which is then advanced past it.
-    pub fn next(&self, ids: &mut Range<u64>) -> Option<(u64, HookFn)> {
-        let (&id, entry) = self.entries.range(ids.clone()).next()?;
-        ids.start = id + 1;
-        Some((id, entry.callback.clone()))
-    }
-
-    pub fn has_ref(&self, id: u64) -> bool {
-        self.entries.get(&id).is_some_and(|entry| entry.referenced)
-    }
-
-    /// Returns whether that changed anything.
-    pub fn set_ref(&mut self, id: u64, referenced: bool) -> bool {
-        let entry = self.entries.get_mut(&id).filter(|entry| entry.referenced != referenced);
-        let Some(entry) = entry else { return false };
-        entry.referenced = referenced;
-        self.referenced = if referenced { self.referenced + 1 } else { self.referenced - 1 };
-        true
-    }
-
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
-    }
-
-    #[inline]
-    pub fn keeps_alive(&self) -> bool {
-        self.referenced > 0
-    }
-
-    pub fn take_all(&mut self) -> Vec<HookFn> {
-        self.referenced = 0;
-        std::mem::take(&mut self.entries).into_values().map(|entry| entry.callback).collect()
+impl Part for Hooks {
+    fn sweep(&self, sweep: &mut Sweep) {
+        for set in [&self.idle, &self.prepare, &self.check] {
+            sweep.each(set.take().into_values(), drop);
+        }
     }
 }

@@ -1,13 +1,20 @@
-//! The queues of the phases: plain data structures, which know nothing of the current loop.
+//! The phases of a turn. Each module has its queue, the run of that queue, and its public handle.
 //!
-//! None of them calls or drops a user's value. They hand it back, and the runtime does that once it
-//! has stopped borrowing them, because any callback or `Drop` may call into the loop again.
+//! | phase | module |
+//! |---|---|
+//! | timers | [`timers`] |
+//! | pending, close | [`queues`] |
+//! | idle, prepare | [`hooks`] |
+//! | poll | [`poll`] |
+//! | check | [`immediates`], then [`hooks`] |
+//! | beforeExit | [`before_exit`] |
+//!
+//! One rule holds in them all: a user's value is never called or dropped while a queue is borrowed,
+//! because it may call into the loop again. So it is taken out first.
 
+pub(crate) mod before_exit;
 pub(crate) mod hooks;
 pub(crate) mod immediates;
-mod name;
-pub(crate) mod queue;
-pub(crate) mod time;
+pub(crate) mod poll;
+pub(crate) mod queues;
 pub(crate) mod timers;
-
-pub use name::Phase;

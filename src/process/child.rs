@@ -5,8 +5,9 @@ use super::exit::{Process, Reaper, Until};
 use super::stdin::ChildStdin;
 use crate::error::Context;
 use crate::io::Async;
+use crate::messages::LoopId;
 use crate::request::{Request, Withdrawal};
-use crate::runtime::{LoopId, current};
+use crate::scheduler::current;
 use crate::signal::Signal;
 use crate::stdio::Input;
 use crate::sys::child::{ExitNotice, Pipes};
@@ -93,7 +94,7 @@ impl Child {
                 stdout: stdout.map(|pipe| input("Child::stdout", pipe)).transpose()?,
                 stderr: stderr.map(|pipe| input("Child::stderr", pipe)).transpose()?,
                 process: process.clone(),
-                loop_id: current::get().id,
+                loop_id: current::get().id(),
                 exit_notice: Arc::downgrade(&exit_notice),
                 referenced: AtomicBool::new(true),
             };

@@ -4,7 +4,7 @@ use super::Promise;
 use super::link::Subscriber;
 use super::node::Settler;
 use crate::error::Reason;
-use crate::runtime::current;
+use crate::scheduler::current;
 use std::cell::RefCell;
 use std::fmt;
 use std::ops::ControlFlow::{self, Break, Continue};

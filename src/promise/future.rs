@@ -4,8 +4,9 @@ use super::Promise;
 use super::link::Subscriber;
 use super::node::Settler;
 use crate::error::{Reason, opaque_debug};
-use crate::runtime::tasks::cell::{Ending, Sink, Task};
-use crate::runtime::{current, waker};
+use crate::scheduler::{Lookup, current};
+use crate::task::cell::{Ending, Sink, Task};
+use crate::task::{Tasks, waker};
 use std::cell::Cell;
 use std::panic::Location;
 use std::pin::Pin;
@@ -33,9 +34,10 @@ impl<T: 'static> Promise<T> {
     pub fn from_async(future: impl Future<Output = Result<T, Reason>> + 'static) -> Self {
         let (promise, settler) = Self::pending(current::get());
         let task = Task::new(future, Settles(Cell::new(Some(settler))));
-        let key = promise.core.tasks.add("Promise::from_async", Location::caller(), task);
-        if !promise.core.scheduler.is_gone() {
-            promise.core.tasks.poll(key);
+        let tasks = Tasks::current();
+        let key = tasks.insert("Promise::from_async", Location::caller(), task, false);
+        if !promise.scheduler.is_gone() {
+            tasks.poll(key);
         }
         promise
     }

@@ -4,8 +4,7 @@ use super::Promise;
 use super::node::{Node, Reaction, Settler, Tail};
 use crate::context::{Snapshot, label};
 use crate::error::{Reason, catch};
-use crate::runtime::CallSite;
-use crate::runtime::{Core, current};
+use crate::scheduler::{CallSite, Scheduler, current};
 use std::cell::Cell;
 use std::panic::Location;
 use std::rc::Rc;
@@ -32,13 +31,13 @@ where
     F: FnOnce(Result<T, Reason>) -> Step<U> + 'static,
     L: Fn() -> Option<Arc<str>> + 'static,
 {
-    fn trigger(self: Rc<Self>, core: &Core, source: Rc<Node<T>>) {
+    fn trigger(self: Rc<Self>, scheduler: &Rc<Scheduler>, source: Rc<Node<T>>) {
         let Some((run, site)) = self.tail.0.take() else { return };
         self.tail.0.set(Some((run, site)));
         // Observers must see the label of the `then`, and not that of whoever settles the promise.
-        let _labelled = core.scheduler.observers.any().then(|| label::enter(self.tail.1()));
+        let _labelled = scheduler.is_observed().then(|| label::enter(self.tail.1()));
         let settler = Settler::new(self);
-        core.scheduler.queue_promise_job("promise handler", site, move || {
+        scheduler.queue_promise_job("promise handler", site, move || {
             let Some((run, site)) = settler.node().tail.0.take() else { return };
             let step = catch(|| run(source.outcome())).unwrap_or_else(|panic| {
                 Step::Settle(Err(Reason::from_panic(panic).placed_at(site)))
@@ -71,8 +70,8 @@ struct Subscription<S> {
 }
 
 impl<T: 'static, S: Subscriber<T>> Reaction<T> for Subscription<S> {
-    fn trigger(self: Rc<Self>, core: &Core, source: Rc<Node<T>>) {
-        core.scheduler.queue_promise_job(self.name, self.site, move || {
+    fn trigger(self: Rc<Self>, scheduler: &Rc<Scheduler>, source: Rc<Node<T>>) {
+        scheduler.queue_promise_job(self.name, self.site, move || {
             self.subscriber.receive(source.outcome())
         });
     }
@@ -110,8 +109,8 @@ impl<T: 'static> Promise<T> {
         handler: impl FnOnce(Result<T, Reason>) -> Step<U> + 'static,
     ) -> Promise<U> {
         let next = Node::new(Handler(Cell::new(Some((handler, Location::caller()))), label));
-        self.node.attach(&self.core, next.clone());
-        Promise { node: next, core: self.core }
+        self.node.attach(&self.scheduler, next.clone());
+        Promise { node: next, scheduler: self.scheduler }
     }
 
     pub(super) fn subscribe(
@@ -120,7 +119,7 @@ impl<T: 'static> Promise<T> {
         site: CallSite,
         subscriber: impl Subscriber<T>,
     ) {
-        self.node.attach(&self.core, Rc::new(Subscription { subscriber, name, site }));
+        self.node.attach(&self.scheduler, Rc::new(Subscription { subscriber, name, site }));
     }
 }
 
@@ -137,13 +136,13 @@ impl<T> Subscriber<T> for Forward<T> {
 
 impl<T> Settler<T> {
     /// As in ECMAScript, one job attaches to `other`, and a second passes its outcome on.
-    pub fn adopt(self, core: &Core, site: CallSite, other: Promise<T>) {
+    pub fn adopt(self, scheduler: &Rc<Scheduler>, site: CallSite, other: Promise<T>) {
         if Rc::ptr_eq(self.node(), &other.node) {
             let cycle = Reason::unplaced("a promise cannot adopt itself").placed_at(site);
-            return self.settle(core, Err(cycle));
+            return self.settle(scheduler, Err(cycle));
         }
         let forward = Forward(Cell::new(Some(self)));
-        core.scheduler.queue_promise_job("promise adoption", site, move || {
+        scheduler.queue_promise_job("promise adoption", site, move || {
             other.subscribe("adopted promise", site, forward);
         });
     }

@@ -22,7 +22,7 @@ mod resolver;
 mod unwind;
 
 use crate::error::{Reason, opaque_debug};
-use crate::runtime::{Core, current};
+use crate::scheduler::{Scheduler, current};
 pub use combine::AggregateError;
 pub use future::PromiseFuture;
 use link::Step;
@@ -52,7 +52,7 @@ use std::rc::Rc;
 /// The functions that make a promise panic if no loop is running on this thread.
 pub struct Promise<T> {
     node: Rc<Node<T>>,
-    core: Rc<Core>,
+    scheduler: Rc<Scheduler>,
 }
 
 opaque_debug!(Promise<T>);
@@ -60,7 +60,7 @@ opaque_debug!(Promise<T>);
 impl<T: Clone> Clone for Promise<T> {
     fn clone(&self) -> Self {
         self.node.allow_copies();
-        Promise { node: self.node.clone(), core: self.core.clone() }
+        Promise { node: self.node.clone(), scheduler: self.scheduler.clone() }
     }
 }
 
@@ -83,9 +83,9 @@ impl<T: 'static> Promise<T> {
         Self::with_resolvers_on(current::get())
     }
 
-    pub(crate) fn with_resolvers_on(core: Rc<Core>) -> (Self, Resolver<T>) {
-        let (promise, settler) = Self::pending(core.clone());
-        (promise, Resolver::new(core, settler))
+    pub(crate) fn with_resolvers_on(scheduler: Rc<Scheduler>) -> (Self, Resolver<T>) {
+        let (promise, settler) = Self::pending(scheduler.clone());
+        (promise, Resolver::new(scheduler, settler))
     }
 
     /// Maps the value. A rejection passes through.
@@ -152,14 +152,14 @@ impl<T: 'static> Promise<T> {
         self.link(|result| Step::Settle(f(result)))
     }
 
-    fn pending(core: Rc<Core>) -> (Self, Settler<T>) {
+    fn pending(scheduler: Rc<Scheduler>) -> (Self, Settler<T>) {
         let node: Rc<Node<T>> = Node::new(());
-        (Promise { node: node.clone(), core }, Settler::new(node))
+        (Promise { node: node.clone(), scheduler }, Settler::new(node))
     }
 
-    fn settled(core: Rc<Core>, result: Result<T, Reason>) -> Self {
-        let (promise, settler) = Self::pending(core);
-        settler.settle(&promise.core, result);
+    fn settled(scheduler: Rc<Scheduler>, result: Result<T, Reason>) -> Self {
+        let (promise, settler) = Self::pending(scheduler);
+        settler.settle(&promise.scheduler, result);
         promise
     }
 }

@@ -2,14 +2,14 @@
 
 use super::unwind;
 use crate::error::{Reason, catch};
-use crate::runtime::Core;
+use crate::scheduler::Scheduler;
 use std::cell::Cell;
 use std::rc::Rc;
 
 /// What waits for a promise. Exactly one of `trigger` and `abandon` is called.
 pub(super) trait Reaction<T> {
     /// Queues the job that takes the outcome of `source`, which has settled.
-    fn trigger(self: Rc<Self>, core: &Core, source: Rc<Node<T>>);
+    fn trigger(self: Rc<Self>, scheduler: &Rc<Scheduler>, source: Rc<Node<T>>);
 
     /// The promise will never settle.
     fn abandon(self: Rc<Self>) {}
@@ -70,15 +70,20 @@ impl<T: Clone> Node<T> {
 
 impl<T: 'static> Node<T> {
     #[inline(always)]
-    pub fn attach(self: Rc<Self>, core: &Core, reaction: Rc<dyn Reaction<T>>) {
+    pub fn attach(self: Rc<Self>, scheduler: &Rc<Scheduler>, reaction: Rc<dyn Reaction<T>>) {
         match self.state.replace(State::Taken) {
             State::NoReaction => self.state.set(State::OneReaction(reaction)),
-            other => self.attach_slowly(core, other, reaction),
+            other => self.attach_slowly(scheduler, other, reaction),
         }
     }
 
     /// Every case but the first reaction to a pending promise.
-    fn attach_slowly(self: Rc<Self>, core: &Core, state: State<T>, reaction: Rc<dyn Reaction<T>>) {
+    fn attach_slowly(
+        self: Rc<Self>,
+        scheduler: &Rc<Scheduler>,
+        state: State<T>,
+        reaction: Rc<dyn Reaction<T>>,
+    ) {
         let mut reactions = match state {
             State::NoReaction => Box::default(),
             State::OneReaction(first) => Box::new(vec![first]),
@@ -92,7 +97,7 @@ impl<T: 'static> Node<T> {
                     *handled = true;
                 }
                 self.state.set(settled);
-                return reaction.trigger(core, self);
+                return reaction.trigger(scheduler, self);
             }
         };
         // Drop unwanted reactions before the list grows, or a promise that never settles would
@@ -126,26 +131,31 @@ impl<T: 'static> Node<T> {
     }
 
     #[inline(always)]
-    fn settle(self: Rc<Self>, core: &Core, result: Result<T, Reason>) {
+    fn settle(self: Rc<Self>, scheduler: &Rc<Scheduler>, result: Result<T, Reason>) {
         let waiting = self.state.replace(State::Taken);
         self.state.set(match result {
             Ok(value) => State::Fulfilled(value),
-            Err(reason) => self.rejected(core, reason, !matches!(waiting, State::NoReaction)),
+            Err(reason) => self.rejected(scheduler, reason, !matches!(waiting, State::NoReaction)),
         });
         match waiting {
-            State::OneReaction(reaction) => reaction.trigger(core, self),
+            State::OneReaction(reaction) => reaction.trigger(scheduler, self),
             State::ManyReactions(all) => {
-                all.into_iter().for_each(|each| each.trigger(core, self.clone()))
+                all.into_iter().for_each(|each| each.trigger(scheduler, self.clone()))
             }
             _ => {}
         }
     }
 
     #[cold]
-    fn rejected(self: &Rc<Self>, core: &Core, reason: Reason, handled: bool) -> State<T> {
+    fn rejected(
+        self: &Rc<Self>,
+        scheduler: &Rc<Scheduler>,
+        reason: Reason,
+        handled: bool,
+    ) -> State<T> {
         if !handled {
             let node = self.clone();
-            core.scheduler.queue_rejection(move || node.unhandled_reason());
+            scheduler.queue_rejection(move || node.unhandled_reason());
         }
         State::Rejected { reason, handled }
     }
@@ -186,9 +196,9 @@ impl<T, H: Tail + 'static> Settler<T, H> {
 
 impl<T> Settler<T> {
     #[inline(always)]
-    pub fn settle(mut self, core: &Core, result: Result<T, Reason>) {
+    pub fn settle(mut self, scheduler: &Rc<Scheduler>, result: Result<T, Reason>) {
         if let Some(node) = self.0.take() {
-            node.settle(core, result);
+            node.settle(scheduler, result);
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::Promise;
 use super::node::Settler;
 use crate::error::{Reason, opaque_debug};
-use crate::runtime::Core;
+use crate::scheduler::Scheduler;
 use std::cell::Cell;
 use std::panic::Location;
 use std::rc::Rc;
@@ -25,20 +25,20 @@ use std::rc::Rc;
 /// ```
 pub struct Resolver<T: 'static> {
     settler: Rc<Cell<Option<Settler<T>>>>,
-    core: Rc<Core>,
+    scheduler: Rc<Scheduler>,
 }
 
 opaque_debug!(Resolver<T>);
 
 impl<T> Clone for Resolver<T> {
     fn clone(&self) -> Self {
-        Resolver { settler: self.settler.clone(), core: self.core.clone() }
+        Resolver { settler: self.settler.clone(), scheduler: self.scheduler.clone() }
     }
 }
 
 impl<T> Resolver<T> {
-    pub(super) fn new(core: Rc<Core>, settler: Settler<T>) -> Self {
-        Resolver { settler: Rc::new(Cell::new(Some(settler))), core }
+    pub(super) fn new(scheduler: Rc<Scheduler>, settler: Settler<T>) -> Self {
+        Resolver { settler: Rc::new(Cell::new(Some(settler))), scheduler }
     }
 
     /// Fulfils the promise.
@@ -55,13 +55,13 @@ impl<T> Resolver<T> {
     #[track_caller]
     pub fn adopt(&self, other: Promise<T>) {
         if let Some(settler) = self.settler.take() {
-            settler.adopt(&self.core, Location::caller(), other);
+            settler.adopt(&self.scheduler, Location::caller(), other);
         }
     }
 
     pub(crate) fn settle(&self, result: Result<T, Reason>) {
         if let Some(settler) = self.settler.take() {
-            settler.settle(&self.core, result);
+            settler.settle(&self.scheduler, result);
         }
     }
 }

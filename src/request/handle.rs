@@ -3,13 +3,15 @@
 use super::completion::{Completer, Completion, Withdrawal};
 use super::job::JobCell;
 use super::outcome::{Address, Outcome};
+use super::table::Requests;
 use crate::context::Snapshot;
 use crate::error::{Reason, opaque_debug};
+use crate::phase::queues::Queues;
 use crate::pool::{Job, JobQueue, Queued};
 use crate::promise::Promise;
-use crate::runtime::observer::Kind;
-use crate::runtime::{Core, current, waker};
+use crate::scheduler::{Kind, Lookup, current};
 use crate::sys;
+use crate::task::waker;
 use std::io;
 use std::panic::Location;
 use std::pin::Pin;
@@ -92,14 +94,14 @@ impl<T: Send + 'static> Request<T> {
         queued: Option<Queued<'_>>,
         work: impl FnOnce() -> io::Result<T> + Send + 'static,
     ) -> Self {
-        let core = current::get();
-        let address = open(&core, Kind::Job, name);
+        let requests = Requests::current();
+        let address = open(&requests, Kind::Job, name);
         let context = Snapshot::capture_if_any();
         let job: Arc<dyn Outcome<T>> = match context.clone() {
             None => JobCell::new(address, work),
             Some(context) => JobCell::new(address, move || context.run(work)),
         };
-        core.requests.submit(address.key, job.clone(), queued);
+        requests.submit(address.key, job.clone(), queued);
         Request::new(job, address, context)
     }
 
@@ -123,7 +125,7 @@ impl<T: Send + 'static> Request<T> {
 
     #[track_caller]
     fn completed_by(name: &'static str, completion: Arc<Completion<T>>) -> (Self, Completer<T>) {
-        let address = open(&current::get(), Kind::Request, name);
+        let address = open(&Requests::current(), Kind::Request, name);
         let request = Request::new(completion.clone(), address, Snapshot::capture_if_any());
         (request, Completer { completion, address })
     }
@@ -137,8 +139,11 @@ impl<T: Send + 'static> Request<T> {
 
 #[inline]
 #[track_caller]
-fn open(core: &Core, kind: Kind, name: &'static str) -> Address {
-    Address { loop_id: core.id, key: core.requests.open(kind, name, Location::caller()) }
+fn open(requests: &Requests, kind: Kind, name: &'static str) -> Address {
+    Address {
+        loop_id: requests.scheduler().id(),
+        key: requests.open(kind, name, Location::caller()),
+    }
 }
 
 impl<T: Send + 'static> Request<T> {
@@ -147,20 +152,25 @@ impl<T: Send + 'static> Request<T> {
     #[track_caller]
     pub fn on_done(mut self, f: impl FnOnce(io::Result<T>) + 'static) {
         let (Address { loop_id, key }, outcome) = (self.address, self.outcome.take());
-        let Some((core, outcome)) = current::owner(loop_id, "request").zip(outcome) else { return };
+        let Some((requests, outcome)) = Requests::owner(loop_id, "request").zip(outcome) else {
+            return;
+        };
         let deliver = move || {
             let result = outcome.take();
             // Nothing of the job is left while the callback runs.
             drop(outcome);
             f(result);
         };
-        match (self.context.take(), core.requests.is_open(key)) {
-            (None, true) => core.requests.on_done(key, deliver),
-            (Some(context), true) => core.requests.on_done(key, move || context.run(deliver)),
+        match (self.context.take(), requests.is_open(key)) {
+            (None, true) => requests.on_done(key, deliver),
+            (Some(context), true) => requests.on_done(key, move || context.run(deliver)),
             // The queue keeps the context in which it is called.
             (context, false) => {
                 let site = Location::caller();
-                let queue = || core.scheduler.queue_message("Request::on_done", site, deliver);
+                let queue = || {
+                    Queues::of(loop_id)
+                        .map(|it| it.queue_message("Request::on_done", site, deliver))
+                };
                 context.unwrap_or_default().run(queue);
             }
         }
@@ -172,8 +182,10 @@ impl<T: Send + 'static> Request<T> {
     /// If its loop is gone, and no other is running to hold the promise.
     #[track_caller]
     pub fn promise(self) -> Promise<T> {
-        let core = current::owner(self.address.loop_id, "request").unwrap_or_else(current::get);
-        let ((promise, resolver), site) = (Promise::with_resolvers_on(core), Location::caller());
+        let owner = Requests::owner(self.address.loop_id, "request");
+        let scheduler = owner.map_or_else(current::get, |requests| requests.scheduler().clone());
+        let ((promise, resolver), site) =
+            (Promise::with_resolvers_on(scheduler), Location::caller());
         let reason = move |error| Reason::unplaced(error).placed_at(site);
         self.on_done(move |result| resolver.settle(result.map_err(reason)));
         promise
@@ -221,7 +233,7 @@ impl<T> Request<T> {
     pub(crate) fn move_to_running_loop(&mut self) {
         let mut address = self.address;
         self.outcome().forward(&mut || {
-            address = open(&current::get(), Kind::Request, "Request::poll");
+            address = open(&Requests::current(), Kind::Request, "Request::poll");
             address
         });
         self.address = address;
@@ -232,7 +244,7 @@ impl<T> Request<T> {
         if outcome.give_up(self.was_awaited) {
             // At once if it can be: a task may give up many times before the loop turns again.
             let Address { loop_id, key } = self.address;
-            current::run_on(loop_id, move |core| core.requests.close(key));
+            Requests::run_on(loop_id, move |requests| requests.close(key));
         }
     }
 }
@@ -244,19 +256,19 @@ impl<T> Future for Request<T> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<T>> {
         let this = self.get_mut();
         this.was_awaited = true;
-        let mut owner = current::owner(this.address.loop_id, "request");
+        let mut owner = Requests::owner(this.address.loop_id, "request");
         // A loop that is not running would never say that the job is done, so the running one takes
         // over. That is no help on the virtual clock, where only its own loop can do the job.
         if this.belongs_to_another_loop()
-            && owner.as_ref().is_some_and(|parked| !parked.requests.is_simulated())
+            && owner.as_ref().is_some_and(|parked| !parked.is_simulated())
         {
             this.move_to_running_loop();
-            owner = current::find(this.address.loop_id);
+            owner = Requests::of(this.address.loop_id);
         }
         match owner {
-            Some(core) if core.requests.is_open(this.address.key) => {
+            Some(requests) if requests.is_open(this.address.key) => {
                 let waker = waker::keep(cx.waker());
-                core.requests.on_done(this.address.key, || waker.wake());
+                requests.on_done(this.address.key, || waker.wake());
                 Poll::Pending
             }
             _ => {

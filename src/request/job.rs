@@ -3,7 +3,7 @@
 use super::outcome::{Address, Outcome, already_taken, loop_gone};
 use crate::error::{Reason, catch};
 use crate::pool::Job;
-use crate::runtime::current;
+use crate::scheduler::current;
 use std::io;
 use std::mem::replace;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -114,8 +114,8 @@ impl<T, F> Drop for JobCell<T, F> {
     fn drop(&mut self) {
         if let Ok(State { stage: Stage::Panicked(unheard), .. }) = self.state.get_mut() {
             let unheard = unheard.clone();
-            current::run_on(self.origin.loop_id, |core| {
-                core.scheduler.report_orphaned_panic(unheard)
+            current::run_on(self.origin.loop_id, |scheduler| {
+                scheduler.report_orphaned_panic(unheard)
             });
         }
     }

@@ -8,8 +8,11 @@ mod completion;
 mod handle;
 mod job;
 mod outcome;
+mod spin;
+mod table;
 mod thread_pool;
 
 pub(crate) use completion::Withdrawal;
 pub use handle::{Canceller, Request, spawn_blocking};
+pub(crate) use table::Requests;
 pub use thread_pool::ThreadPool;

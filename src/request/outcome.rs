@@ -2,8 +2,8 @@
 
 use crate::containers::Key;
 use crate::error::Error;
+use crate::messages::{LoopId, Message};
 use crate::pool::Job;
-use crate::runtime::{LoopId, Message};
 use std::io;
 
 /// Work as its request sees it.

@@ -1,13 +1,10 @@
 //! A loop's settings.
 
-use super::clock::Clock;
-use super::core::{Core, Settings};
 use super::entry::Runtime;
-use super::observer::Observer;
-use super::profile::Profile;
-use super::simulation::Choice;
-use super::waker;
+use super::event_loop::{EventLoop, Settings};
 use crate::error::Error;
+use crate::scheduler::{Clock, Observer, Profile};
+use crate::simulation::Choice;
 use std::{fmt, io};
 
 const DEFAULT_POOL_THREADS: usize = 4;
@@ -102,7 +99,7 @@ impl Builder {
             let message = "`pool_threads` must be at least 1";
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message).into());
         }
-        Ok(Runtime::new(Core::new(self.0, waker::lend)?))
+        Ok(Runtime::new(EventLoop::new(self.0)?))
     }
 }
 

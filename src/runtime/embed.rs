@@ -29,28 +29,33 @@ impl Runtime {
     /// On the virtual clock, it moves the clock in place of the sleep. tokio's sockets and timers
     /// cannot wake a host, so under `Builder::tokio` the limit is at most a millisecond.
     pub fn prepare_to_sleep(&self) -> Option<Duration> {
-        let core = &*self.core;
+        let event_loop = &self.event_loop;
         // This takes the last ring of the doorbell, which would leave the descriptor readable. If it
         // fails, so will the next turn, which reports it.
-        let has_failed = core.reactor.poll(Some(Duration::ZERO)).is_err();
+        let has_failed = event_loop.reactor.poll(Some(Duration::ZERO)).is_err();
         // A loop that nothing keeps alive takes no turn, so its timers and events must not count.
-        let is_alive = core.is_alive();
-        let has_jobs = core.simulation.as_ref().is_some_and(|simulation| simulation.has_jobs());
-        let has_work =
-            core.scheduler.needs_drain() || is_alive && (core.has_work_now() || has_jobs);
-        if has_failed || has_work || !core.inbox.is_empty() || !core.inbox.arm_doorbell() {
+        let is_alive = event_loop.scheduler.is_alive();
+        let has_jobs =
+            event_loop.simulation.as_ref().is_some_and(|simulation| simulation.has_jobs());
+        let has_work = event_loop.scheduler.needs_drain()
+            || is_alive && (event_loop.has_work_now() || has_jobs);
+        if has_failed
+            || has_work
+            || !event_loop.inbox.is_empty()
+            || !event_loop.inbox.arm_doorbell()
+        {
             return Some(Duration::ZERO);
         }
-        let deadline = core.next_deadline();
-        let limit = match &core.simulation {
+        let deadline = event_loop.next_deadline();
+        let limit = match &event_loop.simulation {
             _ if !is_alive => None,
-            None => deadline.map(|deadline| core.scheduler.clock.time_until(deadline)),
-            Some(simulation) => core.deadline_to_jump_to(simulation).map(|deadline| {
-                let _ = core.jump(simulation, deadline);
+            None => deadline.map(|deadline| event_loop.scheduler.clock().time_until(deadline)),
+            Some(simulation) => event_loop.deadline_to_jump_to(simulation).map(|deadline| {
+                let _ = event_loop.jump(simulation, deadline);
                 Duration::ZERO
             }),
         };
-        let guests_limit = core.guest.as_ref().map(|_| Duration::from_millis(1));
+        let guests_limit = event_loop.guest.as_ref().map(|_| Duration::from_millis(1));
         limit.into_iter().chain(guests_limit).min()
     }
 }
@@ -59,6 +64,6 @@ impl Runtime {
 /// [`prepare_to_sleep`](Runtime::prepare_to_sleep).
 impl AsFd for Runtime {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.poll_set.as_fd()
+        self.event_loop.registry.as_fd()
     }
 }

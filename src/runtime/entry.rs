@@ -1,35 +1,25 @@
 //! The value that owns a loop, and the ways to run it.
 
-use super::core::Core;
-use super::current;
-use super::failures::Failure;
-use super::observer::Event;
-use super::poll::Wait;
-use super::remote::Remote;
+use super::event_loop::{EventLoop, Wait};
 use crate::error::{Error, Reason, catch, opaque_debug};
+use crate::remote::Remote;
+use crate::scheduler::{Event, Failure, current};
 use std::panic::{Location, resume_unwind};
-use std::rc::Rc;
-use std::sync::Arc;
 
 /// A loop, which can be run any number of times on the thread that built it.
 ///
 /// Dropping it drops every callback, task and descriptor that it holds, even where handles remain.
 /// It waits for no pool job, except that writes to regular files are finished first.
 pub struct Runtime {
-    pub(super) core: Rc<Core>,
-    /// For a host to sleep on.
-    #[cfg_attr(not(unix), expect(dead_code))]
-    pub(super) poll_set: Arc<crate::sys::poll::Registry>,
+    pub(super) event_loop: EventLoop,
 }
 
 opaque_debug!(Runtime);
 
 impl Runtime {
-    pub(super) fn new(core: Core) -> Self {
-        let poll_set = core.inbox.id().poll_set().expect("the loop is new");
-        let core = Rc::new(core);
-        current::move_in(core.clone());
-        Runtime { core, poll_set }
+    pub(super) fn new(event_loop: EventLoop) -> Self {
+        current::move_in(event_loop.scheduler.clone());
+        Runtime { event_loop }
     }
 
     /// As the free function [`run`](crate::run).
@@ -45,14 +35,16 @@ impl Runtime {
     #[track_caller]
     pub fn try_run(&mut self, main: impl FnOnce() -> Result<(), Reason>) -> Result<(), Error> {
         let site = Location::caller();
-        self.drive(|core| {
+        self.drive(|event_loop| {
             let script = || {
-                if let Err(reason) = core.scheduler.observers.run_script("main", site, main) {
-                    core.fail(Failure::Error(Error::Script(reason)));
+                if let Err(reason) = event_loop.scheduler.run_script("main", site, main) {
+                    event_loop.scheduler.fail(Failure::Error(Error::Script(reason)));
                 }
             };
-            let _ = core.run_main(|| core.scheduler.guard(script)).and_then(|()| core.run_to_end());
-            core.run.is_stopping.set(false);
+            let _ = event_loop
+                .run_main(|| event_loop.scheduler.guard(script))
+                .and_then(|()| event_loop.run_to_end());
+            event_loop.scheduler.set_stopping(false);
         })
     }
 
@@ -60,7 +52,7 @@ impl Runtime {
     #[track_caller]
     pub fn block_on<F: IntoFuture>(&mut self, future: F) -> Result<F::Output, Error> {
         let site = Location::caller();
-        self.drive(|core| core.block_on(site, future))?.ok_or(Error::Stopped)
+        self.drive(|event_loop| event_loop.block_on(site, future))?.ok_or(Error::Stopped)
     }
 
     /// Runs `script` and its drain, but no turn.
@@ -82,13 +74,12 @@ impl Runtime {
     #[track_caller]
     pub fn enter<R>(&mut self, script: impl FnOnce() -> R) -> Result<R, Error> {
         let site = Location::caller();
-        let value = self.drive(|core| {
+        let value = self.drive(|event_loop| {
             let mut value = None;
-            let _ = core.run_main(|| {
-                let result = catch(|| {
-                    value = Some(core.scheduler.observers.run_script("enter", site, script))
-                });
-                result.map_err(|panic| core.fail(Failure::Panic(panic)))
+            let _ = event_loop.run_main(|| {
+                let result =
+                    catch(|| value = Some(event_loop.scheduler.run_script("enter", site, script)));
+                result.map_err(|panic| event_loop.scheduler.fail(Failure::Panic(panic)))
             });
             value
         });
@@ -101,29 +92,29 @@ impl Runtime {
     /// # Errors
     /// As [`run`](crate::run).
     pub fn turn(&mut self, wait: Wait) -> Result<bool, Error> {
-        self.drive(|core| {
-            let _ = core.run_once(wait);
-            core.run.is_stopping.set(false);
-            core.is_alive()
+        self.drive(|event_loop| {
+            let _ = event_loop.run_once(wait);
+            event_loop.scheduler.set_stopping(false);
+            event_loop.scheduler.is_alive()
         })
     }
 
     /// A way for other threads to reach this loop. It keeps the loop alive.
     #[track_caller]
     pub fn remote(&self) -> Remote {
-        Remote::new(&self.core)
+        Remote::new(&self.event_loop.scheduler)
     }
 
     /// Makes this the thread's loop while `body` runs, and turns a failure into its outcome.
-    fn drive<R>(&mut self, body: impl FnOnce(&Core) -> R) -> Result<R, Error> {
+    fn drive<R>(&mut self, body: impl FnOnce(&EventLoop) -> R) -> Result<R, Error> {
         if current::try_get().is_some() {
             return Err(Error::Nested);
         }
-        self.core.guest.as_ref().map_or(Ok(()), |guest| guest.check_thread())?;
-        let _restore = current::set(Some(self.core.clone()));
-        let outcome = catch(|| self.core.with_guest_entered(|| body(&self.core)));
-        self.core.scheduler.observers.report(|| Event::Returned);
-        match (self.core.scheduler.failures.take(), outcome) {
+        self.event_loop.guest.as_ref().map_or(Ok(()), |guest| guest.check_thread())?;
+        let _restore = current::set(Some(self.event_loop.scheduler.clone()));
+        let outcome = catch(|| self.event_loop.with_guest_entered(|| body(&self.event_loop)));
+        self.event_loop.scheduler.report(|| Event::Returned);
+        match (self.event_loop.scheduler.take_failure(), outcome) {
             (Some(Failure::Panic(panic)), _) | (_, Err(panic)) => resume_unwind(panic),
             (Some(Failure::Error(error)), _) => Err(error),
             (None, Ok(value)) => Ok(value),
@@ -133,9 +124,9 @@ impl Runtime {
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        let _restore = current::set(Some(self.core.clone()));
-        let first_panic = self.core.with_guest_entered(|| self.core.shut_down());
-        current::move_out(self.core.id);
+        let _restore = current::set(Some(self.event_loop.scheduler.clone()));
+        let first_panic = self.event_loop.with_guest_entered(|| self.event_loop.shut_down());
+        current::move_out(self.event_loop.scheduler.id());
         if let Some(panic) = first_panic.filter(|_| !std::thread::panicking()) {
             resume_unwind(panic);
         }

@@ -2,39 +2,63 @@
 //!
 //! The script has the context of whoever runs the loop. The turns have none.
 
-use super::core::Core;
-use super::failures::{Failure, Flow, Halted};
-use super::observer::CallSite;
-use super::poll::Wait;
-use super::tasks::cell::{self, Ending, Sink, Task};
+use super::event_loop::{EventLoop, Wait};
 use crate::context;
 use crate::error::{Error, catch};
-use crate::phase::Phase;
+use crate::scheduler::{CallSite, Failure, Flow, Phase, current};
+use crate::task::cell::{self, Ending, Sink, Task};
 use std::pin::pin;
 use std::task::{Context, Poll};
 
-impl Core {
+/// Ends the run after the current turn, which will not sleep. The runtime can run again.
+///
+/// # Panics
+/// If no loop is running on this thread.
+#[track_caller]
+pub fn stop() {
+    current::get().set_stopping(true);
+}
+
+/// The phase that is running the caller.
+///
+/// ```
+/// use phaseloop::{Phase, current_phase};
+///
+/// phaseloop::run(|| {
+///     phaseloop::set_immediate(|| assert_eq!(current_phase(), Phase::Check));
+/// })?;
+/// # Ok::<(), phaseloop::Error>(())
+/// ```
+///
+/// # Panics
+/// If no loop is running on this thread.
+#[track_caller]
+pub fn current_phase() -> Phase {
+    current::get().phase()
+}
+
+impl EventLoop {
     /// Runs a script and its drain.
-    pub(super) fn run_main(&self, script: impl FnOnce() -> Flow) -> Flow {
-        self.run.follows_script.set(true);
+    pub fn run_main(&self, script: impl FnOnce() -> Flow) -> Flow {
+        self.follows_script.set(true);
         self.tasks.renew_budget();
         self.run_phase(Phase::Script, script)
     }
 
     /// Turns until nothing is alive and no beforeExit hook changes that, or until `stop`.
-    pub(super) fn run_to_end(&self) -> Flow {
+    pub fn run_to_end(&self) -> Flow {
         let _outside = context::leave();
         // Messages keep nothing alive, but those that have arrived get one turn before the end.
         let mut owes_last_turn = true;
-        while !self.run.is_stopping.get() {
-            if self.is_alive() {
+        while !self.scheduler.is_stopping() {
+            if self.scheduler.is_alive() {
                 owes_last_turn = true;
                 self.turn(Wait::Block)?;
             } else if std::mem::take(&mut owes_last_turn) && self.has_last_messages() {
                 self.turn(Wait::No)?;
             } else {
                 self.run_before_exit()?;
-                if !self.is_alive() {
+                if !self.scheduler.is_alive() {
                     break;
                 }
             }
@@ -43,70 +67,65 @@ impl Core {
     }
 
     /// Runs one turn, if there is anything for it to do.
-    pub(super) fn run_once(&self, wait: Wait) -> Flow {
+    pub fn run_once(&self, wait: Wait) -> Flow {
         let _outside = context::leave();
         // A handle may have queued a microtask since the loop last ran, and a drain needs a phase.
         if self.scheduler.needs_drain() {
             self.run_phase(Phase::Script, || Ok(()))?;
         }
-        let has_work = self.is_alive() || self.has_last_messages();
-        if has_work && !self.run.is_stopping.get() { self.turn(wait) } else { Ok(()) }
+        let has_work = self.scheduler.is_alive() || self.has_last_messages();
+        if has_work && !self.scheduler.is_stopping() { self.turn(wait) } else { Ok(()) }
     }
 
     /// Returns `None` if the run failed or was stopped first.
-    pub(super) fn block_on<F: IntoFuture>(&self, site: CallSite, future: F) -> Option<F::Output> {
+    pub fn block_on<F: IntoFuture>(&self, site: CallSite, future: F) -> Option<F::Output> {
         let (mut future, mut output) = (pin!(async { future.await }), None);
         let mut poll = |cx: &mut Context<'_>| {
             match catch(|| future.as_mut().poll(cx)) {
                 Ok(Poll::Pending) => return Poll::Pending,
                 Ok(Poll::Ready(value)) => output = Some(value),
                 // There is no result to return, so no hook can make up for this panic.
-                Err(panic) => drop(self.fail(Failure::Panic(panic))),
+                Err(panic) => drop(self.scheduler.fail(Failure::Panic(panic))),
             }
-            self.run.is_stopping.set(true);
+            self.scheduler.set_stopping(true);
             Poll::Ready(())
         };
         cell::lend(&mut poll, |loan| {
-            let key = self.tasks.add("block_on", site, Task::new(loan, Discard));
-            self.run.is_blocked_on.set(true);
+            let key = self.tasks.insert("block_on", site, Task::new(loan, Discard), false);
+            self.is_blocked_on.set(true);
             let first_poll = self.run_main(|| self.scheduler.guard(|| self.tasks.poll(key)));
             let _ = first_poll.and_then(|()| self.turn_until_stopped(site));
-            self.run.is_blocked_on.set(false);
-            self.run.is_stopping.set(false);
+            self.is_blocked_on.set(false);
+            self.scheduler.set_stopping(false);
             self.tasks.finish(key);
         });
         output
     }
 
-    pub(super) fn fail(&self, failure: Failure) -> Halted {
-        self.scheduler.failures.record(failure)
-    }
-
     fn turn_until_stopped(&self, site: CallSite) -> Flow {
         let _outside = context::leave();
-        let can_go_on = || self.is_alive() || self.awaits_waker() || self.has_last_messages();
-        while !self.run.is_stopping.get() {
+        let can_go_on = || self.has_reason_to_wait() || self.has_last_messages();
+        while !self.scheduler.is_stopping() {
             if can_go_on() {
                 self.turn(Wait::Block)?;
                 continue;
             }
             self.run_before_exit()?;
-            if !self.run.is_stopping.get() && !can_go_on() {
-                return Err(self.fail(Failure::Error(Error::Stuck(site))));
+            if !self.scheduler.is_stopping() && !can_go_on() {
+                return Err(self.scheduler.fail(Failure::Error(Error::Stuck(site))));
             }
         }
         Ok(())
     }
 
     fn has_last_messages(&self) -> bool {
-        self.run.last_look.get().inspect(|look| look(self));
+        self.scheduler.before_exit();
         !self.inbox.is_empty()
     }
 
     fn run_before_exit(&self) -> Flow {
-        self.run.follows_script.set(true);
-        let mut calls = self.before_exit.calls(&self.scheduler.observers, ());
-        self.run_phase(Phase::BeforeExit, || calls.try_for_each(|call| self.scheduler.guard(call)))
+        self.follows_script.set(true);
+        self.run_phase(Phase::BeforeExit, || self.before_exit.run(&self.scheduler))
     }
 }
 

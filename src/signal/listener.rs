@@ -9,7 +9,9 @@ use super::number::Signal;
 use super::subscription::{Subscription, broadcast};
 use crate::context::Snapshot;
 use crate::error::opaque_debug;
-use crate::runtime::{Core, LoopId, Message, Registration, current};
+use crate::messages::{LoopId, Message};
+use crate::phase::poll::{Reactor, Registration};
+use crate::scheduler::{Lookup, Part, Scheduler, current};
 use crate::sys;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -70,6 +72,14 @@ struct Callbacks {
     waiting_since: Cell<Option<u64>>,
 }
 
+impl Part for Callbacks {
+    /// A loop that has nothing left to do does not poll again, so it would miss a signal that was
+    /// caught during its last callback.
+    fn before_exit(&self) {
+        broadcast();
+    }
+}
+
 /// Sends a loop the message that delivers its signals.
 struct LoopWaker(LoopId);
 
@@ -86,9 +96,10 @@ impl Listener {
         signal: Signal,
         mut f: impl FnMut(&Listener) + 'static,
     ) -> io::Result<Self> {
-        let (core, notifier) = (current::get(), sys::signal::notifier()?);
-        let registration = Registration::new(&core.reactor, name, Location::caller(), &notifier)?;
-        let (callbacks, tag) = (Callbacks::of(&core), registration.key().to_bits());
+        let (scheduler, notifier) = (current::get(), sys::signal::notifier()?);
+        let registration =
+            Registration::new(&Reactor::current(), name, Location::caller(), &notifier)?;
+        let (callbacks, tag) = (Callbacks::of(&scheduler), registration.key().to_bits());
         let subscription = Subscription::new(signal, &callbacks.inbox, tag);
         let subscription = subscription.inspect_err(|_| registration.close())?;
         registration.on_ready(move |registration| {
@@ -122,12 +133,9 @@ impl Listener {
 }
 
 impl Callbacks {
-    fn of(core: &Core) -> Rc<Self> {
-        core.local(|| {
-            // A loop that has nothing left to do does not poll again, and would miss a signal that
-            // was caught during its last callback.
-            core.run.last_look.set(Some(|_| broadcast()));
-            let (inbox, waker) = (Arc::new(Inbox::default()), Arc::new(LoopWaker(core.id)));
+    fn of(scheduler: &Scheduler) -> Rc<Self> {
+        scheduler.local(|| {
+            let (inbox, waker) = (Arc::new(Inbox::default()), Arc::new(LoopWaker(scheduler.id())));
             inbox.set_receiver(Some(waker.clone().into()));
             Callbacks { open: RefCell::default(), inbox, waker, waiting_since: Cell::new(None) }
         })
@@ -137,8 +145,8 @@ impl Callbacks {
     /// not wait for those, so we look again in the next turn.
     fn on_ready(registration: &Registration) {
         broadcast();
-        let core = current::get();
-        let (callbacks, turn) = (Callbacks::of(&core), core.run.turns.get());
+        let scheduler = current::get();
+        let (callbacks, turn) = (Callbacks::of(&scheduler), scheduler.turns());
         match callbacks.waiting_since.get() {
             _ if callbacks.inbox.len() == 0 => {}
             Some(since) if since < turn => callbacks.deliver(),
@@ -158,7 +166,7 @@ impl Callbacks {
             let Some((listener, on_signal)) = found else { continue };
             let (registration, listener) = (&listener.registration, &listener);
             let (scheduler, work) = (registration.scheduler(), registration.work());
-            let call = || scheduler.observers.run(work, move || on_signal.borrow_mut()(listener));
+            let call = || scheduler.run_as(work, move || on_signal.borrow_mut()(listener));
             if scheduler.call(call).is_err() {
                 // The run is ending. The rest is kept for the next.
                 return self.waker.wake_by_ref();

@@ -1,12 +1,11 @@
 //! Bytes that come from another process.
 
-use crate::error::Context as _;
-use crate::error::opaque_debug;
+use crate::error::{Context as _, opaque_debug};
 use crate::fs::stream::Reader;
 use crate::io::{Async, AsyncRead};
 use crate::pool::{JobQueue, Threads};
 use crate::request::Request;
-use crate::runtime::{CallSite, current};
+use crate::scheduler::{CallSite, Part, current};
 use crate::sys::child::PipeReader;
 use crate::sys::stdio::{InputHandle, duplicate_input, probe_input, read_input};
 use std::io::{self, Read};
@@ -143,6 +142,8 @@ impl Stdin {
 
 /// A loop's queue for reads of standard input.
 struct Reads(Arc<JobQueue>);
+
+impl Part for Reads {}
 
 fn start_read(length: usize) -> Request<Vec<u8>> {
     let reads = current::get().local(|| Reads(JobQueue::for_stream(Threads::Own)));

@@ -1,12 +1,11 @@
 //! Standard output and standard error.
 
-use crate::error::Context as _;
-use crate::error::opaque_debug;
+use crate::error::{Context as _, opaque_debug};
 use crate::fs::stream::Writer;
 use crate::io::AsyncWrite;
 use crate::pool::{JobQueue, Threads};
 use crate::request::Request;
-use crate::runtime::{Core, current};
+use crate::scheduler::{Part, Scheduler, current};
 use crate::sys::stdio::{OutputStream, outputs_are_joined};
 use std::io::{self, Write};
 use std::pin::Pin;
@@ -77,17 +76,19 @@ struct Queues {
     stderr: Arc<JobQueue>,
 }
 
+impl Part for Queues {}
+
 impl Queues {
     /// Streams that lead to one place share a queue, which keeps their order. Others do not, so that a
     /// stalled output does not silence errors.
-    fn new(core: &Core) -> Self {
+    fn new(scheduler: &Scheduler) -> Self {
         let queue_for = |stream: OutputStream| {
             JobQueue::for_file(Threads::Own, move || stream.is_regular_file())
         };
         let stdout = queue_for(OutputStream::Stdout);
         // On the virtual clock, a run must not depend on where the streams lead. Its jobs run in
         // order there anyway, unless a chooser says otherwise.
-        let are_joined = !core.requests.is_simulated() && outputs_are_joined();
+        let are_joined = !scheduler.clock().is_virtual() && outputs_are_joined();
         let stderr = if are_joined { stdout.clone() } else { queue_for(OutputStream::Stderr) };
         Queues { stdout, stderr }
     }
@@ -98,8 +99,8 @@ fn start<T: Send + 'static>(
     stream: OutputStream,
     write: impl FnOnce(OutputStream) -> io::Result<T> + Send + 'static,
 ) -> Request<T> {
-    let core = current::get();
-    let queues = core.local(|| Queues::new(&core));
+    let scheduler = current::get();
+    let queues = scheduler.local(|| Queues::new(&scheduler));
     let (name, which, queue) = match stream {
         OutputStream::Stdout => ("stdio::stdout", "output", &queues.stdout),
         OutputStream::Stderr => ("stdio::stderr", "error", &queues.stderr),

@@ -6,8 +6,9 @@
 use super::input::Input;
 use crate::context::Snapshot;
 use crate::error::opaque_debug;
-use crate::runtime::{CallSite, Core, current, waker};
-use crate::task::spawn;
+use crate::phase::poll::Reactor;
+use crate::scheduler::{CallSite, Lookup};
+use crate::task::{spawn, waker};
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::io;
@@ -39,7 +40,7 @@ impl Input {
             on_end: Vec::new(),
         };
         let reading = Reading(Rc::new(State {
-            core: current::get(),
+            reactor: Reactor::current(),
             site: Location::caller(),
             open: RefCell::new(Some(open)),
             paused: Cell::new(false),
@@ -60,7 +61,7 @@ pub struct Reading(Rc<State>);
 opaque_debug!(Reading);
 
 struct State {
-    core: Rc<Core>,
+    reactor: Rc<Reactor>,
     site: CallSite,
     /// `None` once ended or closed.
     open: RefCell<Option<Open>>,
@@ -124,12 +125,12 @@ impl Reading {
     }
 
     fn queue_delivery(&self) {
-        let State { core, site, open, .. } = &*self.0;
+        let State { reactor, site, open, .. } = &*self.0;
         let Some(context) = open.borrow().as_ref().map(|open| open.context.clone()) else { return };
         let reading = self.clone();
         let deliver = move || reading.deliver();
         // The queue keeps the context in which it is called.
-        context.run(|| core.scheduler.queue_message("Input::on_data", site, deliver));
+        context.run(|| reactor.queues().queue_message("Input::on_data", site, deliver));
     }
 
     fn deliver(&self) {
@@ -144,7 +145,7 @@ impl Reading {
             Some((Ok(bytes), on_data)) if !bytes.is_empty() => on_data.borrow_mut()(self, &bytes),
             Some((end, _)) => {
                 for listener in self.0.open.take().into_iter().flat_map(|open| open.on_end) {
-                    let _ = self.0.core.scheduler.guard(|| listener(end.as_ref().err()));
+                    let _ = self.0.reactor.scheduler().guard(|| listener(end.as_ref().err()));
                 }
             }
         }
@@ -167,7 +168,7 @@ impl Reader {
         let Some(open) = &mut *borrowed else { return Poll::Ready(()) };
         state.task.set(Some(waker::keep(cx.waker())));
         if open.chunk.is_none() && !state.paused.get() {
-            open.chunk = Some(ready!(state.core.reactor.with_read_buffer(|buffer| {
+            open.chunk = Some(ready!(state.reactor.with_read_buffer(|buffer| {
                 open.input.poll_source(cx, buffer).map_ok(|count| buffer[..count].to_vec())
             })));
             drop(borrowed);

@@ -1,10 +1,12 @@
 //! Starting a task, and getting its result.
 
+use super::cell::{Ending, HasSink, Sink, Task};
+use super::table::Tasks;
+use super::waker;
 use crate::containers::Key;
 use crate::error::{Reason, opaque_debug};
-use crate::runtime::LoopId;
-use crate::runtime::tasks::cell::{Ending, HasSink, Sink, Task};
-use crate::runtime::{current, waker};
+use crate::messages::LoopId;
+use crate::scheduler::{Lookup, current};
 use std::cell::Cell;
 use std::panic::Location;
 use std::pin::Pin;
@@ -35,10 +37,11 @@ pub fn spawn<F>(future: F) -> JoinHandle<F::Output>
 where
     F: IntoFuture<IntoFuture: 'static, Output: 'static>,
 {
-    let core = current::get();
-    let shared = JoinState { stage: Cell::new(Stage::Running(None)), loop_id: core.id };
+    let tasks = Tasks::current();
+    let shared =
+        JoinState { stage: Cell::new(Stage::Running(None)), loop_id: tasks.scheduler.id() };
     let task = Task::new(future.into_future(), shared);
-    let key = core.tasks.spawn(Location::caller(), task.clone());
+    let key = tasks.spawn(Location::caller(), task.clone());
     JoinHandle { task, key }
 }
 
@@ -99,7 +102,7 @@ impl<T> JoinHandle<T> {
     /// unless the task had ended already.
     pub fn abort(&self) {
         let (loop_id, key) = self.address();
-        current::run_on(loop_id, move |core| core.tasks.abort(key));
+        Tasks::run_on(loop_id, move |tasks| tasks.abort(key));
     }
 
     /// Sets whether the task keeps the loop alive until it ends, whatever it waits for.
@@ -117,13 +120,13 @@ impl<T> JoinHandle<T> {
     /// ```
     pub fn set_ref(&self, referenced: bool) {
         let (loop_id, key) = self.address();
-        current::run_on(loop_id, move |core| core.tasks.set_ref(key, referenced));
+        Tasks::run_on(loop_id, move |tasks| tasks.set_ref(key, referenced));
     }
 
     /// Whether the task keeps the loop alive now.
     pub fn has_ref(&self) -> bool {
         let (loop_id, key) = self.address();
-        current::find(loop_id).is_some_and(|core| core.tasks.has_ref(key))
+        Tasks::of(loop_id).is_some_and(|tasks| tasks.has_ref(key))
     }
 
     /// Whether the task has returned, panicked or been dropped.
@@ -187,7 +190,7 @@ impl JoinError {
     /// No handle has taken this error, so a panic goes to the panic hooks.
     pub(super) fn report_unheard(&self, loop_id: LoopId) {
         if let Some(panic) = self.0.clone() {
-            current::run_on(loop_id, |core| core.scheduler.report_orphaned_panic(panic));
+            current::run_on(loop_id, |scheduler| scheduler.report_orphaned_panic(panic));
         }
     }
 }

@@ -1,9 +1,12 @@
 //! A task's result, for a future that must be `Send`.
 
 use super::join::{JoinError, JoinHandle};
+use super::table::Tasks;
+use super::waker;
 use crate::containers::Key;
 use crate::error::opaque_debug;
-use crate::runtime::{LoopId, current, waker};
+use crate::messages::LoopId;
+use crate::scheduler::{Lookup, current};
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
@@ -71,7 +74,7 @@ impl<T> SendJoinHandle<T> {
     /// As [`JoinHandle::abort`], from any thread.
     pub fn abort(&self) {
         let key = self.key;
-        current::run_on(self.shared.loop_id, move |core| core.tasks.abort(key));
+        Tasks::run_on(self.shared.loop_id, move |tasks| tasks.abort(key));
     }
 }
 
@@ -80,7 +83,7 @@ impl<T> Future for SendJoinHandle<T> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         // To any other loop, this is a wait for something that it knows nothing of.
-        let is_at_home = current::try_get().is_some_and(|core| core.id == self.shared.loop_id);
+        let is_at_home = current::id() == Some(self.shared.loop_id);
         let waker = if is_at_home { waker::keep(cx.waker()) } else { cx.waker().clone() };
         let (result, _earlier) = std::mem::replace(&mut *self.shared.lock(), (None, Some(waker)));
         result.map_or(Poll::Pending, Poll::Ready)

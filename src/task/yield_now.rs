@@ -1,6 +1,10 @@
 //! Letting the loop go round.
 
-use crate::runtime::{CallSite, LoopId, current, waker};
+use super::waker;
+use crate::containers::Callback;
+use crate::messages::LoopId;
+use crate::phase::immediates::Immediates;
+use crate::scheduler::{CallSite, Lookup, current};
 use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -41,17 +45,17 @@ impl Future for YieldNow {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let (core, waker) = (current::get(), waker::keep(cx.waker()));
-        let wake = || waker.wake();
+        let (immediates, waker) = (Immediates::current(), waker::keep(cx.waker()));
+        let wake = Callback::new(|| waker.wake());
         match self.immediate {
-            Some((loop_id, id)) if loop_id == core.id => {
-                if !core.immediates.replace_callback(id, wake) {
+            Some((loop_id, id)) if Some(loop_id) == current::id() => {
+                if !immediates.replace_callback(id, wake) {
                     return Poll::Ready(());
                 }
             }
             _ => {
-                self.immediate =
-                    Some((core.id, core.immediates.set_wake("yield_now", self.site, wake)))
+                let id = immediates.push("yield_now", self.site, wake);
+                self.immediate = current::id().map(|loop_id| (loop_id, id));
             }
         }
         Poll::Pending

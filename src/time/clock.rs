@@ -1,6 +1,6 @@
 //! Reading and moving the loop's clock.
 
-use crate::runtime::{current, nanos};
+use crate::scheduler::{current, nanos};
 use std::time::{Duration, Instant};
 
 /// The time on the loop's clock since its runtime was built.
@@ -9,12 +9,12 @@ use std::time::{Duration, Instant};
 /// If no loop is running on this thread.
 #[track_caller]
 pub fn elapsed() -> Duration {
-    current::get().scheduler.clock.elapsed()
+    current::get().clock().elapsed()
 }
 
 /// `Instant::now()`, except that it follows the current loop's clock if that is virtual.
 pub fn now() -> Instant {
-    current::try_get().map_or_else(Instant::now, |core| core.scheduler.clock.instant())
+    current::try_get().map_or_else(Instant::now, |scheduler| scheduler.clock().instant())
 }
 
 /// Stands for synchronous work: it spins for `duration`, or advances the virtual clock.
@@ -34,5 +34,5 @@ pub fn now() -> Instant {
 /// If no loop is running on this thread.
 #[track_caller]
 pub fn busy(duration: Duration) {
-    current::get().scheduler.clock.spend(nanos(duration));
+    current::get().clock().spend(nanos(duration));
 }

@@ -1,6 +1,8 @@
 //! Holding the virtual clock still.
 
-use crate::runtime::{CallSite, LoopId, current};
+use crate::messages::LoopId;
+use crate::scheduler::{CallSite, Lookup, current};
+use crate::simulation::Simulation;
 use std::panic::Location;
 
 /// Awaits `future`, and keeps the virtual clock from jumping until it is done or dropped. On the
@@ -37,14 +39,14 @@ struct Freeze(LoopId);
 
 impl Freeze {
     fn new(site: CallSite) -> Option<Self> {
-        let core = current::try_get()?;
-        core.simulation.as_ref()?.freeze(site);
-        Some(Freeze(core.id))
+        let loop_id = current::id()?;
+        Simulation::of(loop_id)?.freeze(site);
+        Some(Freeze(loop_id))
     }
 }
 
 impl Drop for Freeze {
     fn drop(&mut self) {
-        current::run_on(self.0, |core| core.simulation.iter().for_each(|it| it.thaw()));
+        Simulation::run_on(self.0, |simulation| simulation.thaw());
     }
 }

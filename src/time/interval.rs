@@ -3,7 +3,7 @@
 use super::clock::now;
 use super::sleep::{Sleep, Span};
 use crate::error::opaque_debug;
-use crate::runtime::{CallSite, current, nanos, whole_millis};
+use crate::scheduler::{CallSite, current, nanos, whole_millis};
 use crate::task::YieldNow;
 use futures_core::Stream;
 use std::future::poll_fn;
@@ -66,7 +66,7 @@ impl Interval {
             let now = now();
             if let Some(due) = self.due.filter(|&due| due <= now) {
                 // A tick that has waited for its timer has let the loop turn already.
-                let turn = current::try_get().map(|core| core.run.turns.get());
+                let turn = current::try_get().map(|scheduler| scheduler.turns());
                 if turn.is_some() && turn == self.turn_of_last_tick && self.sleep.is_none() {
                     let site = self.site;
                     let yielding = self.yielding.get_or_insert_with(|| YieldNow::new(site));

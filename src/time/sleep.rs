@@ -3,7 +3,10 @@
 use super::clock::now;
 use crate::containers::Key;
 use crate::error::opaque_debug;
-use crate::runtime::{CallSite, Core, LoopId, current, waker};
+use crate::messages::LoopId;
+use crate::phase::timers::Timers;
+use crate::scheduler::{CallSite, Lookup, current};
+use crate::task::waker;
 use std::panic::Location;
 use std::pin::Pin;
 use std::rc::Rc;
@@ -91,9 +94,9 @@ impl Sleep {
         self.span = Span::Until(deadline);
         match self.timer() {
             // The timer's callback moves with it, so that a task which waits is still woken.
-            Some((core, key)) => {
-                let key = core.timers.reschedule(key, self.site, self.delay(&core));
-                self.state = State::Set(core.id, key);
+            Some((timers, key)) => {
+                let key = timers.reschedule(key, self.site, self.delay(&timers));
+                self.state = State::Set(timers.scheduler().id(), key);
             }
             None => *self = Sleep::new(self.span, self.site),
         }
@@ -102,40 +105,41 @@ impl Sleep {
     #[inline]
     pub(super) fn new(span: Span, site: CallSite) -> Self {
         let mut sleep = Sleep { state: State::Unset, span, started: None, site };
-        if let Some(core) = current::try_get() {
-            sleep.start(&core);
+        if let Some(timers) = Timers::try_current() {
+            sleep.start(&timers);
         }
         sleep
     }
 
     #[inline]
-    fn start(&mut self, core: &Core) {
-        let key = core.timers.set_sleep(self.site, self.delay(core));
-        (self.state, self.started) = (State::Set(core.id, key), Some(core.timers.last_reading()));
+    fn start(&mut self, timers: &Timers) {
+        let key = timers.set_sleep(self.site, self.delay(timers));
+        (self.state, self.started) =
+            (State::Set(timers.scheduler().id(), key), Some(timers.last_reading()));
     }
 
     #[inline]
-    fn delay(&self, core: &Core) -> Duration {
+    fn delay(&self, timers: &Timers) -> Duration {
         match self.span {
             Span::For(duration) => duration,
             Span::Until(deadline) => {
-                deadline.saturating_duration_since(core.scheduler.clock.instant())
+                deadline.saturating_duration_since(timers.scheduler().clock().instant())
             }
         }
     }
 
     /// Its loop and its timer there, unless it has none or that loop is gone.
     #[inline]
-    fn timer(&self) -> Option<(Rc<Core>, Key)> {
+    fn timer(&self) -> Option<(Rc<Timers>, Key)> {
         let State::Set(loop_id, key) = self.state else { return None };
-        Some((current::owner(loop_id, "sleep")?, key))
+        Some((Timers::owner(loop_id, "sleep")?, key))
     }
 
     /// Its own loop is parked, so its timer there would never fire.
     #[cold]
-    fn move_from(&mut self, parked: &Core, key: Key) {
-        parked.timers.clear(key);
-        let left = self.deadline().saturating_duration_since(parked.scheduler.clock.instant());
+    fn move_from(&mut self, parked: &Timers, key: Key) {
+        parked.clear(key);
+        let left = self.deadline().saturating_duration_since(parked.scheduler().clock().instant());
         *self = Sleep::new(Span::For(left), self.site);
     }
 }
@@ -147,18 +151,18 @@ impl Future for Sleep {
         if let State::Done = self.state {
             return Poll::Ready(());
         }
-        let Some((core, key)) = self.timer() else {
+        let Some((timers, key)) = self.timer() else {
             // It was made outside a loop, or its loop is gone, so it starts on this one.
-            self.start(&current::get());
+            self.start(&Timers::current());
             return self.poll(cx);
         };
         let waker = waker::keep(cx.waker());
-        if !core.timers.replace_callback(key, || waker.wake()) {
+        if !timers.replace_callback(key, || waker.wake()) {
             self.state = State::Done;
             return Poll::Ready(());
         }
-        if current::is_another_running(core.id) {
-            self.move_from(&core, key);
+        if current::is_another_running(timers.scheduler().id()) {
+            self.move_from(&timers, key);
             return self.poll(cx);
         }
         Poll::Pending
@@ -169,7 +173,7 @@ impl Drop for Sleep {
     #[inline]
     fn drop(&mut self) {
         if let State::Set(loop_id, key) = self.state {
-            current::run_on(loop_id, move |core| core.timers.clear(key));
+            Timers::run_on(loop_id, move |timers| timers.clear(key));
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use super::sleep::{Sleep, Span};
 use crate::error::opaque_debug;
-use crate::runtime::{CallSite, LoopId, current};
+use crate::messages::LoopId;
+use crate::phase::poll::turns_to_catch_up;
+use crate::scheduler::{CallSite, current};
 use crate::task::YieldNow;
 use std::panic::Location;
 use std::pin::Pin;
@@ -26,7 +28,7 @@ use std::{fmt, io};
 #[inline]
 #[track_caller]
 pub fn timeout<F: IntoFuture>(limit: Duration, future: F) -> Timeout<F::IntoFuture> {
-    let start = current::try_get().map(|core| (core.id, core.scheduler.clock.peek()));
+    let start = current::try_get().map(|scheduler| (scheduler.id(), scheduler.clock().peek()));
     Timeout {
         future: future.into_future(),
         limit: Limit::Unset(limit, start),
@@ -69,7 +71,7 @@ impl Limit {
                 }
                 Limit::Waiting(sleep) => {
                     ready!(Pin::new(sleep).poll(cx));
-                    current::try_get().map_or(0, |core| core.turns_to_catch_up())
+                    turns_to_catch_up()
                 }
                 Limit::Grace(turns, yielding) => {
                     ready!(Pin::new(yielding).poll(cx));
@@ -84,14 +86,14 @@ impl Limit {
     }
 
     fn set(limit: Duration, start: Option<(LoopId, Duration)>, site: CallSite) -> Self {
-        let since = |(loop_id, start)| Some(current::find(loop_id)?.scheduler.clock.peek() - start);
+        let since = |(loop_id, start)| Some(current::find(loop_id)?.clock().peek() - start);
         // Whole milliseconds, so that equal limits have equal delays, and share one list of timers.
         let spent =
             Duration::from_millis(start.and_then(since).unwrap_or_default().as_millis() as u64);
         if spent.is_zero() || spent < limit {
             return Limit::Waiting(Sleep::new(Span::For(limit - spent), site));
         }
-        let turns = current::try_get().map_or(0, |core| core.turns_to_catch_up());
+        let turns = turns_to_catch_up();
         Limit::Grace(turns.max(1), YieldNow::new(site))
     }
 }

@@ -7,7 +7,8 @@ mod following;
 
 use crate::error::opaque_debug;
 use crate::io::Async;
-use crate::runtime::{CallSite, Direction, Registration, current};
+use crate::phase::poll::{Direction, Reactor, Registration};
+use crate::scheduler::{CallSite, Lookup};
 pub use change::{Change, ChangeKind, Depth};
 use following::{Follower, Source};
 use futures_core::Stream;
@@ -53,9 +54,9 @@ pub fn watch(
     depth: Depth,
     on_change: impl FnMut(&Watch, io::Result<Change>) + 'static,
 ) -> io::Result<Watch> {
-    let (core, follower) = (current::get(), Follower::new(path.as_ref(), depth)?);
+    let (reactor, follower) = (Reactor::current(), Follower::new(path.as_ref(), depth)?);
     let registration =
-        Registration::new(&core.reactor, "fs::watch", Location::caller(), follower.source())?;
+        Registration::new(&reactor, "fs::watch", Location::caller(), follower.source())?;
     let state = RefCell::new((follower, on_change));
     registration.on_ready(move |registration| {
         let (follower, on_change) = &mut *state.borrow_mut();

@@ -7,7 +7,8 @@
 //! No event tells of the kernel's send queue, so a timer looks at its size until it is empty.
 
 use super::state::{Event, QueueWatch, Reading, Socket};
-use crate::runtime::{CallSite, Direction};
+use crate::phase::poll::Direction;
+use crate::scheduler::CallSite;
 use crate::sys::net::{TELLS_SEND_QUEUE, send_queue_size};
 use crate::sys::poll::probe;
 use std::io;
@@ -29,7 +30,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// The idle timeout.
 impl Socket {
     pub(super) fn watch_idleness(&self, limit: Option<Duration>, site: CallSite) {
-        let timers = &self.0.origin.core.timers;
+        let timers = &self.0.origin.timers;
         if let Some((earlier, _)) = self.0.peek_extras(|it| it.idle_timeout.take()).flatten() {
             timers.clear(earlier);
             if !self.is_lingering() {
@@ -51,7 +52,7 @@ impl Socket {
     #[inline]
     pub(super) fn note_activity(&self) {
         if let Some((timer, _)) = self.0.peek_extras(|extras| extras.idle_timeout).flatten() {
-            self.0.origin.core.timers.refresh(timer);
+            self.0.origin.timers.refresh(timer);
         }
     }
 
@@ -61,7 +62,7 @@ impl Socket {
         let Some((timer, limit)) = self.0.peek_extras(|it| it.idle_timeout).flatten() else {
             return;
         };
-        let (timers, site) = (&self.0.origin.core.timers, self.0.origin.site);
+        let (timers, site) = (&self.0.origin.timers, self.0.origin.site);
         timers.refresh(timer);
         if self.0.extras().queue_watch.is_none() {
             let socket = self.clone();
@@ -132,8 +133,7 @@ impl Socket {
     /// `stalled` is how long the peer has taken nothing.
     fn look_again_after(&self, pause: Duration, stalled: Duration) {
         self.stop_queue_watch();
-        let (timers, socket, size) =
-            (&self.0.origin.core.timers, self.clone(), self.send_queue_size());
+        let (timers, socket, size) = (&self.0.origin.timers, self.clone(), self.send_queue_size());
         let look = move || {
             let stalled =
                 if socket.send_queue_size() < size { Duration::ZERO } else { stalled + pause };
@@ -163,7 +163,7 @@ impl Socket {
 impl Socket {
     pub(super) fn stop_queue_watch(&self) {
         if let Some(watch) = self.0.peek_extras(|extras| extras.queue_watch.take()).flatten() {
-            self.0.origin.core.timers.clear(watch.timer);
+            self.0.origin.timers.clear(watch.timer);
         }
     }
 

@@ -4,7 +4,9 @@ use super::state::{Connection, Event, Peer, Reading, Socket, Stage, Writing};
 use crate::net::connect::Connected;
 use crate::net::origin::Origin;
 use crate::net::{Raw, copy_of, not_open};
-use crate::runtime::{Direction, Flow, Handler, Registration, current};
+use crate::phase::poll::{Direction, Handler, Registration};
+use crate::phase::queues::Queues;
+use crate::scheduler::{Flow, Lookup};
 use crate::sys::cancelled;
 use crate::task::spawn;
 use std::io;
@@ -29,14 +31,13 @@ impl Socket {
         is_tcp: bool,
         attempt: impl Future<Output = io::Result<Connected>> + 'static,
     ) -> Self {
-        let origin = Origin::new(current::get(), Location::caller(), is_tcp);
+        let origin = Origin::new(Location::caller(), is_tcp);
         let socket = Socket::new_handle(Rc::new(Connection::new(origin)));
         let connector = socket.clone();
         socket.0.extras().connector = Some(spawn(async move {
             let outcome = attempt.await.map(|it| (it.socket.into_inner(), it.peer));
             let site = connector.0.origin.site;
-            current::get()
-                .scheduler
+            Queues::current()
                 .queue_pending("connect callback", site, move || connector.connected(outcome));
         }));
         socket
@@ -63,8 +64,8 @@ impl Socket {
 
     fn open(&self, name: &'static str, raw: Raw, peer: Option<SocketAddr>) -> io::Result<()> {
         self.0.peer.get_or_init(|| Peer::new(peer));
-        let Origin { core, site, .. } = &*self.0.origin;
-        let registration = Registration::new(&core.reactor, name, site, &raw)?;
+        let Origin { reactor, site, .. } = &*self.0.origin;
+        let registration = Registration::new(reactor, name, site, &raw)?;
         registration.set_handler(self.0.clone());
         registration.set_ready(Direction::Write, true);
         self.0.stage.replace(Stage::Open(raw, registration));

@@ -1,8 +1,8 @@
 //! Receiving, and the end of the peer's data.
 
 use super::state::{Event, Reading, Socket, Writing};
-use crate::runtime::Direction;
-use crate::runtime::Flow;
+use crate::phase::poll::Direction;
+use crate::scheduler::Flow;
 use crate::sys::net::{confirm_end, take_failure};
 use crate::sys::read_stream;
 use std::io;
@@ -15,11 +15,11 @@ impl Socket {
     pub(super) fn receive(&self) -> Flow {
         match self.0.reading.get() {
             Reading::NotStarted | Reading::Started if self.is_lingering() => {
-                self.0.origin.core.reactor.with_read_buffer(|buffer| self.discard_input(buffer));
+                self.0.origin.reactor.with_read_buffer(|buffer| self.discard_input(buffer));
                 Ok(())
             }
             Reading::Started => {
-                self.0.origin.core.reactor.with_read_buffer(|buffer| self.read_all(buffer))
+                self.0.origin.reactor.with_read_buffer(|buffer| self.read_all(buffer))
             }
             // Nobody reads yet, so the peer's end waits for a listener, as its bytes do. But if we
             // have ended too, or the peer has failed, there is nothing left to wait for.

@@ -6,7 +6,8 @@ use crate::error::opaque_debug;
 use crate::net::Raw;
 use crate::net::callbacks::Callbacks;
 use crate::net::origin::Origin;
-use crate::runtime::{Registration, Scheduler};
+use crate::phase::poll::Registration;
+use crate::scheduler::Scheduler;
 use crate::task::JoinHandle;
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::io;
@@ -200,7 +201,7 @@ impl Connection {
 
     #[inline]
     pub fn scheduler(&self) -> &Rc<Scheduler> {
-        &self.origin.core.scheduler
+        self.origin.reactor.scheduler()
     }
 
     /// Uses the descriptor, if it is open.

@@ -2,9 +2,8 @@
 
 use super::outbox::OnWritten;
 use super::state::{Event, Socket, Writing};
-use crate::runtime::CallSite;
-use crate::runtime::Direction;
-use crate::runtime::Flow;
+use crate::phase::poll::Direction;
+use crate::scheduler::{CallSite, Flow};
 use crate::sys::net::{send, send_vectored};
 use std::io;
 use std::task::Poll;
@@ -113,7 +112,7 @@ impl Socket {
         });
         if needed == Some(true) {
             let socket = self.clone();
-            self.0.scheduler().queue_pending("write callback", site, move || {
+            self.0.origin.reactor.queues().queue_pending("write callback", site, move || {
                 socket.0.peek_extras(|extras| extras.outbox.delivery_queued = false);
                 if socket.deliver_receipts().is_err() {
                     socket.queue_receipts(site);

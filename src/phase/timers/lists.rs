@@ -2,7 +2,7 @@
 //! order of expiry.
 
 use crate::containers::{Banded, KeyedSlab, NIL, RadixHeap, Trim};
-use crate::phase::time::Nanos;
+use crate::scheduler::Nanos;
 use std::ops::{Index, IndexMut};
 
 /// The ends of a chain of timers, oldest first. The links are in the timers.
@@ -19,7 +19,7 @@ pub(super) struct List {
 
 /// A list's entry in the expiry queue.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Expiry {
+pub(super) struct Expiry {
     pub(super) time: Nanos,
     /// Rises with each entry, so that of two with the same time, the older comes first.
     pub(super) rank: u64,

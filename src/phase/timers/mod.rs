@@ -1,387 +1,418 @@
-//! Timers, kept as Node keeps them: one list for each delay, and the lists in order of expiry.
+//! Timers: the calls that set them, their handle, and the phase that fires them.
 //!
-//! Timers with the same delay fall due in the order in which they were set. So setting one only
-//! appends it to a linked list, and clearing one only unlinks it. Just the lists need sorting, and
-//! most programs have few. A timers phase takes the list that expires first, fires its timers from
-//! the head while they are due, and puts the list back under the deadline of its new head.
-//!
-//! Programs can see the lists in the order of their callbacks (`docs/ordering.md`), so they are
-//! more than an index. Under HTML's rules each timer has a list to itself, which gives plain
-//! deadline order.
-//!
-//! What always holds:
-//! - A timer is `waiting` exactly while it is linked into the list for its delay.
-//! - A list's expiry is never later than the deadline of its head. It can be earlier, because
-//!   clearing or refreshing a timer does not sort its list anew.
-//! - Likewise `next_deadline` can be early, and a phase then finds nothing to fire.
+//! `queue.rs` decides which timer is next. This file reads the clock, calls the callbacks, and
+//! drains between them.
 
 mod lists;
+mod queue;
 
-use super::time::{MILLISECOND, NEVER, Nanos};
-use crate::containers::{Callback, ElasticSlab, Key, NIL, Visit};
-pub(crate) use lists::Expiry;
-use lists::Lists;
+use crate::containers::{Callback, Key, Trimmer, briefly};
+use crate::context::{self, Snapshot};
+use crate::error::opaque_debug;
+use crate::scheduler::{CallSite, Event, Flow, Kind, Lookup, NEVER, Nanos, Part};
+use crate::scheduler::{Profile, Scheduler, Sweep, Work, current, lookup, whole_millis};
+use crate::simulation::Simulation;
+use queue::{Action, Pass, Revival, TimerFn, TimerQueue};
+use std::cell::{Cell, RefCell};
+use std::panic::Location;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
-/// HTML makes a timer wait at least 4 ms once it is nested this deeply in other timers.
-const CLAMPED_DELAY_MS: u64 = 4;
-const CLAMPED_LEVEL: u8 = 7;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Rules {
-    Node,
-    Html,
+/// Runs `f` once, in the first timers phase after `delay`.
+///
+/// A timer is never early. Delays round up to whole milliseconds, to at least one except under
+/// [`Profile::Browser`](crate::Profile::Browser). `Duration::MAX` never fires.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// phaseloop::run(|| {
+///     phaseloop::set_timeout(Duration::from_millis(10), || println!("10 ms later"));
+/// })?;
+/// # Ok::<(), phaseloop::Error>(())
+/// ```
+///
+/// # Panics
+/// If no loop is running on this thread.
+#[inline]
+#[track_caller]
+pub fn set_timeout(delay: Duration, f: impl FnOnce() + 'static) -> Timer {
+    let timers = Timers::current();
+    let key = timers.set_timeout("set_timeout", Location::caller(), delay, f);
+    Timer { timers, key, revivable: false }
 }
 
-/// A callback that can run again, and is told its timer's key.
-pub(crate) type TimerFn = Rc<dyn Fn(Key)>;
-
-/// What a timer does when it fires. With only two variants it is no larger than a `Callback`, and
-/// an `Entry` fills one cache line.
-pub(crate) enum Action {
-    Once(Callback),
-    Again(TimerFn, Revival),
+/// Runs `f` every `period`, until the timer is cleared.
+///
+/// Each period counts from the start of the last callback, so a late interval does not catch up.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// phaseloop::run(|| {
+///     let mut left = 3;
+///     phaseloop::set_interval(Duration::from_millis(1), move |timer| {
+///         left -= 1;
+///         if left == 0 {
+///             timer.clear();
+///         }
+///     });
+/// })?;
+/// # Ok::<(), phaseloop::Error>(())
+/// ```
+///
+/// # Panics
+/// If no loop is running on this thread.
+#[track_caller]
+pub fn set_interval(period: Duration, f: impl FnMut(&Timer) + 'static) -> Timer {
+    let (timers, f) = (Timers::current(), with_handle(false, f));
+    let key = timers.set_interval("set_interval", Location::caller(), period, f);
+    Timer { timers, key, revivable: false }
 }
 
-/// What makes a timer wait again after it has fired.
-#[derive(Clone, Copy)]
-pub(crate) enum Revival {
-    Interval,
-    /// A refresh through one of its handles, which are counted here. With none left, it is spent.
-    ByHandle(u32),
+/// The handle of a timeout or an interval. Dropping it cancels nothing.
+pub struct Timer {
+    timers: Rc<Timers>,
+    key: Key,
+    /// Made by `Timer::new`, so the loop counts its handles to know when it is spent.
+    revivable: bool,
 }
 
-struct Entry {
-    action: Action,
-    delay_ms: u64,
-    due: Nanos,
-    /// The neighbours in its list. `previous` is not kept up to date in the list's head.
-    previous: u32,
-    next: u32,
-    generation: u32,
-    /// Whether it is in a list.
-    waiting: bool,
-    referenced: bool,
-    /// HTML's nesting level.
-    level: u8,
+opaque_debug!(Timer);
+
+/// Gives `f` a new handle for each call. One that it kept would never let the timer be spent.
+fn with_handle(revivable: bool, f: impl FnMut(&Timer) + 'static) -> impl Fn(Key) {
+    let f = RefCell::new(f);
+    move |key| f.borrow_mut()(&Timer::another_handle(Timers::current(), key, revivable))
 }
 
-pub(crate) struct TimerQueue {
-    rules: Rules,
-    entries: ElasticSlab<Entry>,
-    last_generation: u32,
-    lists: Lists,
-    /// When the timers phase should next run.
-    next_deadline: Nanos,
-    /// How many are waiting and referenced.
-    referenced: usize,
-    /// The timer whose callback is running, and its level.
-    running: Option<(Key, u8)>,
-}
+impl Timer {
+    /// A timeout that [`refresh`](Timer::refresh) can revive after it has fired.
+    ///
+    /// ```
+    /// use phaseloop::Timer;
+    /// use std::time::Duration;
+    ///
+    /// phaseloop::run(|| {
+    ///     let mut retries = 2;
+    ///     Timer::new(Duration::from_millis(1), move |timer| {
+    ///         if retries > 0 {
+    ///             retries -= 1;
+    ///             timer.refresh();
+    ///         }
+    ///     });
+    /// })?;
+    /// # Ok::<(), phaseloop::Error>(())
+    /// ```
+    ///
+    /// # Panics
+    /// If no loop is running on this thread.
+    #[track_caller]
+    pub fn new(delay: Duration, f: impl FnMut(&Timer) + 'static) -> Self {
+        let (timers, f) = (Timers::current(), with_handle(true, f));
+        let key = timers.set_revivable("Timer::new", Location::caller(), delay, f);
+        Timer { timers, key, revivable: true }
+    }
 
-/// What one timers phase may run: lists that existed, and were due, when it began.
-#[derive(Clone, Copy)]
-pub(crate) struct Pass {
-    now: Nanos,
-    first_new_rank: u64,
-}
+    /// Stops the timer for good, and drops its callback.
+    #[inline]
+    pub fn clear(&self) {
+        let _own_loop = current::ensure(&self.timers.scheduler);
+        self.timers.clear(self.key);
+    }
 
-impl TimerQueue {
-    pub fn new(rules: Rules) -> Self {
-        TimerQueue {
-            rules,
-            entries: ElasticSlab::default(),
-            last_generation: 0,
-            lists: Lists::default(),
-            next_deadline: NEVER,
-            referenced: 0,
-            running: None,
+    /// Starts the delay again, from now. It does nothing to a cleared timer, nor to a
+    /// [`set_timeout`] whose callback has begun.
+    #[inline]
+    pub fn refresh(&self) {
+        self.timers.refresh(self.key);
+    }
+
+    /// Sets whether it keeps the loop alive. If not, it still fires in a loop that runs anyway.
+    pub fn set_ref(&self, referenced: bool) {
+        self.timers.set_ref(self.key, referenced);
+    }
+
+    /// Whether it is referenced, and neither cleared nor spent.
+    pub fn has_ref(&self) -> bool {
+        self.timers.queue.borrow().has_ref(self.key)
+    }
+
+    fn another_handle(timers: Rc<Timers>, key: Key, revivable: bool) -> Self {
+        if revivable {
+            timers.queue.borrow_mut().count_handle(key, 1);
         }
+        Timer { timers, key, revivable }
+    }
+}
+
+impl Clone for Timer {
+    fn clone(&self) -> Self {
+        Self::another_handle(self.timers.clone(), self.key, self.revivable)
+    }
+}
+
+impl Drop for Timer {
+    #[inline]
+    fn drop(&mut self) {
+        if self.revivable {
+            let _own_loop = current::ensure(&self.timers.scheduler);
+            self.timers.queue.borrow_mut().count_handle(self.key, -1);
+            self.timers.release_if_spent(self.key);
+        }
+    }
+}
+
+pub(crate) struct Timers {
+    scheduler: Rc<Scheduler>,
+    simulation: Option<Rc<Simulation>>,
+    queue: RefCell<TimerQueue>,
+    /// The timers' last reading of the clock. Node's rules count the next deadline from it.
+    seen: Cell<Nanos>,
+}
+
+lookup!(Timers);
+
+fn work(key: Key) -> Work {
+    Work::new(Kind::Timer, key.to_bits())
+}
+
+fn repeating(f: impl Fn(Key) + 'static) -> TimerFn {
+    let context = Snapshot::capture();
+    Rc::new(move |key| context.run(|| f(key)))
+}
+
+/// The phase.
+impl Timers {
+    pub fn new(scheduler: Rc<Scheduler>, simulation: Option<Rc<Simulation>>) -> Rc<Self> {
+        let queue = RefCell::new(TimerQueue::new(scheduler.clone()));
+        Rc::new(Timers { scheduler, simulation, queue, seen: Cell::new(0) })
     }
 
     #[inline]
-    pub fn next_deadline(&self) -> Nanos {
-        self.next_deadline
+    pub fn run(&self) -> Flow {
+        if self.next_deadline().is_some_and(|deadline| deadline <= self.read_clock()) {
+            self.run_pass()
+        } else {
+            Ok(())
+        }
     }
 
-    /// Whether a timer exists. Lists alone do not count, since cleared timers can leave one behind.
+    fn run_pass(&self) -> Flow {
+        let pass = self.queue.borrow_mut().begin_pass(self.seen.get());
+        let flow = self.run_due_lists(pass);
+        self.queue.borrow_mut().end_pass(self.seen.get());
+        flow
+    }
+
+    /// Node drains after it has picked the next list or timer, not before, and programs can tell.
+    fn run_due_lists(&self, pass: Pass) -> Flow {
+        let drain_if = |drains: bool| if drains { self.scheduler.drain() } else { Ok(()) };
+        let mut drains = self.scheduler.drains_now();
+        while let Some(list) = briefly(&self.queue, |queue| queue.due_list(pass)) {
+            drain_if(drains)?;
+            while let Some(key) = briefly(&self.queue, |queue| queue.due_timer(list, pass)) {
+                drain_if(drains)?;
+                self.fire(key)?;
+                drains = self.scheduler.drains_now();
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn fire(&self, key: Key) -> Flow {
+        let scheduler = &*self.scheduler;
+        let Some(action) = self.queue.borrow_mut().begin_callback(key) else { return Ok(()) };
+        let is_interval = matches!(action, Action::Again(_, Revival::Interval));
+        let began = is_interval.then(|| self.read_clock());
+        let mut flow = scheduler.guard(|| {
+            scheduler.run_as(work(key), || match action {
+                Action::Once(callback) => callback.call(),
+                Action::Again(callback, _) => callback(key),
+            })
+        });
+        self.queue.borrow_mut().end_callback();
+
+        // HTML drains inside the timer's task, and counts an interval from the end of that. Node
+        // counts it from the start of the callback.
+        let is_html = scheduler.profile() == Profile::Browser;
+        if is_html {
+            flow = flow.and_then(|()| scheduler.drain());
+        }
+        match began {
+            Some(_) if is_html => _ = self.restart(key, self.read_clock(), true),
+            Some(began) => _ = self.restart(key, began, true),
+            None => flow = flow.and(scheduler.guard(|| self.release_if_spent(key))),
+        }
+        flow
+    }
+
+    /// When the phase should next run, if ever.
+    #[inline]
+    pub fn next_deadline(&self) -> Option<Nanos> {
+        Some(self.queue.borrow().next_deadline()).filter(|&deadline| deadline != NEVER)
+    }
+
     pub fn has_timers(&self) -> bool {
-        !self.lists.is_empty() && !self.entries.is_empty()
+        self.queue.borrow().has_timers()
     }
 
-    pub fn has_lists(&self) -> bool {
-        !self.lists.is_empty()
-    }
-
-    #[inline]
-    pub fn keeps_alive(&self) -> bool {
-        self.referenced > 0
-    }
-
-    /// Returns the new timer's key and deadline.
-    #[inline]
-    pub fn set(&mut self, action: Action, delay_ms: u64, now: Nanos) -> (Key, Nanos) {
-        self.last_generation = self.last_generation.wrapping_add(1);
-        let generation = self.last_generation;
-        let delay_ms = delay_ms.max(self.least_delay_ms());
-        let slot = self.entries.insert(Entry {
-            action,
-            delay_ms,
-            due: NEVER,
-            previous: NIL,
-            next: NIL,
-            generation,
-            waiting: false,
-            referenced: true,
-            level: self.running.map_or(0, |(_, level)| level),
-        });
-        (Key { slot, generation }, self.arm(slot, delay_ms, now))
-    }
-
-    /// A timer of no delay that stands for some other task of a page. It is no part of HTML's
-    /// nesting: it is never slowed down, and the timers that it sets have level 1.
-    pub fn set_task(&mut self, action: Action, now: Nanos) -> (Key, Nanos) {
-        let running = self.running.take();
-        let (key, due) = self.set(action, 0, now);
-        self.running = running;
-        if let Some(entry) = self.get_mut(key) {
-            entry.level = 0;
-        }
-        (key, due)
-    }
-
-    /// Starts the wait anew, and returns the deadline. A spent or cleared timer stays so.
-    #[inline]
-    pub fn restart(&mut self, key: Key, start: Nanos, repeats: bool) -> Option<Nanos> {
-        let callers_level = self.running.map_or(0, |(_, level)| level);
-        let entry = self.get_mut(key)?;
-        // An interval nests in itself, and a refreshed timer in whoever refreshes it.
-        if !repeats {
-            entry.level = callers_level;
-        }
-        let is_spent = !entry.waiting && matches!(entry.action, Action::Once(_));
-        let delay_ms = entry.delay_ms;
-        (!is_spent).then(|| self.arm(key.slot, delay_ms, start))
+    /// How many of the loop's references are timers.
+    pub fn references(&self) -> usize {
+        self.queue.borrow_mut().references()
     }
 
     #[inline]
-    pub fn clear(&mut self, key: Key) -> Option<Action> {
-        let &Entry { delay_ms, waiting, referenced, .. } = self.get(key)?;
-        let is_running = self.running.is_some_and(|(running, _)| running == key);
-        if let Some(list) = self.list_of(key.slot, delay_ms).filter(|_| waiting || is_running) {
-            self.unlink(key.slot, list);
-            // Node leaves the list of an unreferenced timer in the expiry queue, even when it is empty.
-            if self.lists[list].head == NIL && (referenced || self.rules == Rules::Html) {
-                self.lists.delete(list);
-            }
-        }
-        Some(self.entries.remove(key.slot).action)
-    }
-
-    /// The action of a timer that has yet to fire.
-    pub fn waiting_action(&mut self, key: Key) -> Option<&mut Action> {
-        self.get_mut(key).filter(|entry| entry.waiting).map(|entry| &mut entry.action)
-    }
-
-    pub fn has_ref(&self, key: Key) -> bool {
-        self.get(key).is_some_and(|entry| entry.referenced)
-    }
-
-    /// Returns whether that changed anything.
-    pub fn set_ref(&mut self, key: Key, referenced: bool) -> bool {
-        let entry = self.get_mut(key).filter(|entry| entry.referenced != referenced);
-        let Some(entry) = entry else { return false };
-        entry.referenced = referenced;
-        if entry.waiting {
-            self.referenced = if referenced { self.referenced + 1 } else { self.referenced - 1 };
-        }
-        true
-    }
-
-    /// Notes that a revivable timer has gained or lost a handle.
-    pub fn count_handle(&mut self, key: Key, change: i32) {
-        if let Some(Entry { action: Action::Again(_, Revival::ByHandle(handles)), .. }) =
-            self.get_mut(key)
+    fn read_clock(&self) -> Nanos {
+        if let Some(simulation) = &self.simulation
+            && briefly(&self.queue, |queue| queue.has_lists())
         {
-            *handles = handles.saturating_add_signed(change);
+            simulation.before_clock_read();
         }
-    }
-
-    /// Removes a timer that can never fire again.
-    #[inline]
-    pub fn remove_if_spent(&mut self, key: Key) -> Option<Action> {
-        let entry = self.get(key).filter(|entry| !entry.waiting)?;
-        let spent =
-            matches!(entry.action, Action::Once(_) | Action::Again(_, Revival::ByHandle(0)));
-        spent.then(|| self.entries.remove(key.slot).action)
-    }
-
-    #[inline]
-    pub fn visit_containers(&mut self, visit: &mut impl Visit) {
-        visit(&mut self.entries);
-        visit(&mut self.lists);
-    }
-
-    pub fn take_all(&mut self) -> Vec<Action> {
-        let emptied = TimerQueue { last_generation: self.last_generation, ..Self::new(self.rules) };
-        let entries = std::mem::replace(self, emptied).entries;
-        entries.into_values().map(|entry| entry.action).collect()
+        self.seen.set(self.scheduler.clock().now());
+        self.seen.get()
     }
 }
 
-/// The steps of a timers phase, in the order that it takes them.
-impl TimerQueue {
-    pub fn begin_pass(&mut self, now: Nanos) -> Pass {
-        self.next_deadline = NEVER;
-        Pass { now, first_new_rank: self.lists.next_rank() }
-    }
-
-    pub fn due_list(&mut self, pass: Pass) -> Option<Expiry> {
-        self.lists.first().filter(|list| list.time <= pass.now && list.rank < pass.first_new_rank)
-    }
-
-    /// The list's head, if it is due. If not, the list is requeued, or deleted when it is empty.
+/// What handles call. A callback that can run again is told its timer's key.
+impl Timers {
     #[inline]
-    pub fn due_timer(&mut self, expiry: Expiry, pass: Pass) -> Option<Key> {
-        if !self.lists.is_live(&expiry) {
-            return None;
-        }
-        let slot = self.lists[expiry.list].head;
-        match (slot != NIL).then(|| &self.entries[slot]) {
-            Some(head) if head.due <= pass.now => {
-                return Some(Key { slot, generation: head.generation });
-            }
-            Some(head) => self.lists.requeue(expiry.list, head.due),
-            None => self.lists.delete(expiry.list),
-        }
-        None
+    pub fn set_timeout(
+        &self,
+        name: &'static str,
+        site: CallSite,
+        delay: Duration,
+        f: impl FnOnce() + 'static,
+    ) -> Key {
+        self.set(name, site, delay, Action::Once(context::callback(f)))
     }
 
-    /// Takes a timer out of its list, and gives what to call, unless it has been cleared.
+    /// Queues a task of a page among the timers, as if it were a timeout of 0 ms.
+    pub fn set_task(&self, name: &'static str, site: CallSite, f: impl FnOnce() + 'static) {
+        let (action, now) = (Action::Once(context::callback(f)), self.read_clock());
+        let (key, due) = self.queue.borrow_mut().set_task(action, now);
+        self.scheduler.report_created(work(key), name, site);
+        self.report_armed(key, due);
+    }
+
+    /// A timeout that does nothing, until `replace_callback` gives it a task to wake.
     #[inline]
-    pub fn begin_callback(&mut self, key: Key) -> Option<Action> {
-        let &Entry { delay_ms, level, .. } = self.get(key)?;
-        self.running = Some((key, level));
-        self.unlink(key.slot, self.list_of(key.slot, delay_ms)?);
-        Some(match &mut self.entries[key.slot].action {
-            Action::Once(callback) => Action::Once(std::mem::replace(callback, Callback::noop())),
-            Action::Again(callback, revival) => Action::Again(callback.clone(), *revival),
-        })
+    pub fn set_sleep(&self, site: CallSite, delay: Duration) -> Key {
+        self.set("sleep", site, delay, Action::Once(Callback::noop()))
+    }
+
+    pub fn set_interval(
+        &self,
+        name: &'static str,
+        site: CallSite,
+        period: Duration,
+        f: impl Fn(Key) + 'static,
+    ) -> Key {
+        self.set(name, site, period, Action::Again(repeating(f), Revival::Interval))
+    }
+
+    /// A timeout that a refresh can revive after it has fired. It starts with one handle.
+    pub fn set_revivable(
+        &self,
+        name: &'static str,
+        site: CallSite,
+        delay: Duration,
+        f: impl Fn(Key) + 'static,
+    ) -> Key {
+        self.set(name, site, delay, Action::Again(repeating(f), Revival::ByHandle(1)))
+    }
+
+    /// Gives a timeout another callback. Returns false if it has fired or been cleared.
+    #[inline]
+    pub fn replace_callback(&self, key: Key, f: impl FnOnce() + 'static) -> bool {
+        let mut action = Action::Once(Callback::new(f));
+        let swap = |earlier: &mut Action| std::mem::swap(earlier, &mut action);
+        briefly(&self.queue, |queue| queue.waiting_action(key).map(swap)).is_some()
+    }
+
+    /// Replaces a sleep by one with another delay and the same callback, if it still has that.
+    pub fn reschedule(&self, key: Key, site: CallSite, delay: Duration) -> Key {
+        let action = briefly(&self.queue, |queue| queue.clear(key));
+        if action.is_some() {
+            self.scheduler.report(|| Event::Released(work(key)));
+        }
+        self.set("sleep", site, delay, action.unwrap_or_else(|| Action::Once(Callback::noop())))
+    }
+
+    pub fn scheduler(&self) -> &Scheduler {
+        &self.scheduler
+    }
+
+    /// The time from which the timer that was set last counts.
+    #[inline]
+    pub fn last_reading(&self) -> Instant {
+        self.scheduler.clock().instant_at(self.seen.get())
     }
 
     #[inline]
-    pub fn end_callback(&mut self) {
-        self.running = None;
+    pub fn refresh(&self, key: Key) {
+        // The clock is read before we know that the timer exists, so that the CPU can fetch the
+        // timer meanwhile. If there is none, that reading must not count.
+        let seen = self.seen.get();
+        if !self.restart(key, self.read_clock(), false) {
+            self.seen.set(seen);
+        }
     }
 
-    /// `seen` is the clock's last reading. Node runs its next pass a millisecond after that at the
-    /// earliest.
-    pub fn end_pass(&mut self, seen: Nanos) {
-        if let Some(first) = self.lists.first() {
-            self.next_deadline =
-                first.time.max(seen.saturating_add(self.least_delay_ms() * MILLISECOND));
+    #[inline]
+    pub fn clear(&self, key: Key) {
+        self.release(key, briefly(&self.queue, |queue| queue.clear(key)));
+    }
+
+    pub fn set_ref(&self, key: Key, referenced: bool) {
+        if self.queue.borrow_mut().set_ref(key, referenced) {
+            self.scheduler.report(|| Event::Referenced { work: work(key), referenced });
         }
+    }
+
+    #[inline(always)]
+    fn set(&self, name: &'static str, site: CallSite, delay: Duration, action: Action) -> Key {
+        let now = self.read_clock();
+        let (key, due) = self.queue.borrow_mut().set(action, whole_millis(delay), now);
+        self.scheduler.report_created(work(key), name, site);
+        self.report_armed(key, due);
+        key
+    }
+
+    /// Returns whether there was a timer that could wait again.
+    #[inline]
+    fn restart(&self, key: Key, start: Nanos, repeats: bool) -> bool {
+        let due = self.queue.borrow_mut().restart(key, start, repeats);
+        due.inspect(|&due| self.report_armed(key, due)).is_some()
+    }
+
+    #[inline]
+    fn release_if_spent(&self, key: Key) {
+        self.release(key, briefly(&self.queue, |queue| queue.remove_if_spent(key)));
+    }
+
+    /// Drops the action of a timer that has been removed, now that the queue is not borrowed.
+    #[inline]
+    fn release(&self, key: Key, removed: Option<Action>) {
+        if removed.is_some() {
+            self.scheduler.report(|| Event::Released(work(key)));
+        }
+    }
+
+    #[inline]
+    fn report_armed(&self, key: Key, due: Nanos) {
+        let armed = || Event::Armed { work: work(key), due: Duration::from_nanos(due) };
+        self.scheduler.report(armed);
     }
 }
 
-/// The links.
-impl TimerQueue {
-    #[inline]
-    fn get(&self, key: Key) -> Option<&Entry> {
-        self.entries.get(key.slot).filter(|entry| entry.generation == key.generation)
+impl Part for Timers {
+    fn trim(&self, trimmer: &mut Trimmer) {
+        self.queue.borrow_mut().trim(trimmer);
     }
 
-    #[inline]
-    fn get_mut(&mut self, key: Key) -> Option<&mut Entry> {
-        self.entries.get_mut(key.slot).filter(|entry| entry.generation == key.generation)
-    }
-
-    #[inline]
-    fn least_delay_ms(&self) -> u64 {
-        u64::from(self.rules == Rules::Node)
-    }
-
-    #[inline]
-    fn list_key(&self, slot: u32, delay_ms: u64) -> u64 {
-        match self.rules {
-            Rules::Node => delay_ms,
-            Rules::Html => slot.into(),
-        }
-    }
-
-    #[inline(always)]
-    fn list_of(&self, slot: u32, delay_ms: u64) -> Option<u32> {
-        self.lists.find(self.list_key(slot, delay_ms))
-    }
-
-    /// Moves a timer to the tail of its list, to wait from `start`. Returns its deadline.
-    #[inline(always)]
-    fn arm(&mut self, slot: u32, mut delay_ms: u64, start: Nanos) -> Nanos {
-        let mut list = self.list_of(slot, delay_ms);
-        if let Some(list) = list {
-            self.unlink(slot, list);
-        }
-        if self.rules == Rules::Html {
-            let entry = &mut self.entries[slot];
-            entry.level = entry.level.saturating_add(1);
-            if entry.level >= CLAMPED_LEVEL {
-                delay_ms = delay_ms.max(CLAMPED_DELAY_MS);
-            }
-            // Each wait gets a new list, and so comes after all earlier waits with that deadline.
-            list.take().into_iter().for_each(|old| self.lists.delete(old));
-        }
-        let due = start.saturating_add(delay_ms.saturating_mul(MILLISECOND));
-        let list = list.unwrap_or_else(|| {
-            self.next_deadline = self.next_deadline.min(due);
-            self.lists.create(self.list_key(slot, delay_ms), due)
-        });
-        self.append(slot, list, due);
-        due
-    }
-
-    #[inline(always)]
-    fn append(&mut self, slot: u32, list: u32, due: Nanos) {
-        let list = &mut self.lists[list];
-        let entry = &mut self.entries[slot];
-        (entry.due, entry.previous, entry.next, entry.waiting) = (due, list.tail, NIL, true);
-        self.referenced += usize::from(entry.referenced);
-        match list.tail {
-            NIL => list.head = slot,
-            tail => self.entries[tail].next = slot,
-        }
-        list.tail = slot;
-
-        // Timers that are set back to back should fire in one phase, as in Node, and none may be
-        // early. So the first of a burst takes the deadline of the last, which is under a
-        // millisecond later. Those in between are behind it in the list, and so wait too.
-        if list.burst_leader != NIL && due.saturating_sub(list.burst_due) < MILLISECOND {
-            let leader = &mut self.entries[list.burst_leader];
-            leader.due = leader.due.max(due);
-        } else {
-            (list.burst_leader, list.burst_due) = (slot, due);
-        }
-    }
-
-    #[inline(always)]
-    fn unlink(&mut self, slot: u32, list: u32) {
-        let entry = &mut self.entries[slot];
-        if !std::mem::take(&mut entry.waiting) {
-            return;
-        }
-        self.referenced -= usize::from(entry.referenced);
-        let (previous, next, list) = (entry.previous, entry.next, &mut self.lists[list]);
-        if list.head == slot {
-            // The usual case. The new head's `previous` is left stale, which spares a cache miss.
-            (list.head, list.tail) = (next, if next == NIL { NIL } else { list.tail });
-        } else {
-            self.entries[previous].next = next;
-            match next {
-                NIL => list.tail = previous,
-                after => self.entries[after].previous = previous,
-            }
-        }
-        if list.burst_leader == slot {
-            list.burst_leader = NIL;
-        }
+    fn sweep(&self, sweep: &mut Sweep) {
+        sweep.each(briefly(&self.queue, TimerQueue::take_all), drop);
     }
 }

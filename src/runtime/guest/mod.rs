@@ -5,10 +5,8 @@ mod tokio;
 
 #[cfg(feature = "tokio")]
 pub(super) use self::tokio::{TokioGuest, without_foreign_budget};
-use super::reactor::Reactor;
-use super::scheduler::Scheduler;
-use super::sweep::Sweep;
-use crate::phase::time::Nanos;
+use crate::phase::poll::Reactor;
+use crate::scheduler::{Nanos, Scheduler, Sweep};
 use std::io;
 use std::rc::Rc;
 

@@ -9,11 +9,8 @@
 //! - on a loop with observers, after each of tokio's sleeps, so that a turn never has two.
 
 use super::Guest;
-use crate::phase::time::Nanos;
-use crate::runtime::observer::Event;
-use crate::runtime::reactor::Reactor;
-use crate::runtime::scheduler::Scheduler;
-use crate::runtime::sweep::Sweep;
+use crate::phase::poll::Reactor;
+use crate::scheduler::{Event, Nanos, Scheduler, Sweep};
 use crate::sys::nested::ReadinessInTokio;
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
@@ -68,11 +65,11 @@ thread_local! {
 
 fn before_park() {
     if let Some(scheduler) = LENT.with_borrow(|lent| Some(lent.as_ref()?.scheduler.clone())) {
-        scheduler.observers.wake_at_next_step(None);
-        scheduler.observers.report(|| Event::Sleeping);
+        scheduler.set_sleeper(None);
+        scheduler.report(|| Event::Sleeping);
         // A real wake from inside the sleep would cost a system call. This waker only shows, by being
         // gone afterwards, that one is due.
-        scheduler.observers.wake_at_next_step(Some(Waker::noop().clone()));
+        scheduler.set_sleeper(Some(Waker::noop().clone()));
     }
 }
 
@@ -80,14 +77,13 @@ fn after_unpark() {
     let woken = LENT.with_borrow_mut(|lent| {
         let lent = lent.as_mut()?;
         lent.has_parked = true;
-        let has_work =
-            lent.scheduler.observers.wake_at_next_step(Some(lent.waker.clone())).is_none();
+        let has_work = lent.scheduler.set_sleeper(Some(lent.waker.clone())).is_none();
         if has_work || lent.ends_after_park {
             lent.waker.wake_by_ref();
         }
         Some(lent.scheduler.clone())
     });
-    woken.inspect(|scheduler| scheduler.observers.report(|| Event::Woke));
+    woken.inspect(|scheduler| scheduler.report(|| Event::Woke));
 }
 
 impl TokioGuest {
@@ -128,7 +124,7 @@ impl TokioGuest {
                 return Poll::Ready(());
             }
             let (scheduler, waker) = (self.scheduler.clone(), cx.waker().clone());
-            scheduler.observers.wake_at_next_step(Some(waker.clone()));
+            scheduler.set_sleeper(Some(waker.clone()));
             LENT.set(Some(Lent { scheduler, waker, ends_after_park, has_parked: false }));
             let is_due = timer.as_mut().is_some_and(|timer| timer.as_mut().poll(cx).is_ready());
             if is_due || poll_set.poll_readable(cx).is_ready() {
@@ -137,7 +133,7 @@ impl TokioGuest {
             }
             Poll::Pending
         }));
-        self.scheduler.observers.wake_at_next_step(None);
+        self.scheduler.set_sleeper(None);
         LENT.take().is_some_and(|lent| lent.has_parked)
     }
 
@@ -196,10 +192,10 @@ impl Guest for TokioGuest {
         };
         timer.take_if(|(set_for, timer)| Some(*set_for) != deadline || timer.is_elapsed());
         if let (None, Some(deadline)) = (&timer, deadline) {
-            *timer = Some((deadline, Box::pin(sleep(self.scheduler.clock.time_until(deadline)))));
+            *timer = Some((deadline, Box::pin(sleep(self.scheduler.clock().time_until(deadline)))));
         }
         let timer = timer.as_mut().map(|(_, timer)| timer.as_mut());
-        self.lend(runtime, poll_set, timer, !self.scheduler.observers.is_empty());
+        self.lend(runtime, poll_set, timer, self.scheduler.is_observed());
         self.poll_reactor(poll_set)
     }
 

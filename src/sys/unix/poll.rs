@@ -4,7 +4,7 @@ use super::fd;
 use crate::sys::direction::Direction;
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Token};
-pub(crate) use mio::{Waker as Bell, event::Event};
+pub(crate) use mio::{Waker, event::Event};
 use std::io;
 pub(crate) use std::os::fd::{AsFd, BorrowedFd, OwnedFd as Duplicate};
 use std::os::fd::{AsRawFd, RawFd};
@@ -36,13 +36,13 @@ pub(crate) struct PollSet {
 pub(crate) type SharedPollSet = mio::Registry;
 
 impl PollSet {
-    /// Also gives what other threads need: a bell that ends a wait with the event `bell`, and the
+    /// Also gives what other threads need: a waker that ends a wait with the event `token`, and the
     /// registry. One wait takes up to `capacity` events.
-    pub fn new(capacity: usize, bell: Token) -> io::Result<(Self, Bell, Arc<Registry>)> {
+    pub fn new(capacity: usize, token: Token) -> io::Result<(Self, Waker, Arc<Registry>)> {
         let (poll, events) = (mio::Poll::new()?, Events::with_capacity(capacity));
-        let bell = Bell::new(poll.registry(), bell)?;
+        let waker = Waker::new(poll.registry(), token)?;
         let registry = Arc::new(Registry(poll.registry().try_clone()?));
-        Ok((PollSet { poll, events, registry: registry.clone() }, bell, registry))
+        Ok((PollSet { poll, events, registry: registry.clone() }, waker, registry))
     }
 
     pub fn registry(&self) -> &Registry {

@@ -21,14 +21,14 @@ struct State {
 /// The notices that one poll set has yet to report.
 pub(super) struct Raised {
     pub tokens: Mutex<BTreeSet<Token>>,
-    pub bell: Arc<Waker>,
+    pub waker: Arc<Waker>,
 }
 
 impl Raised {
     fn add(&self, token: Token) {
         if lock(&self.tokens).insert(token) {
             // This fails only if the system is out of memory.
-            let _ = self.bell.wake();
+            let _ = self.waker.wake();
         }
     }
 }

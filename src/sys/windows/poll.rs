@@ -5,7 +5,7 @@ pub(crate) use super::descriptor::{AsFd, BorrowedFd, Descriptor, Duplicate};
 use super::lock;
 pub(crate) use super::registry::Registry;
 use crate::sys::direction::Direction;
-use mio::{Events, Token, Waker};
+use mio::{Events, Token};
 use std::io;
 use std::os::windows::io::AsRawSocket;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,8 +16,8 @@ use windows_sys::Win32::Networking::WinSock::{POLLRDNORM, POLLWRNORM, WSAPOLLFD,
 /// A socket gives no further event until [`Registry::rearm`] asks for one.
 pub(crate) const NEEDS_REARMING: bool = true;
 
-/// Any thread may ring it, to end the poll set's wait.
-pub(crate) type Bell = Arc<Waker>;
+/// Any thread may use it, to end the poll set's wait.
+pub(crate) type Waker = Arc<mio::Waker>;
 
 pub(crate) struct PollSet {
     shared: SharedPollSet,
@@ -47,14 +47,14 @@ pub(crate) enum Event {
 }
 
 impl PollSet {
-    pub fn new(capacity: usize, bell: Token) -> io::Result<(Self, Bell, Arc<Registry>)> {
+    pub fn new(capacity: usize, token: Token) -> io::Result<(Self, Waker, Arc<Registry>)> {
         let poll = mio::Poll::new()?;
-        let bell = Arc::new(Waker::new(poll.registry(), bell)?);
-        let registry = Arc::new(Registry::new(poll.registry().try_clone()?, bell.clone()));
+        let waker = Arc::new(mio::Waker::new(poll.registry(), token)?);
+        let registry = Arc::new(Registry::new(poll.registry().try_clone()?, waker.clone()));
         let waiter = Waiter { poll, buffer: Events::with_capacity(capacity), found: Vec::new() };
         let home = Arc::new((Mutex::new(Some(waiter)), Condvar::new()));
         let shared = SharedPollSet { home, registry: registry.clone() };
-        Ok((PollSet { shared, events: Vec::new() }, bell, registry))
+        Ok((PollSet { shared, events: Vec::new() }, waker, registry))
     }
 
     pub fn registry(&self) -> &Registry {
@@ -91,7 +91,7 @@ impl SharedPollSet {
             if let Some(waiter) = home.take() {
                 return waiter;
             }
-            let _ = self.registry.raised.bell.wake();
+            let _ = self.registry.raised.waker.wake();
             home = returned.wait(home).unwrap_or_else(PoisonError::into_inner);
         }
     }

@@ -40,8 +40,8 @@ impl Drop for LentSocket {
 }
 
 impl Registry {
-    pub(super) fn new(mio: mio::Registry, bell: Arc<Waker>) -> Self {
-        let raised = Arc::new(Raised { tokens: Mutex::default(), bell });
+    pub(super) fn new(mio: mio::Registry, waker: Arc<Waker>) -> Self {
+        let raised = Arc::new(Raised { tokens: Mutex::default(), waker });
         Registry { mio, watched: Mutex::default(), raised, has_rearmed: AtomicBool::new(false) }
     }
 

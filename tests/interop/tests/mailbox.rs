@@ -4,9 +4,9 @@
 //! loom cannot see into the channel or the eventfd, so each has a
 //! stand-in here that promises no more than the real one.
 
-#[path = "../../../src/runtime/messages/doorbell.rs"]
+#[path = "../../../src/messages/doorbell.rs"]
 mod doorbell;
-#[path = "../../../src/runtime/messages/wake_set.rs"]
+#[path = "../../../src/messages/wake_set.rs"]
 #[expect(dead_code, reason = "the kinds of wake all take the same path")]
 mod wake_set;
 

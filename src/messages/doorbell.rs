@@ -1,0 +1,44 @@
+//! How a loop goes to sleep without missing a message, and how a sender wakes it.
+//!
+//! The sender sends, then looks whether the loop sleeps. The loop says that it sleeps, then looks
+//! for a message. The fences make sure that at least one of them sees the other. So a busy loop
+//! costs its senders no system call, and a sleeping one costs them one between them.
+
+// Through the parent, so that `tests/interop` can build this very file on loom's atomics.
+use super::atomic::{AtomicBool, Ordering, fence};
+
+/// On a cache line of its own, because every sender reads it.
+#[derive(Default)]
+#[repr(align(128))]
+pub(crate) struct Doorbell {
+    asleep: AtomicBool,
+}
+
+impl Doorbell {
+    /// Any thread: sends a message, and calls `ring` if the loop needs waking for it.
+    #[inline]
+    pub fn deliver<R>(&self, send: impl FnOnce() -> R, ring: impl FnOnce()) -> R {
+        let sent = send();
+        fence(Ordering::SeqCst);
+        if self.asleep.load(Ordering::Relaxed) && self.asleep.swap(false, Ordering::Relaxed) {
+            ring();
+        }
+        sent
+    }
+
+    /// The loop: has the next message ring, and returns whether it may sleep. A ring must end that
+    /// sleep, even one that comes just before it.
+    #[inline]
+    pub fn arm(&self, inbox_is_empty: impl FnOnce() -> bool) -> bool {
+        // A store would do, but loom cannot order a plain store against a sender's swap.
+        self.asleep.swap(true, Ordering::Relaxed);
+        fence(Ordering::SeqCst);
+        inbox_is_empty()
+    }
+
+    /// The loop: says that it is awake again.
+    #[inline]
+    pub fn disarm(&self) {
+        self.asleep.swap(false, Ordering::Relaxed);
+    }
+}

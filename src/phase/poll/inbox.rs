@@ -1,0 +1,151 @@
+//! The loop's end of its channel from other threads, and how much of it one turn takes.
+//!
+//! Any thread can post any number of calls. So calls get a share of each turn, and pool results and
+//! wakes get another. A call that is past its share is postponed, and the other messages overtake it.
+
+use crate::containers::{Trimmer, briefly};
+use crate::messages::{Call, LoopId, Mailbox, Message, WakeSet};
+use crate::scheduler::{Flow, Part, Sweep, lookup};
+use crate::sys::poll::{Registry, Waker};
+use crossbeam_channel::Receiver;
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// How many calls one poll phase takes, and how many of the other messages.
+const SHARE: usize = 1024;
+
+pub(crate) struct Inbox {
+    id: LoopId,
+    wakes: Arc<WakeSet>,
+    /// `None` once the runtime has been dropped.
+    open: RefCell<Option<Open>>,
+}
+
+lookup!(Inbox);
+
+struct Open {
+    mailbox: Arc<Mailbox>,
+    receiver: Receiver<Message>,
+    /// Calls that were past their turn's share, set aside so that other messages can overtake them.
+    postponed: VecDeque<Call>,
+}
+
+/// What is left of one poll phase's shares.
+struct Shares {
+    /// Messages that were in the channel when the phase began. Later ones wait for the next.
+    arrived: usize,
+    calls: usize,
+    others: usize,
+}
+
+impl Inbox {
+    /// `waker` must end the loop's sleep, and `registry` is that of its poll set.
+    pub fn new(waker: Waker, registry: Arc<Registry>) -> Rc<Self> {
+        let (sender, receiver) = crossbeam_channel::unbounded();
+        let (wakes, backlog, doorbell): (Arc<WakeSet>, _, _) = Default::default();
+        let mailbox = Arc::new(Mailbox { sender, wakes: wakes.clone(), backlog, doorbell, waker });
+        let id = LoopId::list(mailbox.clone(), registry);
+        let open = RefCell::new(Some(Open { mailbox, receiver, postponed: VecDeque::new() }));
+        Rc::new(Inbox { id, wakes, open })
+    }
+
+    #[inline]
+    pub fn id(&self) -> LoopId {
+        self.id
+    }
+
+    pub fn wakes(&self) -> &Arc<WakeSet> {
+        &self.wakes
+    }
+
+    /// A way in that needs no look-up, for the pool's workers.
+    pub fn sender(&self) -> impl Fn(Message) + Send + Sync + use<> {
+        let mailbox = self.with_open(|open| open.mailbox.clone());
+        move |message| drop(mailbox.as_ref().map(|mailbox| mailbox.send(message)))
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        let is_empty = |open: &mut Open| open.receiver.is_empty() && open.postponed.is_empty();
+        self.with_open(is_empty).unwrap_or(true)
+    }
+
+    /// How many poll phases it takes to get through the messages that have come, postponed calls apart.
+    pub fn turns_to_empty(&self) -> usize {
+        self.with_open(|open| open.receiver.len().div_ceil(SHARE)).unwrap_or(0)
+    }
+
+    /// Has the next message wake the loop, and returns whether it may sleep.
+    pub fn arm_doorbell(&self) -> bool {
+        self.with_open(|open| open.mailbox.doorbell.arm(|| open.receiver.is_empty())) == Some(true)
+    }
+
+    /// Calls `wait`, telling it whether it may sleep. If so, the next message will wake it.
+    pub fn await_message<R>(&self, wait: impl FnOnce(bool) -> R) -> R {
+        let woken = wait(self.arm_doorbell());
+        self.with_open(|open| open.mailbox.doorbell.disarm());
+        woken
+    }
+
+    /// Hands one poll phase's share of the messages to `handle`. Within it, their order is kept.
+    pub fn receive(&self, handle: impl Fn(Message) -> Flow) -> Flow {
+        let arrived = self.with_open(|open| open.receiver.len()).unwrap_or(0);
+        let mut shares = Shares { arrived, calls: SHARE, others: SHARE };
+        while let Some(message) = self.with_open(|open| open.next(&mut shares)).flatten() {
+            handle(message)?;
+        }
+        Ok(())
+    }
+
+    /// Refuses further messages, and drops those that have come.
+    pub fn close(&self, sweep: &mut Sweep) {
+        self.id.unlist();
+        if let Some(Open { receiver, postponed, .. }) = self.open.take() {
+            sweep.each(postponed, drop);
+            sweep.each(receiver.try_iter().take(receiver.len()), drop);
+            sweep.each([receiver], drop);
+        }
+    }
+
+    #[inline]
+    fn with_open<R>(&self, use_it: impl FnOnce(&mut Open) -> R) -> Option<R> {
+        briefly(&self.open, |open| open.as_mut().map(use_it))
+    }
+}
+
+impl Part for Inbox {
+    fn trim(&self, trimmer: &mut Trimmer) {
+        self.with_open(|open| trimmer.visit(&mut open.postponed));
+    }
+}
+
+impl Open {
+    #[inline]
+    fn next(&mut self, shares: &mut Shares) -> Option<Message> {
+        loop {
+            let message = match (shares.calls > 0).then(|| self.postponed.pop_front()).flatten() {
+                Some(call) => Message::Call(call),
+                None if shares.arrived == 0 || shares.others == 0 => return None,
+                None => {
+                    shares.arrived -= 1;
+                    self.receiver.try_recv().ok()?
+                }
+            };
+            match message {
+                Message::Call(call) if shares.calls == 0 => {
+                    self.postponed.push_back(call);
+                    continue;
+                }
+                Message::Call(_) => {
+                    shares.calls -= 1;
+                    self.mailbox.backlog.fetch_sub(1, Relaxed);
+                }
+                _ => shares.others -= 1,
+            }
+            return Some(message);
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! One loop: its parts, how they are built, and how they are shut down.
+
+use super::guest::{Guest, MakeGuest, without_foreign_budget};
+use crate::containers::Trimmer;
+use crate::error::Panic;
+use crate::phase::before_exit::BeforeExit;
+use crate::phase::hooks::Hooks;
+use crate::phase::immediates::Immediates;
+use crate::phase::poll::{Inbox, Reactor};
+use crate::phase::queues::Queues;
+use crate::phase::timers::Timers;
+use crate::request::Requests;
+use crate::scheduler::{Clock, MILLISECOND, Nanos, Observer, Profile, Scheduler, Sweep};
+use crate::simulation::{Chooser, Simulation};
+use crate::sys::poll::Registry;
+use crate::task::Tasks;
+use std::cell::Cell;
+use std::io;
+use std::rc::Rc;
+use std::sync::Arc;
+
+/// How long spare memory is kept, in case the burst that needed it comes again.
+const TRIM_DELAY: Nanos = 250 * MILLISECOND;
+
+/// Whether a [`turn`](crate::Runtime::turn) may sleep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Wait {
+    /// Run what is ready, and return.
+    No,
+    /// If nothing is ready, sleep in the poll phase until something is.
+    Block,
+}
+
+/// What a [`Builder`](crate::Builder) chooses.
+pub(super) struct Settings {
+    pub profile: Profile,
+    pub clock: Clock,
+    pub pool_threads: usize,
+    pub observers: Vec<Box<dyn Observer>>,
+    pub chooser: Option<Chooser>,
+    pub guest: Option<MakeGuest>,
+}
+
+pub(super) struct EventLoop {
+    pub scheduler: Rc<Scheduler>,
+    pub timers: Rc<Timers>,
+    pub queues: Rc<Queues>,
+    pub hooks: Rc<Hooks>,
+    pub reactor: Rc<Reactor>,
+    pub inbox: Rc<Inbox>,
+    pub immediates: Rc<Immediates>,
+    pub before_exit: Rc<BeforeExit>,
+    pub tasks: Rc<Tasks>,
+    pub requests: Rc<Requests>,
+    /// `None` on the real clock.
+    pub simulation: Option<Rc<Simulation>>,
+    /// tokio, if the builder asked for it.
+    pub guest: Option<Rc<dyn Guest>>,
+    /// The poll set, for another loop to sleep on.
+    #[cfg_attr(not(unix), expect(dead_code))]
+    pub registry: Arc<Registry>,
+
+    /// A script or beforeExit has run since the last turn, so the next one begins with timers.
+    pub follows_script: Cell<bool>,
+    /// `block_on` is waiting for its future.
+    pub is_blocked_on: Cell<bool>,
+    /// When the oversized containers will be shrunk.
+    trim_due: Cell<Option<Nanos>>,
+}
+
+impl EventLoop {
+    pub fn new(settings: Settings) -> io::Result<Self> {
+        let Settings { profile, clock, pool_threads, observers, chooser, guest } = settings;
+        let (poll_set, waker, registry) = Reactor::new_poll_set()?;
+        let inbox = Inbox::new(waker, registry.clone());
+        let scheduler = Scheduler::new(inbox.id(), profile, clock, observers);
+        let simulate = || Simulation::new(scheduler.clone(), chooser, pool_threads);
+        let simulation = (clock == Clock::Virtual).then(simulate);
+        let queues = Queues::new(scheduler.clone());
+        let reactor = Reactor::new(scheduler.clone(), queues.clone(), poll_set);
+        let guest = guest.map(|make| make(&scheduler, &reactor)).transpose();
+        let guest = guest.inspect_err(|_| inbox.id().unlist())?;
+        let around_poll = guest.clone().map(|guest| {
+            Rc::new(move |poll: &dyn Fn() -> bool| guest.poll_task(poll))
+                as Rc<dyn Fn(&dyn Fn() -> bool) -> bool>
+        });
+        let immediates = Immediates::new(scheduler.clone());
+        let wakes = inbox.wakes().clone();
+        let event_loop = EventLoop {
+            timers: Timers::new(scheduler.clone(), simulation.clone()),
+            hooks: Hooks::new(scheduler.clone()),
+            before_exit: Rc::default(),
+            tasks: Tasks::new(scheduler.clone(), immediates.clone(), wakes, around_poll),
+            requests: Requests::new(scheduler.clone(), &inbox, simulation.clone(), pool_threads),
+            scheduler,
+            queues,
+            reactor,
+            inbox,
+            immediates,
+            simulation,
+            guest,
+            registry,
+            follows_script: Cell::new(true),
+            is_blocked_on: Cell::new(false),
+            trim_due: Cell::new(None),
+        };
+        event_loop.add_parts();
+        Ok(event_loop)
+    }
+
+    /// The one list of parts. Tasks come first, so that their destructors still find their sockets
+    /// and timers at the shutdown.
+    fn add_parts(&self) {
+        let scheduler = &self.scheduler;
+        scheduler.add_part(&self.tasks);
+        scheduler.add_part(&self.reactor);
+        scheduler.add_part(&self.timers);
+        scheduler.add_part(&self.immediates);
+        scheduler.add_part(&self.requests);
+        scheduler.add_part(&self.queues);
+        scheduler.add_part(&self.hooks);
+        scheduler.add_part(&self.before_exit);
+        scheduler.add_part(&self.inbox);
+        self.simulation.iter().for_each(|simulation| scheduler.add_part(simulation));
+    }
+
+    /// Whether there is anything to wait for. `block_on` also waits for unreferenced tasks, since
+    /// its future may depend on one.
+    pub fn has_reason_to_wait(&self) -> bool {
+        self.scheduler.is_alive()
+            || self.is_blocked_on.get() && self.tasks.any_wakeable_unreferenced()
+    }
+
+    /// Whether the poll phase may sleep.
+    pub fn may_sleep(&self, wait: Wait) -> bool {
+        wait == Wait::Block && !self.has_work_now() && self.has_reason_to_wait()
+    }
+
+    /// Whether some phase has work that waits for nothing.
+    pub fn has_work_now(&self) -> bool {
+        self.immediates.has_referenced()
+            || self.queues.has_deferred()
+            || self.scheduler.is_stopping()
+            || self.hooks.has_idle()
+            || self.has_events()
+    }
+
+    /// Whether the poll phase has a callback to run.
+    pub fn has_events(&self) -> bool {
+        self.queues.has_ready() || !self.inbox.is_empty()
+    }
+
+    /// Runs `body` where the guest's functions, if there is a guest, can find their runtime.
+    pub fn with_guest_entered<R>(&self, body: impl FnOnce() -> R) -> R {
+        let Some(guest) = &self.guest else { return without_foreign_budget(body) };
+        let (mut body, mut result) = (Some(body), None);
+        guest.enter(&mut || result = body.take().map(|body| body()));
+        result.expect("the guest has run the body")
+    }
+
+    /// Frees the memory that a burst of work has left unused, once the burst is well over. If that
+    /// time has not come yet, it is returned.
+    pub fn trim(&self) -> Option<Nanos> {
+        let find_oversized = |shrinks| Trimmer::run(shrinks, |it| self.scheduler.trim(it));
+        let earlier = self.trim_due.take();
+        let now = find_oversized(false).then(|| self.scheduler.clock().now())?;
+        // On the virtual clock a delay would change when the loop wakes.
+        let delay = if self.simulation.is_some() { 0 } else { TRIM_DELAY };
+        let due = earlier.unwrap_or(now + delay);
+        if due <= now {
+            find_oversized(true);
+        } else {
+            self.trim_due.set(Some(due));
+        }
+        self.trim_due.get()
+    }
+
+    /// Drops all that the loop holds, and returns the first panic of a `Drop`, if there was one.
+    pub fn shut_down(&self) -> Option<Panic> {
+        let mut sweep = Sweep::default();
+        self.scheduler.begin_shutdown();
+        self.inbox.close(&mut sweep);
+        self.requests.close_pool();
+        self.scheduler.sweep(&mut sweep);
+        if let Some(guest) = &self.guest {
+            guest.sweep(&mut sweep);
+            self.scheduler.sweep(&mut sweep);
+        }
+        self.scheduler.end_shutdown();
+        self.reactor.close();
+        sweep.into_first_panic()
+    }
+}

@@ -1,0 +1,197 @@
+//! How a free function or a `Send` handle finds its loop, and the part of it that it needs.
+//!
+//! One loop at most *runs* on a thread. Others may *live* there too: built, but between two runs.
+//!
+//! No thread-local here has a destructor. So they still work when a runtime that is itself kept in
+//! a thread-local is dropped.
+
+use super::part::Part;
+use super::state::Scheduler;
+use crate::messages::{LoopId, Message};
+use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
+use std::rc::Rc;
+use std::thread::LocalKey;
+
+/// A value in a thread-local, which is never dropped.
+pub(crate) type Undropped<T> = RefCell<ManuallyDrop<T>>;
+
+thread_local! {
+    static RUNNING: Undropped<Option<Rc<Scheduler>>> = const { RefCell::new(ManuallyDrop::new(None)) };
+    /// The id of `RUNNING`, which is quicker to read.
+    static RUNNING_ID: Cell<Option<LoopId>> = const { Cell::new(None) };
+    /// Every loop that lives on this thread, running or not.
+    static RESIDENT: Undropped<Vec<Rc<Scheduler>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+}
+
+/// The id of the running loop.
+pub(crate) fn id() -> Option<LoopId> {
+    RUNNING_ID.get()
+}
+
+pub(crate) fn try_get() -> Option<Rc<Scheduler>> {
+    RUNNING.with_borrow(|running| Option::clone(running))
+}
+
+/// The running loop.
+///
+/// # Panics
+/// If there is none.
+#[track_caller]
+pub(crate) fn get() -> Rc<Scheduler> {
+    let Some(scheduler) = try_get() else { no_loop() };
+    scheduler
+}
+
+#[cold]
+#[track_caller]
+fn no_loop() -> ! {
+    panic!(
+        "no phaseloop is running on this thread: call this inside \
+         `phaseloop::run(|| ..)` or `phaseloop::block_on(async {{ .. }})`"
+    )
+}
+
+/// The loop with this id, if it lives on this thread.
+pub(crate) fn find(id: LoopId) -> Option<Rc<Scheduler>> {
+    let resident = || RESIDENT.with_borrow(|all| all.iter().find(|it| it.id() == id).cloned());
+    try_get().filter(|running| running.id() == id).or_else(resident)
+}
+
+/// Whether a loop runs on this thread, and is not the one with this id.
+pub(crate) fn is_another_running(id: LoopId) -> bool {
+    self::id().is_some_and(|running| running != id)
+}
+
+/// Runs `f` on the loop's thread: at once if this is that thread, and never if the loop is gone.
+pub(crate) fn run_on(id: LoopId, f: impl FnOnce(&Rc<Scheduler>) + Send + 'static) {
+    match find(id) {
+        Some(scheduler) => f(&scheduler),
+        None => drop(id.send(Message::Call(Box::new(|| f(&get()))))),
+    }
+}
+
+pub(crate) fn move_in(scheduler: Rc<Scheduler>) {
+    RESIDENT.with_borrow_mut(|all| all.push(scheduler));
+}
+
+pub(crate) fn move_out(id: LoopId) {
+    RESIDENT.with_borrow_mut(|all| {
+        all.retain(|scheduler| scheduler.id() != id);
+        // Nothing else will free the list when the thread ends.
+        all.shrink_to_fit();
+    });
+}
+
+/// Puts the earlier running loop back when it is dropped.
+pub(crate) struct Restore(Option<Rc<Scheduler>>);
+
+/// Makes `scheduler` the running loop, or with `None` hides the one that runs.
+#[must_use]
+pub(crate) fn set(scheduler: Option<Rc<Scheduler>>) -> Restore {
+    Restore(swap(scheduler))
+}
+
+/// Makes `scheduler` the running loop if there is none. A handle needs that before it drops a
+/// callback, because the callback's `Drop` may call into the loop.
+#[must_use]
+pub(crate) fn ensure(scheduler: &Rc<Scheduler>) -> Option<Restore> {
+    (id().is_none() && !scheduler.is_gone()).then(|| set(Some(scheduler.clone())))
+}
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        swap(self.0.take());
+    }
+}
+
+fn swap(scheduler: Option<Rc<Scheduler>>) -> Option<Rc<Scheduler>> {
+    RUNNING_ID.set(scheduler.as_ref().map(|scheduler| scheduler.id()));
+    ManuallyDrop::into_inner(RUNNING.replace(ManuallyDrop::new(scheduler)))
+}
+
+/// The part of one type that this thread found last, and the id of its loop.
+pub(crate) type Cache<P> = Undropped<Option<(LoopId, Rc<P>)>>;
+
+/// Finds a part by its type, as in `Timers::current()`. Implement it with [`lookup!`].
+pub(crate) trait Lookup: Part + Sized {
+    /// A thread nearly always has one loop, so this spares the search of that loop's parts.
+    const CACHE: &'static LocalKey<Cache<Self>>;
+
+    /// The part of the loop with this id, if that loop lives on this thread.
+    fn of(id: LoopId) -> Option<Rc<Self>> {
+        let cached = Self::CACHE.with_borrow(|cached| match &**cached {
+            Some((owner, part)) if *owner == id => Some(part.clone()),
+            _ => None,
+        });
+        cached.or_else(|| search(id))
+    }
+
+    fn try_current() -> Option<Rc<Self>> {
+        Self::of(id()?)
+    }
+
+    /// The part of the running loop.
+    ///
+    /// # Panics
+    /// If no loop is running.
+    #[track_caller]
+    fn current() -> Rc<Self> {
+        let Some(part) = Self::try_current() else { no_loop() };
+        part
+    }
+
+    /// Like `of`, for a `Send` handle that is being polled. `None` means that its loop is gone.
+    ///
+    /// # Panics
+    /// If the loop lives on another thread. `what` names the handle in the message.
+    #[track_caller]
+    fn owner(id: LoopId, what: &str) -> Option<Rc<Self>> {
+        let part = Self::of(id);
+        assert!(
+            part.is_some() || !id.exists(),
+            "this {what} belongs to the loop of another thread: \
+             use it there, or make a new one on this thread"
+        );
+        part
+    }
+
+    /// Like the function [`run_on`], for this part.
+    fn run_on(id: LoopId, f: impl FnOnce(&Rc<Self>) + Send + 'static) {
+        match Self::of(id) {
+            Some(part) => f(&part),
+            None => drop(id.send(Message::Call(Box::new(|| f(&Self::current()))))),
+        }
+    }
+}
+
+#[cold]
+fn search<P: Lookup>(id: LoopId) -> Option<Rc<P>> {
+    let part = find(id)?.find_part::<P>()?;
+    P::CACHE.with_borrow_mut(|cached| **cached = Some((id, part.clone())));
+    Some(part)
+}
+
+/// Implements [`Lookup`]. It is a macro because a thread-local cannot be generic.
+macro_rules! lookup {
+    ($part:ty) => {
+        impl $crate::scheduler::Lookup for $part {
+            const CACHE: &'static std::thread::LocalKey<$crate::scheduler::current::Cache<Self>> = {
+                thread_local!(static CACHE: $crate::scheduler::current::Cache<$part> = const {
+                    std::cell::RefCell::new(std::mem::ManuallyDrop::new(None))
+                });
+                &CACHE
+            };
+        }
+    };
+}
+pub(crate) use lookup;
+
+impl Scheduler {
+    /// Adds a part to the loop. At the shutdown, parts are swept in the order added.
+    pub fn add_part<P: Lookup>(&self, part: &Rc<P>) {
+        self.push_part(part.clone());
+        let forget = || P::CACHE.with_borrow_mut(|cached| **cached = None);
+        self.forget_parts.borrow_mut().push(forget);
+    }
+}

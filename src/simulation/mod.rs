@@ -1,0 +1,160 @@
+//! What stands in for threads and for time on the virtual clock. The real loop uses none of this.
+//!
+//! A run on the virtual clock must repeat exactly, so it has no pool threads. Jobs are held here,
+//! and the poll phase runs them itself. A sleep only moves the clock.
+//!
+//! Wherever real timing would decide by chance, the simulation makes a [`Choice`]. Unasked, it takes
+//! option 0: no time passes, and every job finishes at once. The explorer tries the others.
+
+mod choice;
+
+use crate::containers::Trimmer;
+use crate::pool::{JobQueue, Queued, Submission};
+use crate::scheduler::{CallSite, Event, Kind, MILLISECOND, Nanos, Part, Scheduler, Work, lookup};
+pub use choice::Choice;
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, VecDeque};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) type Chooser = Box<dyn Fn(Choice) -> usize>;
+
+pub(crate) struct Simulation {
+    scheduler: Rc<Scheduler>,
+    chooser: Option<Chooser>,
+    /// How many jobs a real pool would run at a time.
+    pool_threads: usize,
+    jobs: RefCell<VecDeque<HeldJob>>,
+    /// How many `time::frozen` futures hold the clock still, and the line of the latest.
+    freezes: Cell<Option<(usize, CallSite)>>,
+}
+
+lookup!(Simulation);
+
+pub(crate) struct HeldJob {
+    pub submission: Submission,
+    pub queue: Option<Arc<JobQueue>>,
+    pub is_write: bool,
+    since: Duration,
+}
+
+/// The clock.
+impl Simulation {
+    pub fn new(
+        scheduler: Rc<Scheduler>,
+        chooser: Option<Chooser>,
+        pool_threads: usize,
+    ) -> Rc<Self> {
+        Rc::new(Simulation {
+            scheduler,
+            chooser,
+            pool_threads,
+            jobs: RefCell::default(),
+            freezes: Cell::new(None),
+        })
+    }
+
+    pub fn freeze(&self, site: CallSite) {
+        self.freezes.set(Some((self.freezes.get().map_or(1, |(count, _)| count + 1), site)));
+    }
+
+    pub fn thaw(&self) {
+        let others = self.freezes.get().map(|(count, site)| (count - 1, site));
+        self.freezes.set(others.filter(|&(count, _)| count > 0));
+        self.scheduler.wake();
+    }
+
+    /// The line that holds the clock still, if one does.
+    pub fn frozen_at(&self) -> Option<CallSite> {
+        self.freezes.get().map(|(_, site)| site)
+    }
+
+    /// On a real clock, a millisecond may have passed by now.
+    #[cold]
+    pub fn before_clock_read(&self) {
+        if self.frozen_at().is_none() && self.choose(Choice::Millisecond) == 1 {
+            self.scheduler.clock().spend(MILLISECOND);
+        }
+    }
+
+    /// Moves the clock to `deadline`, or to the moment before it at which a job finishes.
+    pub fn sleep_until(&self, deadline: Nanos, run: impl Fn(Submission)) {
+        let span = deadline.saturating_sub(self.scheduler.clock().now());
+        let millis = usize::try_from(span / MILLISECOND).unwrap_or(usize::MAX);
+        let has_jobs = !self.jobs.borrow().is_empty();
+        let early = if has_jobs { self.choose(Choice::Sleep { millis }) } else { 0 };
+        self.scheduler.clock().spend(span - early as Nanos * MILLISECOND);
+        if early > 0 {
+            self.next_job(|| false).into_iter().for_each(&run);
+            self.run_jobs(|| true, run);
+        }
+    }
+
+    fn choose(&self, choice: Choice) -> usize {
+        let last = choice.options().saturating_sub(1);
+        self.chooser.as_ref().filter(|_| last > 0).map_or(0, |choose| choose(choice).min(last))
+    }
+}
+
+/// The pool.
+impl Simulation {
+    pub fn hold(&self, submission: Submission, queued: Option<Queued<'_>>) {
+        let since = self.scheduler.clock().peek();
+        let (queue, is_write) =
+            (queued.map(|it| it.queue.clone()), queued.is_some_and(|it| it.is_write));
+        self.jobs.borrow_mut().push_back(HeldJob { submission, queue, is_write, since });
+        self.scheduler.wake();
+    }
+
+    /// Runs the jobs that finish in this poll phase. `may_wait` says whether some may be left.
+    pub fn run_jobs(&self, may_wait: impl Fn() -> bool, run: impl Fn(Submission)) {
+        while let Some(submission) = self.next_job(&may_wait) {
+            run(submission);
+        }
+    }
+
+    #[cfg_attr(not(unix), expect(dead_code, reason = "only a host that embeds the loop asks"))]
+    pub fn has_jobs(&self) -> bool {
+        !self.jobs.borrow().is_empty()
+    }
+
+    /// Takes the held jobs, for the pool to finish or drop when the runtime is dropped.
+    pub fn take_jobs(&self) -> VecDeque<HeldJob> {
+        self.jobs.take()
+    }
+
+    fn next_job(&self, may_wait: impl Fn() -> bool) -> Option<Submission> {
+        let mut position = 0;
+        if self.chooser.is_some() && !self.jobs.borrow().is_empty() {
+            let running = self.running_jobs();
+            let choice = Choice::Job { jobs: running.len(), may_wait: may_wait() };
+            position = *running.get(self.choose(choice))?;
+        }
+        let HeldJob { submission, since, .. } = self.jobs.borrow_mut().remove(position)?;
+        let (work, waited) =
+            (Work::new(Kind::Job, submission.id), self.scheduler.clock().peek() - since);
+        self.scheduler.report(|| Event::JobBegan { work, waited });
+        Some(submission)
+    }
+
+    /// The positions of the held jobs that a real pool would be running now.
+    fn running_jobs(&self) -> Vec<usize> {
+        let mut in_queue = HashMap::new();
+        let mut has_room = |queue: &Arc<JobQueue>| {
+            let count = in_queue.entry(Arc::as_ptr(queue)).or_insert(0);
+            *count += 1;
+            *count <= queue.concurrency()
+        };
+        let jobs = self.jobs.borrow();
+        let may_run = |&at: &usize| jobs[at].queue.as_ref().is_none_or(&mut has_room);
+        // Queues with threads of their own count too: stored schedules number the options this way.
+        (0..jobs.len()).filter(may_run).take(self.pool_threads).collect()
+    }
+}
+
+impl Part for Simulation {
+    fn trim(&self, trimmer: &mut Trimmer) {
+        trimmer.visit(&mut *self.jobs.borrow_mut());
+    }
+}

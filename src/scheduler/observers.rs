@@ -78,9 +78,10 @@ impl Scheduler {
     #[cold]
     #[inline(never)]
     fn tell_observers(&self, event: Event) {
-        for observer in &self.observers {
-            observer.observe(event.clone(), Now::live(self.clock(), self.profile()));
-        }
+        let Some((last, others)) = self.observers.split_last() else { return };
+        let now = Now::live(self.clock(), self.profile());
+        others.iter().for_each(|observer| observer.observe(event.clone(), now));
+        last.observe(event, now);
     }
 }
 

@@ -3,6 +3,9 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
@@ -23,7 +26,7 @@ pub fn live_bytes() -> isize {
 
 /// Without the allocator both counts stay at zero, and no bound on them could fail.
 fn assert_installed() {
-    assert_ne!(ALLOCATIONS.get(), 0, "`Counting` is not this binary's global allocator");
+    assert!(IS_INSTALLED.load(Relaxed), "`Counting` is not this binary's global allocator");
 }
 
 pub struct Counting;
@@ -31,6 +34,9 @@ pub struct Counting;
 // SAFETY: every call goes unchanged to the system's allocator.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if ALLOCATIONS.get() == 0 {
+            IS_INSTALLED.store(true, Relaxed);
+        }
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
         LIVE_BYTES.set(LIVE_BYTES.get() + layout.size() as isize);
         // SAFETY: the caller's promises pass through.

@@ -92,6 +92,12 @@ impl Activity {
         let _running = self.0.as_deref().map(Announced::begin);
         f()
     }
+
+    /// For a server whose request this is: tells observers that it has been [answered](Event::Answered).
+    #[inline]
+    pub fn answered(&self, status: u16) {
+        self.0.as_ref().map(|it| it.report(|work| Event::Answered { work, status }));
+    }
 }
 
 impl Announced {
@@ -114,7 +120,7 @@ impl Announced {
     }
 
     /// Returns false if its loop is not the one that runs on this thread.
-    fn report(&self, event: fn(Work) -> Event) -> bool {
+    fn report(&self, event: impl FnOnce(Work) -> Event) -> bool {
         let scheduler = current::try_get().filter(|scheduler| scheduler.id() == self.loop_id);
         scheduler.map(|scheduler| scheduler.report(|| event(self.work))).is_some()
     }

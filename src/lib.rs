@@ -83,6 +83,7 @@ pub mod observe {
     pub use crate::activity::{Activity, labelled};
     pub use crate::scheduler::{Event, Kind, Now, Observer, Work};
     pub use crate::simulation::Choice;
+    pub use crate::task::{Probe, Prober};
 }
 
 pub use error::{Error, Reason};

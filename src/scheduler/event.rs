@@ -154,6 +154,14 @@ pub enum Event {
     CallbackBegan(Work),
     /// That callback has returned or panicked.
     CallbackEnded(Work),
+    /// A server has the head of its answer to a request. The body may still be to come.
+    #[non_exhaustive]
+    Answered {
+        /// The request's activity.
+        work: Work,
+        /// The answer's status, such as 200.
+        status: u16,
+    },
     /// The work is done or cleared. If its callback is running, that has yet to end.
     Released(Work),
 }
@@ -168,6 +176,10 @@ pub struct Work {
 impl Work {
     pub(crate) fn new(kind: Kind, number: u64) -> Self {
         Work { kind, number }
+    }
+
+    pub(crate) fn number(self) -> u64 {
+        self.number
     }
 
     /// What sort of work it is, which also says where it waits.

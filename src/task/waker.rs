@@ -126,12 +126,19 @@ impl Tasks {
 /// A waker to keep while waiting for the loop itself: a free one if `waker` is ours, else a clone.
 #[inline]
 pub(crate) fn keep(waker: &Waker) -> Waker {
-    TaskAddress::of(waker).map_or_else(|| waker.clone(), |task| task.waker(&FREE))
+    TaskAddress::of(waker).map_or_else(|| keep_clone(waker, &FREE), |task| task.waker(&FREE))
 }
 
 /// Like [`keep`], for a future that any callback or task can wake, so that it must spend the budget.
 pub(crate) fn keep_on_budget(waker: &Waker) -> Waker {
-    TaskAddress::of(waker).map_or_else(|| waker.clone(), |task| task.waker(&LOCAL))
+    TaskAddress::of(waker).map_or_else(|| keep_clone(waker, &LOCAL), |task| task.waker(&LOCAL))
+}
+
+/// The clone of another waker may be ours after all, as that of a probe's is.
+#[cold]
+fn keep_clone(waker: &Waker, kind: &'static RawWakerVTable) -> Waker {
+    let clone = waker.clone();
+    TaskAddress::of(&clone).map_or(clone, |task| task.waker(kind))
 }
 
 /// Polls the task behind `waker` at once, if it belongs to the running loop, and else wakes it.

@@ -9,6 +9,7 @@ mod labels;
 mod metrics;
 #[cfg(feature = "http")]
 mod monitor;
+mod probe;
 mod puzzles;
 mod slow;
 mod trace;

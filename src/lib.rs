@@ -28,6 +28,8 @@
 //! with [`run`] for callbacks, [`block_on`] for a future, or [`Runtime::builder`] to choose settings.
 //! Callbacks and futures need not be `Send`, and any call is legal inside any callback or `Drop`.
 #![deny(missing_docs, missing_debug_implementations)]
+// What only Unix offers is built everywhere, so that the code it shares needs no `cfg`.
+#![cfg_attr(not(unix), allow(dead_code))]
 // Marks each item with the system or the feature that it needs.
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
@@ -70,6 +72,8 @@ pub mod net;
 pub mod stdio;
 
 pub mod process;
+
+mod os;
 
 // These use the public API alone.
 pub mod cluster;

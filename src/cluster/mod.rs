@@ -23,7 +23,6 @@
 //! ```
 
 mod latch;
-#[cfg_attr(not(target_os = "linux"), path = "shared_listener.rs")]
 mod port;
 mod worker;
 
@@ -155,7 +154,7 @@ impl Builder {
             ));
         }
         let (address, listeners) = port::share(address, options, workers)?;
-        let closing = Latch::new();
+        let closing = Latch::default();
         let (alive, orphaned) = (remote(), SetOnDrop(closing.clone()));
         let shared =
             Shared { script, runtime, closing: closing.clone(), first_failure: OnceLock::new() };

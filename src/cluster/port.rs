@@ -1,4 +1,7 @@
-//! Several listeners on one port. Linux deals the connections out evenly among them.
+//! One port for all the workers.
+//!
+//! Linux deals connections out evenly among several listeners on one port. macOS would give them all
+//! to one, and Windows allows no such thing. There, the workers share one listener.
 
 use crate::net::{Options, TcpListener};
 use socket2::{Domain, Socket, Type};
@@ -11,24 +14,28 @@ pub(super) fn share(
     options: Options,
     count: usize,
 ) -> io::Result<(SocketAddr, Vec<std::net::TcpListener>)> {
-    let allows_sharing = options == options.clone().reuse_port(true);
-    let mut free = Err(io::Error::new(io::ErrorKind::InvalidInput, "no address to bind"));
-    for address in addresses.to_socket_addrs()? {
-        free = free.or_else(|_| {
-            probe(address, allows_sharing).map_err(|error| cannot_bind(address, &error))
-        });
+    if !cfg!(target_os = "linux") {
+        let listener = TcpListener::bind_with(addresses, &options)?.into_std()?;
+        let duplicates = (0..count).map(|_| listener.try_clone());
+        return Ok((listener.local_addr()?, duplicates.collect::<io::Result<_>>()?));
     }
-    let (address, options) = (free?, options.reuse_port(true));
-    let listeners = (0..count).map(|_| TcpListener::bind_with(address, &options)?.into_std());
-    Ok((address, listeners.collect::<io::Result<_>>()?))
+    let sharing = options.clone().reuse_port(true);
+    let bind_all = |mut address: SocketAddr| {
+        // With `SO_REUSEPORT` alone, a second cluster would quietly take half of the first's clients.
+        if options != sharing || address.port() == 0 {
+            address = probe(address).map_err(|error| cannot_bind(address, &error))?;
+        }
+        let listeners = (0..count).map(|_| TcpListener::bind_with(address, &sharing)?.into_std());
+        Ok((address, listeners.collect::<io::Result<_>>()?))
+    };
+    let none = Err(io::Error::new(io::ErrorKind::InvalidInput, "no address to bind"));
+    addresses.to_socket_addrs()?.fold(none, |bound, address| bound.or_else(|_| bind_all(address)))
 }
 
-/// Finds out whether `address` is free, and turns port 0 into a real one. Unless the user asks for
-/// `SO_REUSEPORT`, it is left off: a second cluster would quietly take half of the first one's clients.
-fn probe(address: SocketAddr, allows_sharing: bool) -> io::Result<SocketAddr> {
+/// Finds out whether `address` is free, and turns port 0 into a real one.
+fn probe(address: SocketAddr) -> io::Result<SocketAddr> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     socket.set_reuse_address(true)?;
-    socket.set_reuse_port(allows_sharing && address.port() != 0)?;
     socket.bind(&address.into())?;
     std::net::TcpListener::from(socket).local_addr()
 }

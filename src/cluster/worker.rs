@@ -37,7 +37,7 @@ impl<F: Fn(Worker) -> Result<(), Reason> + Send + Sync + 'static> Shared<F> {
         index: usize,
         listener: std::net::TcpListener,
     ) -> io::Result<Latch> {
-        let ended = Latch::new();
+        let ended = Latch::default();
         let on_exit = SetOnDrop(ended.clone());
         thread::Builder::new().name(format!("worker {index}")).spawn(move || {
             let _on_exit = on_exit;

@@ -175,17 +175,9 @@ fn read_range(file: &fs::File, offset: u64, length: usize) -> io::Result<Vec<u8>
     Ok(bytes)
 }
 
-#[cfg(unix)]
-impl sys::poll::AsFd for File {
-    fn as_fd(&self) -> sys::poll::BorrowedFd<'_> {
-        self.open.shared.file.as_fd()
-    }
-}
-
-#[cfg(windows)]
-impl std::os::windows::io::AsHandle for File {
-    fn as_handle(&self) -> std::os::windows::io::BorrowedHandle<'_> {
-        self.open.shared.file.as_handle()
+impl File {
+    pub(crate) fn as_std(&self) -> &std::fs::File {
+        &self.open.shared.file
     }
 }
 

@@ -73,7 +73,8 @@ pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Request<u64> {
 
 /// `std` would empty a file that is copied onto itself.
 fn copy_unless_same(from: &Path, to: &Path) -> io::Result<u64> {
-    if sys::fs::is_same_file(from, to)? {
+    // The comparison opens both, and a FIFO would notice that.
+    if from.is_file() && to.is_file() && same_file::is_same_file(from, to).unwrap_or(false) {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "they are the same file"));
     }
     fs::copy(from, to)

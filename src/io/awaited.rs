@@ -1,19 +1,15 @@
 //! Readiness by `await`.
 
 use super::wait::Wait;
-use crate::containers::Key;
-use crate::messages::LoopId;
-use crate::phase::poll::{Condition, Direction, Reactor, Registration};
-use crate::scheduler::{CallSite, Lookup, current};
-use crate::sys::poll::{self, AsFd, BorrowedFd, Descriptor};
+use crate::phase::poll::{Condition, Direction, Registration, Roaming};
+use crate::scheduler::{CallSite, current};
+use crate::sys::poll::{self, AsFd, BorrowedFd};
 use futures_io::{AsyncRead, AsyncWrite};
 use std::fmt;
 use std::future::poll_fn;
 use std::io::{self, Read, Write};
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 
 /// Makes any descriptor awaitable. It keeps the loop alive until it is dropped or unreferenced.
 ///
@@ -39,67 +35,43 @@ use std::task::{Context, Poll, Waker};
 /// It joins the current loop when it is made, or else when it is first polled, and moves to any other
 /// loop of that thread that polls it. While its loop exists, polling it on another thread panics, as
 /// does a first poll with no loop. Dropping it is safe anywhere.
-pub struct Async<T: AsFd> {
-    /// `None` only while `into_inner` drops the rest.
-    io: Option<T>,
-    /// Its loop, and the key of its registration there. That itself is not `Send`.
-    home: Mutex<Home>,
-    referenced: AtomicBool,
-    name: &'static str,
-    site: CallSite,
+pub struct Async<T: AsFd>(Roaming<T>);
+
+impl Async<socket2::Socket> {
+    /// Like `named`, for one of the crate's TCP or Unix connections.
+    pub(crate) fn connection(
+        name: &'static str,
+        site: CallSite,
+        socket: socket2::Socket,
+    ) -> io::Result<Self> {
+        Roaming::connection(name, site, socket).map(Async)
+    }
 }
 
-type Home = Option<(LoopId, Key)>;
-
 impl<T: AsFd> Async<T> {
-    /// Takes `io`, and puts its descriptor in non-blocking mode.
-    #[cfg(unix)]
-    #[track_caller]
-    pub fn new(io: T) -> io::Result<Self> {
-        poll::adopt(&io)?;
-        Self::named("Async::new", std::panic::Location::caller(), io)
-    }
-
     /// Leaves the descriptor's mode alone. `name` and `site` are for observers.
     pub(crate) fn named(name: &'static str, site: CallSite, io: T) -> io::Result<Self> {
-        let this = Async {
-            io: Some(io),
-            home: Mutex::new(None),
-            referenced: AtomicBool::new(true),
-            name,
-            site,
-        };
-        if current::try_get().is_some() {
-            this.registration()?;
-        }
-        Ok(this)
+        Roaming::new(name, site, io).map(Async)
     }
 
     /// The wrapped value.
     pub fn get_ref(&self) -> &T {
-        self.io.as_ref().expect("it is taken only by `into_inner`")
+        self.0.get_ref()
     }
 
     /// Leaves the loop, and gives the value back, still non-blocking.
-    pub fn into_inner(mut self) -> T {
-        self.leave();
-        self.io.take().expect("it is taken only here")
+    pub fn into_inner(self) -> T {
+        self.0.into_inner()
     }
 
     /// Sets whether it keeps its loop alive.
     pub fn set_ref(&self, referenced: bool) {
-        self.referenced.store(referenced, Relaxed);
-        let home = *self.home();
-        if let Some((loop_id, key)) = home {
-            Reactor::run_on(loop_id, move |reactor| {
-                Registration::from_key(reactor, key).set_ref(referenced)
-            });
-        }
+        self.0.set_ref(referenced);
     }
 
     /// Whether it keeps its loop alive.
     pub fn has_ref(&self) -> bool {
-        self.referenced.load(Relaxed)
+        self.0.has_ref()
     }
 
     /// Waits until a read would not block.
@@ -152,10 +124,10 @@ impl<T: AsFd> Async<T> {
         mut call: impl FnMut(&T) -> io::Result<R>,
         is_short: impl FnOnce(&R) -> bool,
     ) -> Poll<io::Result<R>> {
-        let (loop_id, registration) = self.registration()?;
+        let registration = self.registration()?;
         let attempt = registration.attempt(direction, || call(self.get_ref()));
         match &attempt {
-            Poll::Pending => wait.enqueue(loop_id, &registration, direction.into(), cx.waker()),
+            Poll::Pending => wait.enqueue(&registration, direction.into(), cx.waker()),
             Poll::Ready(Ok(value)) if is_short(value) => registration.note_short_read(),
             Poll::Ready(_) => {}
         }
@@ -168,78 +140,28 @@ impl<T: AsFd> Async<T> {
         cx: &mut Context<'_>,
         wait: &mut Wait,
     ) -> Poll<io::Result<()>> {
-        let (loop_id, registration) = self.registration()?;
+        let registration = self.registration()?;
         if registration.has_hung_up() {
             return Poll::Ready(Ok(()));
         }
-        wait.enqueue(loop_id, &registration, Condition::HungUp, cx.waker());
+        wait.enqueue(&registration, Condition::HungUp, cx.waker());
         Poll::Pending
     }
 
     /// For a connected socket, whose first write need not wait a turn for the event that says so.
     pub(crate) fn assume_writable(self) -> Self {
-        if let Some(Ok((_, registration))) = current::try_get().map(|_| self.registration()) {
+        if let Some(Ok(registration)) = current::id().map(|_| self.registration()) {
             registration.set_ready(Direction::Write, true);
         }
         self
     }
 
     pub(crate) fn site(&self) -> CallSite {
-        self.site
+        self.0.site()
     }
 
-    /// Its loop, and its registration there. It joins the running loop if it is not part of it.
-    #[inline]
-    pub(crate) fn registration(&self) -> io::Result<(LoopId, Registration)> {
-        let mut home = self.home();
-        let at_home = home.and_then(|(loop_id, key)| {
-            let reactor = Reactor::owner(loop_id, "socket or descriptor")?;
-            Some((loop_id, Registration::from_key(&reactor, key)))
-        });
-        match at_home {
-            Some((loop_id, registration)) if !current::is_another_running(loop_id) => {
-                Ok((loop_id, registration))
-            }
-            _ => {
-                let joined = self.join_running_loop(&mut home)?;
-                drop(home);
-                if let Some((_, earlier)) = at_home {
-                    // Those who wait in the loop that it leaves must poll again, to fetch it back.
-                    earlier.take_waiters().into_iter().for_each(Waker::wake);
-                    earlier.close();
-                }
-                Ok(joined)
-            }
-        }
-    }
-
-    fn join_running_loop(&self, home: &mut Home) -> io::Result<(LoopId, Registration)> {
-        let reactor = Reactor::current();
-        let loop_id = reactor.scheduler().id();
-        let registration = Registration::new(&reactor, self.name, self.site, self)?;
-        registration.set_ref(self.has_ref());
-        *home = Some((loop_id, registration.key()));
-        Ok((loop_id, registration))
-    }
-
-    /// The descriptor leaves the poll set now, on whichever thread, because it is about to close.
-    fn leave(&mut self) {
-        let home = self.home().take();
-        if let Some((loop_id, key)) = home {
-            loop_id.deregister(key, &Descriptor::of(self));
-            Reactor::run_on(loop_id, move |reactor| Registration::from_key(reactor, key).release());
-        }
-    }
-
-    #[inline]
-    fn home(&self) -> MutexGuard<'_, Home> {
-        self.home.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl<T: AsFd> Drop for Async<T> {
-    fn drop(&mut self) {
-        self.leave();
+    pub(crate) fn registration(&self) -> io::Result<Registration> {
+        self.0.registration()
     }
 }
 

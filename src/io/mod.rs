@@ -3,17 +3,12 @@
 //!
 //! Regular files and `/dev/null` have no readiness, and are refused: use [`fs`](crate::fs) for them.
 
-#[cfg_attr(not(unix), expect(dead_code, reason = "only the crate's own handles use it there"))]
-mod awaited;
+pub(crate) mod awaited;
 mod wait;
 #[cfg(unix)]
 mod watcher;
 
-#[cfg(unix)]
-pub use awaited::Async;
-#[cfg(not(unix))]
-pub(crate) use awaited::Async;
 pub use futures_io::{AsyncRead, AsyncWrite};
 pub(crate) use wait::Wait;
 #[cfg(unix)]
-pub use watcher::{Interest, Watcher};
+pub use {awaited::Async, watcher::Interest, watcher::Watcher};

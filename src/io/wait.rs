@@ -33,12 +33,12 @@ impl Wait {
     #[inline]
     pub(super) fn enqueue(
         &mut self,
-        loop_id: LoopId,
         registration: &Registration,
         condition: Condition,
         waker: &Waker,
     ) {
-        let (key, waker) = (registration.key(), waker::keep(waker));
+        let (loop_id, key) = (registration.scheduler().id(), registration.key());
+        let waker = waker::keep(waker);
         match self {
             Wait::Owned(queued) => {
                 let earlier = queued.filter(|it| (it.loop_id, it.key) == (loop_id, key));

@@ -1,8 +1,7 @@
 //! Readiness by callback.
 
 use crate::error::opaque_debug;
-use crate::phase::poll::{Direction, Reactor, Registration};
-use crate::scheduler::Lookup;
+use crate::phase::poll::{Direction, Registered, Registration};
 use crate::sys::poll::{AsFd, adopt, probe};
 use std::cell::{Cell, RefCell};
 use std::io;
@@ -78,12 +77,12 @@ impl Watcher {
         on_ready: impl FnMut(&Watcher, &T, Interest) + 'static,
     ) -> io::Result<Self> {
         adopt(&io)?;
-        let registration =
-            Registration::new(&Reactor::current(), "Watcher::new", Location::caller(), &io)?;
+        let io = Registered::new("Watcher::new", Location::caller(), io)?;
+        let registration = io.registration().clone();
         let watcher = Watcher { registration, interest: Rc::new(Cell::new(interest)) };
         let (this, on_ready) = (watcher.clone(), RefCell::new(on_ready));
         watcher.registration.on_ready(move |registration| {
-            let ready = this.readiness(&io);
+            let ready = this.readiness(&*io);
             if ready != Interest::None {
                 // The callback may leave the descriptor ready, and no new event would say so.
                 registration.request_dispatch();

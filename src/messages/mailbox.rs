@@ -4,7 +4,7 @@ use super::doorbell::Doorbell;
 use super::wake_set::{WakeSet, WakerUse};
 use crate::containers::Key;
 use crate::error::Error;
-use crate::sys::poll::{Descriptor, Registry, Waker};
+use crate::sys::poll::Waker;
 use crossbeam_channel::Sender;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -56,14 +56,8 @@ impl Mailbox {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct LoopId(pub u32);
 
-struct Listing {
-    mailbox: Arc<Mailbox>,
-    /// Lets a socket that is dropped on another thread leave the loop's poll set.
-    registry: Arc<Registry>,
-}
-
 /// Every loop in the process.
-static DIRECTORY: RwLock<BTreeMap<LoopId, Listing>> = RwLock::new(BTreeMap::new());
+static DIRECTORY: RwLock<BTreeMap<LoopId, Arc<Mailbox>>> = RwLock::new(BTreeMap::new());
 
 thread_local! {
     /// The mailboxes that this thread has sent to, which spares it the directory's lock.
@@ -72,13 +66,13 @@ thread_local! {
 
 impl LoopId {
     /// Enters a new loop in the directory.
-    pub fn list(mailbox: Arc<Mailbox>, registry: Arc<Registry>) -> Self {
+    pub fn list(mailbox: Arc<Mailbox>) -> Self {
         static NEXT_ID: AtomicU32 = AtomicU32::new(0);
         let mut directory = DIRECTORY.write().unwrap_or_else(PoisonError::into_inner);
         // The ids wrap round, and an old loop may still have its own.
         let mut ids = std::iter::repeat_with(|| LoopId(NEXT_ID.fetch_add(1, Relaxed)));
         let id = ids.find(|id| !directory.contains_key(id)).expect("the iterator is endless");
-        directory.insert(id, Listing { mailbox, registry });
+        directory.insert(id, mailbox);
         id
     }
 
@@ -105,16 +99,11 @@ impl LoopId {
 
     /// How many calls wait for the loop.
     pub fn backlog(self) -> usize {
-        self.look_up(|listing| listing.mailbox.backlog.load(Relaxed)).unwrap_or(0)
-    }
-
-    /// Takes a descriptor out of the loop's poll set at once, from any thread.
-    pub fn deregister(self, key: Key, descriptor: &Descriptor) {
-        self.look_up(|listing| listing.registry.deregister(descriptor, key.token()));
+        self.look_up(|mailbox| mailbox.backlog.load(Relaxed)).unwrap_or(0)
     }
 
     fn mailbox(self) -> Option<Arc<Mailbox>> {
-        let from_directory = || self.look_up(|listing| listing.mailbox.clone());
+        let from_directory = || self.look_up(Arc::clone);
         let through_cache = |known: &RefCell<Vec<(LoopId, Weak<Mailbox>)>>| {
             let mut known = known.borrow_mut();
             let cached = known.iter().find(|(id, _)| *id == self).and_then(|(_, it)| it.upgrade());
@@ -127,7 +116,7 @@ impl LoopId {
         KNOWN.try_with(through_cache).unwrap_or_else(|_| from_directory())
     }
 
-    fn look_up<R>(self, read: impl FnOnce(&Listing) -> R) -> Option<R> {
+    fn look_up<R>(self, read: impl FnOnce(&Arc<Mailbox>) -> R) -> Option<R> {
         DIRECTORY.read().unwrap_or_else(PoisonError::into_inner).get(&self).map(read)
     }
 }

@@ -3,7 +3,7 @@
 use super::address::Target;
 use super::{Options, Raw, open};
 use crate::error::Context;
-use crate::io::Async;
+use crate::io::awaited::Async;
 use crate::scheduler::CallSite;
 use crate::sys::net::is_in_progress;
 use crate::time::{Sleep, sleep};
@@ -25,7 +25,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 /// A connection, with its peer's address: the system forgets that when the connection is reset.
 #[derive(Debug)]
-pub(super) struct Connected {
+pub(crate) struct Connected {
     pub socket: Async<Raw>,
     /// `None` for a Unix socket, and for one that was taken over.
     pub peer: Option<SocketAddr>,
@@ -80,7 +80,7 @@ pub(super) async fn tcp(target: Target, options: Options, site: CallSite) -> io:
 }
 
 /// Waits for room in a full backlog, as a blocking connect does.
-pub(super) async fn unix(path: PathBuf, site: CallSite) -> io::Result<Connected> {
+pub(crate) async fn unix(path: PathBuf, site: CallSite) -> io::Result<Connected> {
     let mut pause = FIRST_PAUSE;
     loop {
         let attempt = async {
@@ -99,7 +99,7 @@ async fn connect(socket: Raw, address: SockAddr, site: CallSite) -> io::Result<C
         Err(error) if !is_in_progress(&error) => return Err(error),
         _ => {}
     }
-    let socket = Async::named("connect", site, socket)?;
+    let socket = Async::connection("connect", site, socket)?;
     let peer = socket.write_with(connected_peer).await?.as_socket();
     Ok(Connected { socket, peer })
 }

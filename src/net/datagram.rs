@@ -5,7 +5,7 @@ use super::{Options, nonblocking, not_open};
 use crate::containers::Trim;
 use crate::context::{self, Snapshot};
 use crate::error::opaque_debug;
-use crate::phase::poll::{Direction, Handler, Reactor, Registration};
+use crate::phase::poll::{Direction, Handler, Reactor, Registered, Registration};
 use crate::scheduler::{CallSite, Flow, Lookup};
 use crate::sys::{cancelled, net::receive_from};
 use socket2::Type;
@@ -62,7 +62,7 @@ struct Endpoint {
     /// The context that made it, in which all listeners run. A dispatch from the reactor is in it already.
     context: Snapshot,
     /// `None` once closed.
-    socket: RefCell<Option<UdpSocket>>,
+    socket: RefCell<Option<Registered<UdpSocket>>>,
     reading: Cell<bool>,
     listeners: Callbacks<Listener>,
     on_close: RefCell<Vec<Box<dyn FnOnce()>>>,
@@ -90,10 +90,11 @@ impl DatagramSocket {
     /// Takes over a socket of `std`, and makes it non-blocking.
     #[track_caller]
     pub fn from_std(socket: UdpSocket) -> io::Result<Self> {
-        let (reactor, site) = (Reactor::current(), Location::caller());
-        let socket = UdpSocket::from(nonblocking(socket)?);
+        let site = Location::caller();
+        let socket =
+            Registered::new("DatagramSocket", site, UdpSocket::from(nonblocking(socket)?))?;
         let endpoint = Rc::new(Endpoint {
-            registration: Registration::new(&reactor, "DatagramSocket", site, &socket)?,
+            registration: socket.registration().clone(),
             site,
             context: Snapshot::capture(),
             socket: RefCell::new(Some(socket)),
@@ -162,8 +163,9 @@ impl DatagramSocket {
 
     /// Closes at once. Queued sends end with `ECANCELED`.
     pub fn close(&self) {
-        let Some(_socket) = self.0.socket.take() else { return };
-        self.0.registration.close();
+        if self.0.socket.take().is_none() {
+            return;
+        }
         for unsent in self.0.unsent.take() {
             self.conclude(unsent.done, Err(cancelled()));
         }

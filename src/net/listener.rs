@@ -4,7 +4,8 @@ use super::connect::Connected;
 use super::listening::{Listening, back_off};
 use super::stream::UnixStream;
 use super::{Options, Raw, TcpStream, internet, nonblocking};
-use crate::io::{Async, Wait};
+use crate::io::Wait;
+use crate::io::awaited::Async;
 use crate::phase::poll::Direction;
 use crate::sys::net::is_shortage;
 use crate::sys::poll::{AsFd, BorrowedFd};
@@ -46,7 +47,7 @@ impl TcpListener {
     /// Like [`bind`](TcpListener::bind), with options.
     #[track_caller]
     pub fn bind_with(address: impl ToSocketAddrs, options: &Options) -> io::Result<Self> {
-        Self::watch(Listening::new(options.bind(address, Type::STREAM)?))
+        Self::watch(Listening::new(options.bind(address, Type::STREAM)?)?)
     }
 
     /// The address that it listens on.
@@ -143,7 +144,7 @@ fn poll_accept_once(
     let polled = listener.poll_io(cx, wait, Direction::Read, Listening::accept, |_| false);
     let accepted = ready!(polled).and_then(|accepted| adopt(listener, accepted));
     if accepted.as_ref().is_err_and(is_shortage) {
-        back_off(&listener.registration()?.1, listener.site());
+        back_off(&listener.registration()?, listener.site());
     }
     Poll::Ready(accepted)
 }
@@ -161,7 +162,7 @@ fn adopt(
     listener: &Async<Listening>,
     (socket, peer): (Raw, SockAddr),
 ) -> io::Result<(Async<Raw>, SockAddr)> {
-    let socket = Async::named("accepted connection", listener.site(), socket)?;
+    let socket = Async::connection("accepted connection", listener.site(), socket)?;
     Ok((socket.assume_writable(), peer))
 }
 
@@ -171,7 +172,7 @@ macro_rules! listener {
             /// Takes over a listener of `std`, and makes it non-blocking.
             #[track_caller]
             pub fn from_std(listener: $std) -> io::Result<Self> {
-                Self::watch(Listening::new(nonblocking(listener)?))
+                Self::watch(Listening::new(nonblocking(listener)?)?)
             }
 
             /// Leaves the loop, and gives back a blocking listener.
@@ -193,13 +194,6 @@ macro_rules! listener {
             #[track_caller]
             fn watch(listening: Listening) -> io::Result<Self> {
                 Async::named(stringify!($name), Location::caller(), listening).map($name)
-            }
-        }
-
-        #[cfg(windows)]
-        impl std::os::windows::io::AsSocket for $name {
-            fn as_socket(&self) -> std::os::windows::io::BorrowedSocket<'_> {
-                self.0.get_ref().socket.as_socket()
             }
         }
 

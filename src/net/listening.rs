@@ -16,10 +16,11 @@ use std::time::Duration;
 const BACK_OFF: Duration = Duration::from_millis(50);
 
 #[derive(Debug)]
-pub(super) struct Listening {
+pub(crate) struct Listening {
     /// Declared first, so that it is dropped while the socket still holds the file's inode.
     file: Option<SocketFile>,
     pub socket: Raw,
+    pub is_tcp: bool,
 }
 
 /// Removes a Unix socket's file when dropped, unless a successor has put its own at that path.
@@ -39,13 +40,15 @@ impl Drop for SocketFile {
 }
 
 impl Listening {
-    pub fn new(socket: Raw) -> Self {
-        Listening { file: None, socket }
+    pub fn new(socket: Raw) -> io::Result<Self> {
+        let is_tcp = socket.local_addr()?.as_socket().is_some();
+        Ok(Listening { file: None, socket, is_tcp })
     }
 
     pub fn unix(path: &Path) -> io::Result<Self> {
         let bind = || {
-            let mut listening = Listening::new(open(Domain::UNIX, Type::STREAM)?);
+            let mut listening =
+                Listening { file: None, socket: open(Domain::UNIX, Type::STREAM)?, is_tcp: false };
             listening.socket.bind(&SockAddr::unix(path)?)?;
             if !is_abstract(path) {
                 let (path, id) = (std::path::absolute(path)?, Some(file_id(path)?));
@@ -64,9 +67,17 @@ impl Listening {
     }
 
     pub fn accept(&self) -> io::Result<(Raw, SockAddr)> {
-        match accept(&self.socket) {
+        self.vet(accept(&self.socket))
+    }
+
+    /// Turns the loss of one client into `Interrupted`, which has the caller try the next.
+    fn vet(&self, accepted: io::Result<(Raw, SockAddr)>) -> io::Result<(Raw, SockAddr)> {
+        match accepted {
+            // macOS accepts a client that has reset, and gives an empty address for it.
+            Ok((_, peer)) if self.is_tcp && peer.as_socket().is_none() => {
+                Err(io::ErrorKind::Interrupted.into())
+            }
             Ok((socket, peer)) => Ok((nonblocking(socket)?, peer)),
-            // That client gave up in the backlog. Have the caller try the next.
             Err(error) if is_the_clients_fault(&error, &self.socket) => {
                 Err(io::ErrorKind::Interrupted.into())
             }
@@ -91,4 +102,19 @@ pub(super) fn back_off(listener: &Registration, site: CallSite) {
         listener.request_dispatch();
     };
     timers.set_ref(timers.set_timeout("accept retry", site, BACK_OFF, resume), false);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tcp_client_with_no_address_is_skipped_and_is_no_failure_of_the_listener() {
+        let tcp =
+            Listening::new(Options::new().bind("127.0.0.1:0", Type::STREAM).unwrap()).unwrap();
+        let accepted = |peer| tcp.vet(Ok((open(Domain::IPV4, Type::STREAM).unwrap(), peer)));
+        let nameless = accepted(SockAddr::unix("").unwrap()).unwrap_err();
+        assert_eq!(nameless.kind(), io::ErrorKind::Interrupted);
+        assert!(accepted(tcp.socket.local_addr().unwrap()).is_ok());
+    }
 }

@@ -10,14 +10,13 @@
 //! and `Sync`, and belong to a loop as [`Async`](crate::io::Async) does.
 //!
 //! Listening resolves a host name on the spot, as `std` does. Connecting resolves it on the pool.
-#![cfg_attr(not(unix), allow(dead_code, reason = "Unix sockets are not offered there"))]
 
 mod address;
 mod callbacks;
-mod connect;
+pub(crate) mod connect;
 mod datagram;
 mod listener;
-mod listening;
+pub(crate) mod listening;
 mod options;
 mod origin;
 mod server;
@@ -38,7 +37,6 @@ pub use udp::UdpSocket;
 pub use {listener::UnixListener, stream::UnixStream};
 // Elsewhere they are not offered. They are still built, so that the code they share needs no `cfg`.
 #[cfg(not(unix))]
-#[cfg_attr(not(feature = "http"), expect(unused_imports))]
 pub(crate) use {listener::UnixListener, stream::UnixStream};
 
 use socket2::{Domain, SockAddr, Type};

@@ -2,14 +2,18 @@
 
 use super::{Raw, open};
 use crate::error::Context;
-use crate::sys::net::{MAX_KEEPALIVE, allow_rebinding, allow_sharing};
-use socket2::{Domain, TcpKeepalive, Type};
+use crate::sys::net::{allow_rebinding, allow_sharing, keepalive};
+use socket2::{Domain, Type};
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 /// The kernel lowers this to its own limit, `somaxconn`.
 const DEFAULT_BACKLOG: u32 = 4096;
+
+/// Linux refuses a longer time before the first keep-alive probe. The limit holds on every system,
+/// so that a program's settings mean the same everywhere.
+const MAX_KEEPALIVE: Duration = Duration::from_secs(32_767);
 
 /// Settings for the `_with` constructors. A listener's connections inherit them.
 ///
@@ -107,7 +111,5 @@ impl Options {
 
 pub(super) fn set_keepalive(socket: &Raw, idle: Option<Duration>) -> io::Result<()> {
     let Some(idle) = idle else { return socket.set_keepalive(false) };
-    socket.set_tcp_keepalive(
-        &TcpKeepalive::new().with_time(idle.clamp(Duration::from_secs(1), MAX_KEEPALIVE)),
-    )
+    socket.set_tcp_keepalive(&keepalive(idle.clamp(Duration::from_secs(1), MAX_KEEPALIVE)))
 }

@@ -5,8 +5,8 @@ use super::listening::{Listening, back_off};
 use super::origin::Origin;
 use super::{Options, Socket, internet, not_open};
 use crate::error::opaque_debug;
-use crate::phase::poll::{Direction, Handler, Reactor, Registration};
-use crate::scheduler::{Flow, Lookup};
+use crate::phase::poll::{Direction, Handler, Registered, Registration};
+use crate::scheduler::Flow;
 use socket2::Type;
 use std::cell::RefCell;
 use std::io;
@@ -42,7 +42,7 @@ struct Acceptor {
     registration: Registration,
     origin: Rc<Origin>,
     /// `None` once closed.
-    listening: RefCell<Option<Listening>>,
+    listening: RefCell<Option<Registered<Listening>>>,
     listeners: Callbacks<Listener>,
 }
 
@@ -66,18 +66,7 @@ impl Server {
         options: &Options,
         on_connection: impl FnMut(Socket) + 'static,
     ) -> io::Result<Self> {
-        Self::start(Listening::new(options.bind(address, Type::STREAM)?), Box::new(on_connection))
-    }
-
-    /// Listens on a Unix socket at `path`, which must not exist. Closing removes the file, unless
-    /// another has taken its place.
-    #[cfg(unix)]
-    #[track_caller]
-    pub fn listen_unix(
-        path: impl AsRef<std::path::Path>,
-        on_connection: impl FnMut(Socket) + 'static,
-    ) -> io::Result<Self> {
-        Self::start(Listening::unix(path.as_ref())?, Box::new(on_connection))
+        Self::start(Listening::new(options.bind(address, Type::STREAM)?)?, Box::new(on_connection))
     }
 
     /// The TCP address that it listens on.
@@ -117,12 +106,15 @@ impl Server {
     }
 
     #[track_caller]
-    fn start(listening: Listening, on_connection: Box<dyn FnMut(Socket)>) -> io::Result<Self> {
-        let (reactor, site) = (Reactor::current(), Location::caller());
-        let is_tcp = listening.socket.local_addr()?.as_socket().is_some();
+    pub(crate) fn start(
+        listening: Listening,
+        on_connection: Box<dyn FnMut(Socket)>,
+    ) -> io::Result<Self> {
+        let site = Location::caller();
+        let listening = Registered::new("Server::listen", site, listening)?;
         let acceptor = Rc::new(Acceptor {
-            registration: Registration::new(&reactor, "Server::listen", site, &listening)?,
-            origin: Origin::new(site, is_tcp),
+            registration: listening.registration().clone(),
+            origin: Origin::new(site, listening.is_tcp),
             listening: RefCell::new(Some(listening)),
             listeners: Callbacks::default(),
         });
@@ -160,7 +152,6 @@ impl Acceptor {
     }
 
     fn close(&self) {
-        self.registration.close();
         if self.listening.take().is_some() {
             self.listeners.clear();
             self.origin.note_closed();

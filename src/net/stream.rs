@@ -2,7 +2,8 @@
 
 use super::connect::Connected;
 use super::{Options, Raw, ToAddress, connect, internet, nonblocking, options};
-use crate::io::{Async, AsyncRead, AsyncWrite, Wait};
+use crate::io::awaited::Async;
+use crate::io::{AsyncRead, AsyncWrite, Wait};
 use crate::phase::poll::{Direction, Reactor};
 use crate::scheduler::Lookup;
 use crate::sys::poll::{AsFd, BorrowedFd};
@@ -109,7 +110,7 @@ macro_rules! stream {
             #[track_caller]
             pub fn from_std(stream: $std) -> io::Result<Self> {
                 let socket =
-                    Async::named(stringify!($name), Location::caller(), nonblocking(stream)?)?;
+                    Async::connection(stringify!($name), Location::caller(), nonblocking(stream)?)?;
                 Ok(Self::new(Connected { socket: socket.assume_writable(), peer: None }))
             }
 
@@ -169,7 +170,7 @@ macro_rules! stream {
 
             /// How many bytes have arrived and not been read. It asks the kernel each time.
             pub fn receive_queue_size(&self) -> io::Result<usize> {
-                sys::receive_queue_size(self.raw())
+                Ok(rustix::io::ioctl_fionread(self.raw())? as usize)
             }
 
             /// Is ready once the peer has ended its side or reset the connection. Unlike a read, it
@@ -262,13 +263,6 @@ macro_rules! stream {
                     }
                     result => Poll::Ready(result),
                 }
-            }
-        }
-
-        #[cfg(windows)]
-        impl std::os::windows::io::AsSocket for $name {
-            fn as_socket(&self) -> std::os::windows::io::BorrowedSocket<'_> {
-                self.raw().as_socket()
             }
         }
 

@@ -1,7 +1,7 @@
 //! UDP to await.
 
 use super::{Options, nonblocking};
-use crate::io::Async;
+use crate::io::awaited::Async;
 use crate::sys::net::receive_from;
 use crate::sys::poll::{AsFd, BorrowedFd};
 use socket2::Type;
@@ -96,12 +96,5 @@ impl UdpSocket {
 impl AsFd for UdpSocket {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
-    }
-}
-
-#[cfg(windows)]
-impl std::os::windows::io::AsSocket for UdpSocket {
-    fn as_socket(&self) -> std::os::windows::io::BorrowedSocket<'_> {
-        self.0.get_ref().as_socket()
     }
 }

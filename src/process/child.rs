@@ -4,7 +4,7 @@ use super::collect::Collector;
 use super::exit::{Process, Reaper, Until};
 use super::stdin::ChildStdin;
 use crate::error::Context;
-use crate::io::Async;
+use crate::io::awaited::Async;
 use crate::messages::LoopId;
 use crate::request::{Request, Withdrawal};
 use crate::scheduler::current;

@@ -2,7 +2,7 @@
 
 use super::kill::kill;
 use crate::error::Context;
-use crate::io::Async;
+use crate::io::awaited::Async;
 use crate::request::Request;
 use crate::signal::Signal;
 use crate::sys;

@@ -1,9 +1,9 @@
 //! Writing to a child.
 
-use crate::error::Context as _;
-use crate::error::opaque_debug;
+use crate::error::{Context as _, opaque_debug};
 use crate::fs::stream::InFlight;
-use crate::io::{Async, AsyncWrite};
+use crate::io::AsyncWrite;
+use crate::io::awaited::Async;
 use crate::request::Request;
 use crate::sys::child::{PipeWriter, is_flushed};
 use crate::task::spawn;

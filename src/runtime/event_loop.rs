@@ -57,8 +57,7 @@ pub(super) struct EventLoop {
     pub simulation: Option<Rc<Simulation>>,
     /// tokio, if the builder asked for it.
     pub guest: Option<Rc<dyn Guest>>,
-    /// The poll set, for another loop to sleep on.
-    #[cfg_attr(not(unix), expect(dead_code))]
+    /// What the poll set watches. Handles hold it weakly, so that it closes with the runtime.
     pub registry: Arc<Registry>,
 
     /// A script or beforeExit has run since the last turn, so the next one begins with timers.
@@ -73,12 +72,12 @@ impl EventLoop {
     pub fn new(settings: Settings) -> io::Result<Self> {
         let Settings { profile, clock, pool_threads, observers, chooser, guest } = settings;
         let (poll_set, waker, registry) = Reactor::new_poll_set()?;
-        let inbox = Inbox::new(waker, registry.clone());
+        let inbox = Inbox::new(waker);
         let scheduler = Scheduler::new(inbox.id(), profile, clock, observers);
         let simulate = || Simulation::new(scheduler.clone(), chooser, pool_threads);
         let simulation = (clock == Clock::Virtual).then(simulate);
         let queues = Queues::new(scheduler.clone());
-        let reactor = Reactor::new(scheduler.clone(), queues.clone(), poll_set);
+        let reactor = Reactor::new(scheduler.clone(), queues.clone(), poll_set, &registry);
         let guest = guest.map(|make| make(&scheduler, &reactor)).transpose();
         let guest = guest.inspect_err(|_| inbox.id().unlist())?;
         let around_poll = guest.clone().map(|guest| {

@@ -5,7 +5,6 @@
 //! clock jumped, a request would time out halfway between its own client and server.
 
 use crate::phase::poll::Reactor;
-use crate::sys::in_flight::{acknowledge_now, is_sending};
 use std::io;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -15,11 +14,10 @@ const DELIVERY_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// Waits until what the loop's sockets have sent has arrived, or until the loop has work.
 pub(super) fn await_delivery(reactor: &Rc<Reactor>, has_work: impl Fn() -> bool) -> io::Result<()> {
-    let (sockets, began) = (reactor.descriptors_if_used(), Instant::now());
+    let (was_used, began) = (reactor.take_was_used(), Instant::now());
     loop {
-        sockets.iter().for_each(acknowledge_now);
         // This is asked before the poll, so that the poll sees all that has arrived by then.
-        let must_wait = sockets.iter().any(is_sending) && began.elapsed() < DELIVERY_TIMEOUT;
+        let must_wait = was_used && reactor.is_sending() && began.elapsed() < DELIVERY_TIMEOUT;
         if must_wait {
             reactor.poll(Some(Duration::from_millis(1)))?
         } else {

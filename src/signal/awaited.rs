@@ -4,7 +4,7 @@ use super::inbox::{Inbox, Tag};
 use super::number::Signal;
 use super::subscription::{Subscription, broadcast};
 use crate::error::opaque_debug;
-use crate::io::Async;
+use crate::io::awaited::Async;
 use crate::scheduler::CallSite;
 use crate::sys::signal::{Notifier, notifier};
 use crate::task::waker;

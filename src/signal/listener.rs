@@ -10,8 +10,8 @@ use super::subscription::{Subscription, broadcast};
 use crate::context::Snapshot;
 use crate::error::opaque_debug;
 use crate::messages::{LoopId, Message};
-use crate::phase::poll::{Reactor, Registration};
-use crate::scheduler::{Lookup, Part, Scheduler, current};
+use crate::phase::poll::{Registered, Registration};
+use crate::scheduler::{Part, Scheduler, current};
 use crate::sys;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -97,11 +97,10 @@ impl Listener {
         mut f: impl FnMut(&Listener) + 'static,
     ) -> io::Result<Self> {
         let (scheduler, notifier) = (current::get(), sys::signal::notifier()?);
-        let registration =
-            Registration::new(&Reactor::current(), name, Location::caller(), &notifier)?;
+        let notifier = Registered::new(name, Location::caller(), notifier)?;
+        let registration = notifier.registration().clone();
         let (callbacks, tag) = (Callbacks::of(&scheduler), registration.key().to_bits());
-        let subscription = Subscription::new(signal, &callbacks.inbox, tag);
-        let subscription = subscription.inspect_err(|_| registration.close())?;
+        let subscription = Subscription::new(signal, &callbacks.inbox, tag)?;
         registration.on_ready(move |registration| {
             let _owned = (&notifier, &subscription);
             Callbacks::on_ready(registration);

@@ -114,7 +114,6 @@ impl Simulation {
         }
     }
 
-    #[cfg_attr(not(unix), expect(dead_code, reason = "only a host that embeds the loop asks"))]
     pub fn has_jobs(&self) -> bool {
         !self.jobs.borrow().is_empty()
     }

@@ -2,7 +2,8 @@
 
 use crate::error::{Context as _, opaque_debug};
 use crate::fs::stream::Reader;
-use crate::io::{Async, AsyncRead};
+use crate::io::AsyncRead;
+use crate::io::awaited::Async;
 use crate::pool::{JobQueue, Threads};
 use crate::request::Request;
 use crate::scheduler::{CallSite, Part, current};

@@ -1,7 +1,24 @@
 //! Everything that differs between operating systems, with a folder for each, as in mio.
 //!
-//! Each folder offers the same modules, so the rest of the crate names no system. They hold the
-//! calls that neither `std`, mio nor socket2 offer, behind safe functions.
+//! The calls here are those that `std`, mio and socket2 lack. They go through rustix, and through
+//! libc or windows-sys where rustix lacks them too.
+//!
+//! # What a port provides
+//!
+//! | module | items |
+//! |---|---|
+//! | the root | `cancelled` |
+//! | `poll` | `PollSet`, `Registry`, `Waker`, `Event`, `AsFd`, `BorrowedFd`, `Duplicate`, `probe`, `NEEDS_REARMING` |
+//! | `notice` | `Notice`, an event that one thread raises and a poll set reports. Linux needs none. |
+//! | `nested` | `ReadinessInTokio`, the loop's poll set as something that tokio can wait for |
+//! | `net` | sending, receiving and accepting; socket options; the sizes of a socket's queues; which errors pass |
+//! | `fs` | `read_more`, `read_at`, `write_all_at`, `read_cached`, `is_regular`, `has_position`, `symlink`, `close` |
+//! | `stdio` | `OutputStream`, `outputs_are_joined`, `InputHandle`, `duplicate_input`, `probe_input`, `read_input` |
+//! | `child` | `Pipes`, `take_pipes`, `is_flushed`, `ExitNotice`, `exit_notice`, `after_exit` |
+//! | `signal` | the numbers and their `name`s, `catch`, `release`, `notifier`, `take_caught`, `send`, `send_to_group` |
+//!
+//! [`clock`] and [`watch`] work on any system, and each has a version of its own for Linux. A port's
+//! public items, such as Unix sockets, are in `src/os`.
 #![allow(unsafe_code)]
 
 #[cfg(unix)]
@@ -16,15 +33,15 @@ pub(crate) use windows::*;
 
 // Windows and macOS share these. Linux has no need of them.
 #[cfg(not(target_os = "linux"))]
-pub(crate) mod folder_events;
-#[cfg(not(target_os = "linux"))]
 mod thread_reader;
 #[cfg(not(target_os = "linux"))]
 mod thread_stdin;
 
+pub(crate) mod clock;
 mod direction;
 #[cfg(feature = "tokio-io")]
 mod read_buf;
+pub(crate) mod watch;
 
 pub(crate) use direction::Direction;
 #[cfg(feature = "tokio-io")]

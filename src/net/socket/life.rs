@@ -4,7 +4,7 @@ use super::state::{Connection, Event, Peer, Reading, Socket, Stage, Writing};
 use crate::net::connect::Connected;
 use crate::net::origin::Origin;
 use crate::net::{Raw, copy_of, not_open};
-use crate::phase::poll::{Direction, Handler, Registration};
+use crate::phase::poll::{Direction, Handler, Registered};
 use crate::phase::queues::Queues;
 use crate::scheduler::{Flow, Lookup};
 use crate::sys::cancelled;
@@ -27,7 +27,7 @@ impl Socket {
     }
 
     #[track_caller]
-    pub(super) fn connecting(
+    pub(crate) fn connecting(
         is_tcp: bool,
         attempt: impl Future<Output = io::Result<Connected>> + 'static,
     ) -> Self {
@@ -64,11 +64,10 @@ impl Socket {
 
     fn open(&self, name: &'static str, raw: Raw, peer: Option<SocketAddr>) -> io::Result<()> {
         self.0.peer.get_or_init(|| Peer::new(peer));
-        let Origin { reactor, site, .. } = &*self.0.origin;
-        let registration = Registration::new(reactor, name, site, &raw)?;
-        registration.set_handler(self.0.clone());
-        registration.set_ready(Direction::Write, true);
-        self.0.stage.replace(Stage::Open(raw, registration));
+        let raw = Registered::connection(name, self.0.origin.site, raw)?;
+        raw.registration().set_handler(self.0.clone());
+        raw.registration().set_ready(Direction::Write, true);
+        self.0.stage.replace(Stage::Open(raw));
         self.note_activity();
         let settings = self.0.peek_extras(|extras| std::mem::take(&mut extras.settings));
         settings.into_iter().flatten().try_for_each(|setting| self.configure(setting))
@@ -80,7 +79,7 @@ impl Socket {
         setting: impl FnOnce(&Raw) -> io::Result<()> + 'static,
     ) -> io::Result<()> {
         match &*self.0.stage.borrow() {
-            Stage::Open(raw, _) => return setting(raw),
+            Stage::Open(raw) => return setting(raw),
             Stage::Connecting => self.0.extras().settings.push(Box::new(setting)),
             Stage::Closing | Stage::Closed => return Err(not_open()),
         }
@@ -171,9 +170,7 @@ impl Socket {
         if self.0.is_closing_or_closed() {
             return;
         }
-        if let Stage::Open(_raw, registration) = self.0.stage.replace(Stage::Closing) {
-            registration.close();
-        }
+        self.0.stage.replace(Stage::Closing);
         if let Some(error) = error {
             self.0.extras().error.get_or_insert(error);
         }

@@ -55,13 +55,6 @@ impl Socket {
         Self::connecting(true, connect::tcp(address.target(), options.clone(), Location::caller()))
     }
 
-    /// Like [`connect`](Socket::connect), to the Unix socket at `path`.
-    #[cfg(unix)]
-    #[track_caller]
-    pub fn connect_unix(path: impl AsRef<std::path::Path>) -> Self {
-        Self::connecting(false, connect::unix(path.as_ref().into(), Location::caller()))
-    }
-
     /// Adds a listener for the outcome of connecting, which comes in the pending phase. If the socket
     /// is destroyed first, it gets `ECANCELED`, just before the close.
     pub fn on_connect(&self, listener: impl FnOnce(&Socket, Result<(), &io::Error>) + 'static) {

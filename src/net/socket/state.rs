@@ -6,7 +6,7 @@ use crate::error::opaque_debug;
 use crate::net::Raw;
 use crate::net::callbacks::Callbacks;
 use crate::net::origin::Origin;
-use crate::phase::poll::Registration;
+use crate::phase::poll::{Registered, Registration};
 use crate::scheduler::Scheduler;
 use crate::task::JoinHandle;
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
@@ -81,7 +81,7 @@ impl<F: FnMut(&Socket, Event<'_>)> Listener for F {
 
 pub(super) enum Stage {
     Connecting,
-    Open(Raw, Registration),
+    Open(Registered<Raw>),
     /// The descriptor is closed, and the close phase has yet to say so.
     Closing,
     Closed,
@@ -208,7 +208,7 @@ impl Connection {
     #[inline]
     pub fn with_raw<R>(&self, use_it: impl FnOnce(&Raw, &Registration) -> R) -> Option<R> {
         match &*self.stage.borrow() {
-            Stage::Open(raw, registration) => Some(use_it(raw, registration)),
+            Stage::Open(raw) => Some(use_it(raw, raw.registration())),
             _ => None,
         }
     }

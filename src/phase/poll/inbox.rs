@@ -6,7 +6,7 @@
 use crate::containers::{Trimmer, briefly};
 use crate::messages::{Call, LoopId, Mailbox, Message, WakeSet};
 use crate::scheduler::{Flow, Part, Sweep, lookup};
-use crate::sys::poll::{Registry, Waker};
+use crate::sys::poll::Waker;
 use crossbeam_channel::Receiver;
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -42,12 +42,12 @@ struct Shares {
 }
 
 impl Inbox {
-    /// `waker` must end the loop's sleep, and `registry` is that of its poll set.
-    pub fn new(waker: Waker, registry: Arc<Registry>) -> Rc<Self> {
+    /// `waker` must end the loop's sleep.
+    pub fn new(waker: Waker) -> Rc<Self> {
         let (sender, receiver) = crossbeam_channel::unbounded();
         let (wakes, backlog, doorbell): (Arc<WakeSet>, _, _) = Default::default();
         let mailbox = Arc::new(Mailbox { sender, wakes: wakes.clone(), backlog, doorbell, waker });
-        let id = LoopId::list(mailbox.clone(), registry);
+        let id = LoopId::list(mailbox.clone());
         let open = RefCell::new(Some(Open { mailbox, receiver, postponed: VecDeque::new() }));
         Rc::new(Inbox { id, wakes, open })
     }

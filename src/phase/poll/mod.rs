@@ -13,12 +13,14 @@
 
 mod inbox;
 mod reactor;
+mod registered;
 mod registration;
 mod source;
 
 pub(crate) use crate::sys::Direction;
 pub(crate) use inbox::Inbox;
 pub(crate) use reactor::Reactor;
+pub(crate) use registered::{Registered, Roaming};
 pub(crate) use registration::Registration;
 pub(crate) use source::{Condition, Handler};
 

@@ -5,12 +5,12 @@ use crate::containers::{Callback, Key, Table, Trimmer, WaitId, briefly};
 use crate::error::Error;
 use crate::phase::queues::Queues;
 use crate::scheduler::{CallSite, Event, Kind, Part, Scheduler, Sweep, Work, lookup};
-use crate::sys::poll::{Descriptor, NEEDS_REARMING, PollSet, Registry, Waker};
+use crate::sys::poll::{NEEDS_REARMING, PollSet, Registry, Waker};
 use mio::Token;
 use std::cell::{Cell, RefCell};
 use std::io;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 /// The token of the event by which other threads end a sleep. It is the key of no descriptor.
@@ -24,6 +24,7 @@ pub(crate) struct Reactor {
     queues: Rc<Queues>,
     /// `None` once the runtime has been dropped.
     poll: RefCell<Option<PollSet>>,
+    registry: Weak<Registry>,
     sources: RefCell<Table<Source>>,
     /// Counts the polls. A descriptor's fair share is renewed with each.
     round: Cell<u32>,
@@ -49,11 +50,17 @@ impl Reactor {
         PollSet::new(EVENTS_PER_POLL, WAKER)
     }
 
-    pub fn new(scheduler: Rc<Scheduler>, queues: Rc<Queues>, poll: PollSet) -> Rc<Self> {
+    pub fn new(
+        scheduler: Rc<Scheduler>,
+        queues: Rc<Queues>,
+        poll: PollSet,
+        registry: &Arc<Registry>,
+    ) -> Rc<Self> {
         Rc::new(Reactor {
             scheduler,
             queues,
             poll: RefCell::new(Some(poll)),
+            registry: Arc::downgrade(registry),
             sources: RefCell::default(),
             round: Cell::new(0),
             last_wait_id: Cell::new(0),
@@ -135,12 +142,15 @@ impl Reactor {
         self.is_shared.get()
     }
 
-    /// Every descriptor, if a call has been made on any of them since this was last asked.
-    pub fn descriptors_if_used(&self) -> Vec<Descriptor> {
-        if !self.is_used.take() {
-            return Vec::new();
-        }
-        self.sources.borrow_mut().values_mut().map(|source| source.descriptor.clone()).collect()
+    /// Whether a call has been made on any descriptor since this was last asked.
+    pub fn take_was_used(&self) -> bool {
+        self.is_used.take()
+    }
+
+    /// Whether bytes that the crate's sockets have sent are still under way. It is known only on
+    /// the virtual clock.
+    pub fn is_sending(&self) -> bool {
+        self.registry.upgrade().is_some_and(|registry| registry.is_sending())
     }
 
     #[inline]
@@ -164,36 +174,32 @@ impl Reactor {
 
 /// What a registration calls.
 impl Reactor {
+    /// Adds a source. `register` puts its descriptor in the poll set, under the given token.
     pub(super) fn insert(
         &self,
         name: &'static str,
         site: CallSite,
-        descriptor: Descriptor,
+        register: impl FnOnce(&Registry, Token) -> io::Result<()>,
     ) -> io::Result<Key> {
-        let key = self.sources.borrow_mut().insert(Source::new(descriptor.clone()));
-        let registered = match &*self.poll.borrow() {
-            Some(poll) => poll.registry().register(&descriptor, key.token()),
-            None => Err(io::Error::other(Error::LoopGone)),
-        };
-        registered.inspect_err(|_| drop(self.sources.borrow_mut().remove(key)))?;
+        let registry = self.registry.upgrade().ok_or_else(|| io::Error::other(Error::LoopGone))?;
+        let key = self.sources.borrow_mut().insert(Source::new());
+        register(&registry, key.token())
+            .inspect_err(|_| drop(self.sources.borrow_mut().remove(key)))?;
         self.scheduler.add_reference();
         self.scheduler.report_created(work(key), name, site);
         Ok(key)
     }
 
-    pub(super) fn remove(&self, key: Key) -> Option<Source> {
-        let source = briefly(&self.sources, |sources| sources.remove(key))?;
+    pub(super) fn remove(&self, key: Key) {
+        let Some(source) = briefly(&self.sources, |sources| sources.remove(key)) else { return };
         if source.referenced {
             self.scheduler.remove_reference();
         }
         self.scheduler.report(|| Event::Released(work(key)));
-        Some(source)
     }
 
-    pub(super) fn deregister(&self, key: Key, descriptor: &Descriptor) {
-        if let Some(poll) = &*self.poll.borrow() {
-            poll.registry().deregister(descriptor, key.token());
-        }
+    pub(super) fn registry(&self) -> &Weak<Registry> {
+        &self.registry
     }
 
     /// The descriptor has stopped being ready. Some systems must be asked for its next event.
@@ -201,9 +207,9 @@ impl Reactor {
     pub(super) fn rearm(&self, key: Key) {
         if NEEDS_REARMING
             && let Some(is_writable) = self.with_source(key, |it| it.holds(Condition::Writable))
-            && let Some(poll) = &*self.poll.borrow()
+            && let Some(registry) = self.registry.upgrade()
         {
-            poll.registry().rearm(key.token(), !is_writable);
+            registry.rearm(key.token(), !is_writable);
         }
     }
 

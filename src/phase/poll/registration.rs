@@ -5,36 +5,25 @@ use super::source::{Condition, Handler, Owner, Source};
 use crate::containers::{Key, WaitId, WaitList};
 use crate::context::Snapshot;
 use crate::phase::queues::Queues;
-use crate::scheduler::{CallSite, Event, Scheduler, Work};
+use crate::scheduler::{Event, Scheduler, Work};
 use crate::sys::Direction;
-use crate::sys::poll::{AsFd, Descriptor};
 use std::io;
 use std::rc::Rc;
 use std::task::{Poll, Waker};
 
 /// One watched descriptor: its key, its readiness, and who waits for it.
 ///
-/// It keeps the loop alive until it is closed or unreferenced. It must be closed before the
-/// descriptor is; dropping it does nothing. Once it is closed, or its runtime has been dropped,
-/// every method finds nothing to do.
+/// It keeps the loop alive until it is closed or unreferenced. It does not own the descriptor:
+/// `registered.rs` has the types that do. Once it is closed, or its runtime has been dropped, every
+/// method finds nothing to do.
 #[derive(Clone)]
 pub(crate) struct Registration {
-    reactor: Rc<Reactor>,
+    pub(super) reactor: Rc<Reactor>,
     key: Key,
 }
 
 /// Its life.
 impl Registration {
-    /// Starts to watch `io`. Tasks may wait on it, unless it is given a handler.
-    pub fn new(
-        reactor: &Rc<Reactor>,
-        name: &'static str,
-        site: CallSite,
-        io: &(impl AsFd + ?Sized),
-    ) -> io::Result<Self> {
-        Ok(Self::from_key(reactor, reactor.insert(name, site, Descriptor::of(io))?))
-    }
-
     /// For a handle that is `Send`, and so can keep only the key.
     #[inline]
     pub fn from_key(reactor: &Rc<Reactor>, key: Key) -> Self {
@@ -89,15 +78,8 @@ impl Registration {
         self.with_source(|_| ()).is_some()
     }
 
-    /// Stops watching, and drops the handler.
+    /// Makes no further dispatch, and drops the handler.
     pub fn close(&self) {
-        if let Some(source) = self.reactor.remove(self.key) {
-            self.reactor.deregister(self.key, &source.descriptor);
-        }
-    }
-
-    /// Like `close`, for a descriptor that another thread has deregistered, and may have closed.
-    pub fn release(&self) {
         self.reactor.remove(self.key);
     }
 
@@ -121,11 +103,11 @@ impl Registration {
             if !source.holds(direction.into()) {
                 return false;
             }
-            let has_room = source.spend(direction, self.reactor.round());
-            if !has_room {
+            let is_within_share = source.spend(direction, self.reactor.round());
+            if !is_within_share {
                 self.reactor.queue_dispatch(self.key, source);
             }
-            has_room
+            is_within_share
         };
         if self.with_source(may_call) == Some(true) {
             self.attempt_now(direction, call)
@@ -160,7 +142,7 @@ impl Registration {
         self.with_source(|source| source.set(direction.into(), ready));
     }
 
-    /// Call this when a read of a TCP socket has given less than there was room for.
+    /// Call this when a read of a TCP socket has not filled its buffer.
     #[inline]
     pub fn note_short_read(&self) {
         self.with_source(Source::note_short_read);

@@ -2,7 +2,7 @@
 
 use crate::containers::WaitList;
 use crate::sys::Direction;
-use crate::sys::poll::{Descriptor, Event};
+use crate::sys::poll::Event;
 use std::rc::Rc;
 
 /// Reads (or writes) that one descriptor gets between two polls, as in libuv.
@@ -46,7 +46,6 @@ pub(super) enum Owner {
 
 pub(super) struct Source {
     pub owner: Owner,
-    pub descriptor: Descriptor,
     /// By condition. The system reports each change once, so it has to be remembered.
     holds: [bool; 3],
     /// The peer has sent urgent data. A read stops short at its mark, with more behind it.
@@ -60,10 +59,9 @@ pub(super) struct Source {
 }
 
 impl Source {
-    pub fn new(descriptor: Descriptor) -> Self {
+    pub fn new() -> Self {
         Source {
             owner: Owner::Tasks(None),
-            descriptor,
             holds: [false; 3],
             has_urgent_mark: false,
             referenced: true,
@@ -108,9 +106,9 @@ impl Source {
             (self.round, self.calls) = (round, [0; 2]);
         }
         let calls = &mut self.calls[direction as usize];
-        let has_room = *calls < FAIR_SHARE;
-        *calls += u8::from(has_room);
-        has_room
+        let is_within_share = *calls < FAIR_SHARE;
+        *calls += u8::from(is_within_share);
+        is_within_share
     }
 
     #[inline]

@@ -1,10 +1,12 @@
 //! A child's pipes, and learning that it has exited. `SIGCHLD` is not used: those signals merge, and
 //! other code may want them.
 
-use super::{checked, fd, uninterrupted};
+use super::fd;
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 use std::io;
 pub(crate) use std::io::{PipeReader, PipeWriter};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::process::Child;
 use std::thread;
 use std::time::Duration;
@@ -19,7 +21,7 @@ pub(crate) struct Pipes {
 pub(crate) fn take_pipes(child: &mut Child) -> io::Result<Pipes> {
     fn ours<T: From<OwnedFd>>(pipe: Option<impl Into<OwnedFd>>) -> io::Result<Option<T>> {
         let Some(pipe) = pipe.map(Into::into) else { return Ok(None) };
-        fd::set_nonblocking(pipe.as_fd(), true)?;
+        fd::set_nonblocking(&pipe)?;
         Ok(Some(pipe.into()))
     }
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
@@ -46,10 +48,8 @@ pub(crate) fn exit_notice(pid: u32) -> io::Result<ExitNotice> {
 
 #[cfg(target_os = "linux")]
 fn pidfd(pid: u32) -> io::Result<OwnedFd> {
-    // SAFETY: the call takes no pointer.
-    let fd = checked(unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) } as libc::c_int)?;
-    // SAFETY: the descriptor is new, so nothing else owns it.
-    Ok(unsafe { std::os::fd::FromRawFd::from_raw_fd(fd) })
+    let pid = Pid::from_raw(pid as i32).ok_or(io::ErrorKind::InvalidInput)?;
+    Ok(rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty())?)
 }
 
 fn notice_by_thread(pid: u32) -> io::Result<OwnedFd> {
@@ -61,7 +61,7 @@ fn notice_by_thread(pid: u32) -> io::Result<OwnedFd> {
 /// Calls `then` on a small thread of its own, once the child `pid` can be reaped.
 pub(crate) fn after_exit(pid: u32, then: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let wait = move || {
-        wait_for_exit(pid, libc::WEXITED);
+        wait_for_exit(pid, WaitIdOptions::EXITED);
         then();
     };
     thread::Builder::new()
@@ -72,19 +72,13 @@ pub(crate) fn after_exit(pid: u32, then: impl FnOnce() + Send + 'static) -> io::
 }
 
 /// macOS also returns when the child has only stopped, and does so again for as long as it is stopped.
-fn wait_for_exit(pid: u32, events: libc::c_int) {
-    loop {
-        // SAFETY: a `siginfo_t` is plain data, for which all zeros is valid.
-        let mut info: libc::siginfo_t = unsafe { std::mem::zeroed() };
-        let flags = events | libc::WNOWAIT;
-        // SAFETY: the pointer is to one `siginfo_t`.
-        let wait = || checked(unsafe { libc::waitid(libc::P_PID, pid, &raw mut info, flags) });
-        // It fails only if the child has been reaped already.
-        if uninterrupted(wait).is_err()
-            || matches!(info.si_code, libc::CLD_EXITED | libc::CLD_KILLED | libc::CLD_DUMPED)
-        {
-            return;
-        }
+fn wait_for_exit(pid: u32, events: WaitIdOptions) {
+    let Some(pid) = Pid::from_raw(pid as i32) else { return };
+    // The call fails only if the child has been reaped already.
+    while let Ok(Some(status)) =
+        retry_on_intr(|| waitid(WaitId::Pid(pid), events | WaitIdOptions::NOWAIT))
+        && !(status.exited() || status.killed() || status.dumped())
+    {
         thread::sleep(Duration::from_millis(50));
     }
 }
@@ -92,6 +86,7 @@ fn wait_for_exit(pid: u32, events: libc::c_int) {
 #[cfg(test)]
 mod tests {
     use super::fd;
+    use rustix::event::PollFlags;
     use std::os::fd::AsFd;
     use std::process::{Command, Stdio};
 
@@ -99,9 +94,9 @@ mod tests {
     fn the_portable_notice_comes_at_exit_and_leaves_the_status() {
         let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
         let notice = super::notice_by_thread(child.id()).unwrap();
-        assert!(fd::probe(notice.as_fd(), libc::POLLIN).is_err());
+        assert!(fd::probe(notice.as_fd(), PollFlags::IN).is_err());
         child.stdin = None;
-        fd::wait(notice.as_fd(), libc::POLLIN).unwrap();
+        fd::wait(notice.as_fd(), PollFlags::IN).unwrap();
         assert!(child.try_wait().unwrap().unwrap().success());
     }
 
@@ -110,8 +105,8 @@ mod tests {
         let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
         let id = child.id();
         crate::sys::signal::send(id, libc::SIGSTOP).unwrap();
-        // With `WSTOPPED`, every system answers as macOS does without it.
-        let events = libc::WEXITED | libc::WSTOPPED;
+        // With `STOPPED`, every system answers as macOS does without it.
+        let events = super::WaitIdOptions::EXITED | super::WaitIdOptions::STOPPED;
         let waiter = std::thread::spawn(move || super::wait_for_exit(id, events));
         std::thread::sleep(std::time::Duration::from_millis(100));
         let has_returned_early = waiter.is_finished();

@@ -1,12 +1,9 @@
 //! Linux and macOS.
 
 pub(crate) mod child;
-pub(crate) mod clock;
 mod fd;
 pub(crate) mod fs;
-pub(crate) mod in_flight;
-#[cfg(target_os = "linux")]
-pub(crate) mod inotify;
+mod in_flight;
 #[cfg(feature = "tokio")]
 pub(crate) mod nested;
 pub(crate) mod net;

@@ -1,11 +1,10 @@
 //! What sockets need beyond socket2.
 
-use super::checked;
 use libc::c_int;
-use socket2::{SockAddr, Socket, Type};
+use socket2::{SockAddr, Socket, TcpKeepalive, Type};
 use std::io::{self, IoSlice};
 use std::net::{SocketAddr, UdpSocket};
-use std::os::fd::AsRawFd;
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 pub(crate) use std::os::unix::net::{UnixListener, UnixStream};
@@ -42,8 +41,10 @@ pub(crate) fn confirm_end(_: &Socket, count: usize) -> io::Result<usize> {
 /// Whether `send_queue_size` works.
 pub(crate) const TELLS_SEND_QUEUE: bool = true;
 
-/// Linux refuses a longer time before the first keep-alive probe.
-pub(crate) const MAX_KEEPALIVE: Duration = Duration::from_secs(32_767);
+/// The settings for a first keep-alive probe after `idle`. The later ones are as the system likes.
+pub(crate) fn keepalive(idle: Duration) -> TcpKeepalive {
+    TcpKeepalive::new().with_time(idle)
+}
 
 pub(crate) fn broken_pipe() -> io::Error {
     io::Error::from_raw_os_error(libc::EPIPE)
@@ -111,25 +112,8 @@ pub(crate) fn file_id(path: &Path) -> io::Result<(u64, u64)> {
 }
 
 /// How much was written to `socket` that its peer has not acknowledged. A FIN counts as one byte.
-#[cfg(target_os = "linux")]
 pub(crate) fn send_queue_size(socket: &Socket) -> io::Result<usize> {
-    let mut size: c_int = 0;
-    // SAFETY: this request writes one `c_int`.
-    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut size) })?;
-    Ok(size as usize)
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn send_queue_size(socket: &Socket) -> io::Result<usize> {
-    super::in_flight::unacknowledged(&super::poll::Descriptor::of(socket))
-}
-
-/// How many bytes have arrived and not been read.
-pub(crate) fn receive_queue_size(socket: &Socket) -> io::Result<usize> {
-    let mut size: c_int = 0;
-    // SAFETY: this request writes one `c_int`.
-    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::FIONREAD, &raw mut size) })?;
-    Ok(size as usize)
+    super::in_flight::send_queue_size(socket.as_fd())
 }
 
 /// Receives a datagram. What does not fit is lost.

@@ -9,8 +9,8 @@ pub(in crate::sys) struct Notice(PipeReader, PipeWriter);
 impl Notice {
     pub fn new() -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
-        fd::set_nonblocking(reader.as_fd(), true)?;
-        fd::set_nonblocking(writer.as_fd(), true)?;
+        fd::set_nonblocking(&reader)?;
+        fd::set_nonblocking(&writer)?;
         Ok(Notice(reader, writer))
     }
 

@@ -76,6 +76,27 @@ static LAYERS: Mutex<BTreeMap<c_int, Vec<libc::sigaction>>> = Mutex::new(BTreeMa
 /// Never closed, since a handler may be about to write to it on another thread.
 static PIPE: OnceLock<(PipeReader, PipeWriter)> = OnceLock::new();
 
+/// The usual name of a signal.
+pub(crate) fn name(signal: i32) -> Option<&'static str> {
+    Some(match signal {
+        SIGALRM => "SIGALRM",
+        SIGCHLD => "SIGCHLD",
+        SIGCONT => "SIGCONT",
+        SIGHUP => "SIGHUP",
+        SIGINT => "SIGINT",
+        SIGKILL => "SIGKILL",
+        SIGPIPE => "SIGPIPE",
+        SIGQUIT => "SIGQUIT",
+        SIGSTOP => "SIGSTOP",
+        SIGTERM => "SIGTERM",
+        SIGTSTP => "SIGTSTP",
+        SIGUSR1 => "SIGUSR1",
+        SIGUSR2 => "SIGUSR2",
+        SIGWINCH => "SIGWINCH",
+        _ => return None,
+    })
+}
+
 /// Turns readable when [`take_caught`] has something to tell.
 pub(crate) type Notifier = PipeReader;
 
@@ -84,8 +105,8 @@ pub(crate) fn notifier() -> io::Result<Notifier> {
         return reader.try_clone();
     }
     let (reader, writer) = io::pipe()?;
-    fd::set_nonblocking(reader.as_fd(), true)?;
-    fd::set_nonblocking(writer.as_fd(), true)?;
+    fd::set_nonblocking(&reader)?;
+    fd::set_nonblocking(&writer)?;
     PIPE.get_or_init(|| (reader, writer)).0.try_clone()
 }
 

@@ -1,11 +1,12 @@
 //! The standard streams, past `std`'s locks and buffers. Other processes share them, so their flags
 //! are never changed, and may be anything.
 
-use super::{fd, fs};
-use std::fs::{File, Metadata};
+use super::fd;
+use rustix::event::PollFlags;
+use rustix::fs::{FileType, fstat};
+use same_file::Handle;
 use std::io::{self, IsTerminal, Write};
-use std::mem::ManuallyDrop;
-use std::os::fd::{AsFd, BorrowedFd, FromRawFd};
+use std::os::fd::BorrowedFd;
 
 /// Standard output or standard error. Writes to it block.
 #[derive(Clone, Copy)]
@@ -16,30 +17,24 @@ pub(crate) enum OutputStream {
 
 impl OutputStream {
     pub fn is_regular_file(self) -> bool {
-        self.metadata().is_some_and(|it| it.is_file())
+        is_regular_file(self.fd())
     }
 
-    fn metadata(self) -> Option<Metadata> {
-        self.file().metadata().ok()
-    }
-
-    fn file(self) -> ManuallyDrop<File> {
-        standard_file(match self {
-            OutputStream::Stdout => libc::STDOUT_FILENO,
-            OutputStream::Stderr => libc::STDERR_FILENO,
-        })
+    fn fd(self) -> BorrowedFd<'static> {
+        match self {
+            OutputStream::Stdout => rustix::stdio::stdout(),
+            OutputStream::Stderr => rustix::stdio::stderr(),
+        }
     }
 }
 
-fn standard_file(number: libc::c_int) -> ManuallyDrop<File> {
-    // SAFETY: the standard streams are open for as long as the process runs, as `std` assumes too,
-    // and this `File` is never dropped.
-    ManuallyDrop::new(unsafe { File::from_raw_fd(number) })
+fn is_regular_file(fd: BorrowedFd<'_>) -> bool {
+    fstat(fd).is_ok_and(|it| FileType::from_raw_mode(it.st_mode).is_file())
 }
 
 impl Write for OutputStream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        write_blocking(self.file().as_fd(), bytes)
+        write_blocking(self.fd(), bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -51,7 +46,9 @@ impl Write for OutputStream {
 fn write_blocking(fd: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
     loop {
         match fd::write(fd, bytes) {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => fd::wait(fd, libc::POLLOUT)?,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                fd::wait(fd, PollFlags::OUT)?
+            }
             result => return result,
         }
     }
@@ -59,9 +56,8 @@ fn write_blocking(fd: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
 
 /// Whether standard output and standard error lead to the same file, pipe or terminal.
 pub(crate) fn outputs_are_joined() -> bool {
-    let identity = |stream: OutputStream| stream.metadata().as_ref().map(fs::identity);
     // One terminal can have two names, such as `/dev/tty` and `/dev/pts/0`.
-    identity(OutputStream::Stdout) == identity(OutputStream::Stderr)
+    Handle::stdout().ok() == Handle::stderr().ok()
         || io::stdout().is_terminal() && io::stderr().is_terminal()
 }
 
@@ -71,7 +67,7 @@ pub(crate) use polled_input::*;
 /// The poll set watches standard input itself.
 #[cfg(target_os = "linux")]
 mod polled_input {
-    use super::fd;
+    use super::{PollFlags, fd};
     use std::io;
     use std::os::fd::AsFd;
 
@@ -84,7 +80,7 @@ mod polled_input {
 
     /// Succeeds if standard input has bytes or has ended, and is `WouldBlock` if not.
     pub(crate) fn probe_input() -> io::Result<()> {
-        fd::probe(io::stdin().as_fd(), libc::POLLIN)
+        fd::probe(io::stdin().as_fd(), PollFlags::IN)
     }
 
     /// One read of standard input, into the spare capacity of `bytes`.
@@ -98,13 +94,13 @@ pub(crate) use crate::sys::thread_stdin::{InputHandle, duplicate_input, probe_in
 
 #[cfg(not(target_os = "linux"))]
 pub(in crate::sys) fn input_is_regular_file() -> bool {
-    standard_file(libc::STDIN_FILENO).metadata().is_ok_and(|it| it.is_file())
+    is_regular_file(rustix::stdio::stdin())
 }
 
 #[cfg(not(target_os = "linux"))]
 pub(in crate::sys) fn read_input_blocking(buffer: &mut [u8]) -> io::Result<usize> {
     loop {
-        match io::Read::read(&mut *standard_file(libc::STDIN_FILENO), buffer) {
+        match rustix::io::read(rustix::stdio::stdin(), &mut *buffer).map_err(io::Error::from) {
             // Another process has made it non-blocking, and `poll` could miss its end.
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                 std::thread::sleep(std::time::Duration::from_millis(10))

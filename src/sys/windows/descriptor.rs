@@ -3,7 +3,7 @@
 
 use super::notice::Notice;
 use std::io;
-use std::os::windows::io::{AsRawSocket, AsSocket, BorrowedSocket, RawSocket};
+use std::os::windows::io::{AsSocket, BorrowedSocket};
 use std::sync::Arc;
 
 pub trait AsFd {
@@ -43,29 +43,14 @@ impl<T: AsFd> AsFd for Arc<T> {
     }
 }
 
-/// Names something that someone else owns, and keeps open for as long as this is used.
-#[derive(Clone)]
-pub(crate) struct Descriptor(pub(super) Named);
-
-#[derive(Clone)]
-pub(super) enum Named {
-    Socket(RawSocket),
-    Notice(Notice),
-}
-
-impl Descriptor {
-    pub fn of(io: &(impl AsFd + ?Sized)) -> Self {
-        Descriptor(match io.as_fd().0 {
-            Borrowed::Socket(socket) => Named::Socket(socket.as_raw_socket()),
-            Borrowed::Notice(notice) => Named::Notice(notice.clone()),
-        })
-    }
-}
-
 /// A notice of one's own to watch. Sockets are never duplicated this way.
 pub(crate) type Duplicate = Notice;
 
-impl BorrowedFd<'_> {
+impl<'a> BorrowedFd<'a> {
+    pub(crate) fn socket(self) -> Option<BorrowedSocket<'a>> {
+        if let Borrowed::Socket(socket) = self.0 { Some(socket) } else { None }
+    }
+
     pub(in crate::sys) fn try_clone_to_owned(self) -> io::Result<Duplicate> {
         match self.0 {
             Borrowed::Notice(notice) => Ok(notice.clone()),

@@ -3,14 +3,10 @@
 use super::checked;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::os::windows::fs::{OpenOptionsExt, symlink_dir, symlink_file};
-use std::os::windows::io::{AsRawHandle, IntoRawHandle};
+use std::os::windows::fs::{symlink_dir, symlink_file};
+use std::os::windows::io::IntoRawHandle;
 use std::path::Path;
 use windows_sys::Win32::Foundation::CloseHandle;
-use windows_sys::Win32::Storage::FileSystem::{
-    BY_HANDLE_FILE_INFORMATION, FILE_FLAG_BACKUP_SEMANTICS, FILE_TYPE_DISK,
-    GetFileInformationByHandle, GetFileType,
-};
 
 /// One read at the position, into the spare capacity of `bytes`.
 pub(crate) fn read_more(mut file: &File, bytes: &mut Vec<u8>) -> io::Result<usize> {
@@ -74,27 +70,6 @@ pub(crate) fn symlink(original: &Path, link: &Path) -> io::Result<()> {
     if target.is_dir() { symlink_dir(original, link) } else { symlink_file(original, link) }
 }
 
-/// Whether both paths lead to one file. Only `first` must exist.
-pub(crate) fn is_same_file(first: &Path, second: &Path) -> io::Result<bool> {
-    // With no right to read or write, and the flag that lets a folder be opened.
-    let open =
-        |path| File::options().access_mode(0).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(path);
-    let first = identity(&open(first)?);
-    Ok(first.is_some() && open(second).is_ok_and(|second| identity(&second) == first))
-}
-
-pub(super) fn is_on_disk(handle: &impl AsRawHandle) -> bool {
-    // SAFETY: the call takes no pointer, and fails if the handle is not open.
-    unsafe { GetFileType(handle.as_raw_handle()) == FILE_TYPE_DISK }
-}
-
-/// Its volume, and its number there. Only a file on a disk has them.
-pub(super) fn identity(handle: &impl AsRawHandle) -> Option<[u32; 3]> {
-    if !is_on_disk(handle) {
-        return None;
-    }
-    let mut file = BY_HANDLE_FILE_INFORMATION::default();
-    // SAFETY: the pointer is to one such struct.
-    checked(unsafe { GetFileInformationByHandle(handle.as_raw_handle(), &raw mut file) }).ok()?;
-    Some([file.dwVolumeSerialNumber, file.nFileIndexHigh, file.nFileIndexLow])
+fn is_on_disk(file: &File) -> bool {
+    winapi_util::file::typ(file).is_ok_and(|it| it.is_disk())
 }

@@ -1,17 +1,16 @@
 //! Bytes that have left one TCP socket, and may not have reached the other.
 
-use super::descriptor::{Descriptor, Named};
+use std::os::windows::io::AsRawSocket;
 use std::ptr;
 use windows_sys::Win32::Networking::WinSock::{SIO_TCP_INFO, TCP_INFO_v0, WSAIoctl};
 
 /// Whether it is a TCP socket that has sent bytes which the peer has yet to acknowledge.
-pub(crate) fn is_sending(socket: &Descriptor) -> bool {
-    let Named::Socket(socket) = socket.0 else { return false };
+pub(super) fn is_sending(socket: &impl AsRawSocket) -> bool {
     let (version, mut info, mut filled) = (0_u32, TCP_INFO_v0::default(), 0);
     // SAFETY: each pointer is to as many bytes as its length says, and the call is not overlapped.
     let result = unsafe {
         WSAIoctl(
-            socket as usize,
+            socket.as_raw_socket() as usize,
             SIO_TCP_INFO,
             (&raw const version).cast(),
             size_of_val(&version) as u32,
@@ -24,6 +23,3 @@ pub(crate) fn is_sending(socket: &Descriptor) -> bool {
     };
     result == 0 && info.BytesInFlight > 0
 }
-
-/// Windows has no such call, so the caller waits out the delay.
-pub(crate) fn acknowledge_now(_: &Descriptor) {}

@@ -4,10 +4,9 @@
 //! for by a thread, which then raises a [`Notice`](notice::Notice) in the poll set.
 
 pub(crate) mod child;
-pub(crate) mod clock;
 mod descriptor;
 pub(crate) mod fs;
-pub(crate) mod in_flight;
+mod in_flight;
 #[cfg(feature = "tokio")]
 pub(crate) mod nested;
 pub(crate) mod net;

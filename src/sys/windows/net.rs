@@ -1,16 +1,14 @@
 //! What sockets need beyond socket2.
 
 use super::lock;
-use socket2::{MaybeUninitSlice, SockAddr, SockRef, Socket};
+use socket2::{MaybeUninitSlice, SockAddr, SockRef, Socket, TcpKeepalive};
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
-use std::os::windows::io::AsRawSocket;
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 use windows_sys::Win32::Foundation::ERROR_BROKEN_PIPE;
-use windows_sys::Win32::Networking::WinSock::{FIONREAD, ioctlsocket};
 use windows_sys::Win32::Networking::WinSock::{WSAECONNABORTED, WSAECONNRESET, WSAENOTCONN};
 use windows_sys::Win32::Networking::WinSock::{WSAEMFILE, WSAENETRESET, WSAENOBUFS, WSAESHUTDOWN};
 
@@ -86,8 +84,11 @@ pub(crate) fn confirm_end(socket: &Socket, count: usize) -> io::Result<usize> {
     if count == 0 { take_failure(socket).map_or(Ok(0), Err) } else { Ok(count) }
 }
 
-/// Linux's limit, so that a program's settings mean the same everywhere.
-pub(crate) const MAX_KEEPALIVE: Duration = Duration::from_secs(32_767);
+/// The settings for a first keep-alive probe after `idle`. Windows sets the interval of the later
+/// ones in the same call, and socket2 would pass 0. One second is Windows's own default.
+pub(crate) fn keepalive(idle: Duration) -> TcpKeepalive {
+    TcpKeepalive::new().with_time(idle).with_interval(Duration::from_secs(1))
+}
 
 pub(crate) fn broken_pipe() -> io::Error {
     io::Error::from_raw_os_error(ERROR_BROKEN_PIPE as i32)
@@ -130,16 +131,6 @@ pub(crate) const TELLS_SEND_QUEUE: bool = false;
 
 pub(crate) fn send_queue_size(_: &Socket) -> io::Result<usize> {
     Err(io::Error::new(io::ErrorKind::Unsupported, "Windows does not tell a send queue's size"))
-}
-
-/// How many bytes have arrived and not been read.
-pub(crate) fn receive_queue_size(socket: &Socket) -> io::Result<usize> {
-    let mut size = 0;
-    // SAFETY: this request writes one `u32`.
-    match unsafe { ioctlsocket(socket.as_raw_socket() as usize, FIONREAD, &raw mut size) } {
-        0 => Ok(size as usize),
-        _ => Err(io::Error::last_os_error()),
-    }
 }
 
 /// Receives a datagram as Unix does. What does not fit is lost, with no error. And only a connected

@@ -1,17 +1,15 @@
 //! The poll set: mio's, which has the sockets, and the notices beside it.
 
-use super::descriptor::Borrowed;
-pub(crate) use super::descriptor::{AsFd, BorrowedFd, Descriptor, Duplicate};
+pub(crate) use super::descriptor::{AsFd, BorrowedFd, Duplicate};
 use super::lock;
 pub(crate) use super::registry::Registry;
 use crate::sys::direction::Direction;
 use mio::{Events, Token};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use std::io;
-use std::os::windows::io::AsRawSocket;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
-use windows_sys::Win32::Networking::WinSock::{POLLRDNORM, POLLWRNORM, WSAPOLLFD, WSAPoll};
 
 /// A socket gives no further event until [`Registry::rearm`] asks for one.
 pub(crate) const NEEDS_REARMING: bool = true;
@@ -55,10 +53,6 @@ impl PollSet {
         let home = Arc::new((Mutex::new(Some(waiter)), Condvar::new()));
         let shared = SharedPollSet { home, registry: registry.clone() };
         Ok((PollSet { shared, events: Vec::new() }, waker, registry))
-    }
-
-    pub fn registry(&self) -> &Registry {
-        &self.shared.registry
     }
 
     pub fn wait(&mut self, timeout: Option<Duration>) -> io::Result<()> {
@@ -161,15 +155,10 @@ impl Event {
 
 /// Succeeds if the socket `io` is ready now, and is `WouldBlock` if not.
 pub(crate) fn probe(io: &(impl AsFd + ?Sized), direction: Direction) -> io::Result<()> {
-    let Borrowed::Socket(socket) = io.as_fd().0 else {
-        return Err(io::ErrorKind::Unsupported.into());
-    };
-    let events = if direction == Direction::Read { POLLRDNORM } else { POLLWRNORM };
-    let mut query = WSAPOLLFD { fd: socket.as_raw_socket() as usize, events, revents: 0 };
-    // SAFETY: the pointer is to one `WSAPOLLFD`, and the count says one.
-    match unsafe { WSAPoll(&raw mut query, 1, 0) } {
+    let socket = io.as_fd().socket().ok_or(io::ErrorKind::Unsupported)?;
+    let events = if direction == Direction::Read { PollFlags::RDNORM } else { PollFlags::WRNORM };
+    match poll(&mut [PollFd::new(&socket, events)], Some(&Timespec::default()))? {
         0 => Err(io::ErrorKind::WouldBlock.into()),
-        1.. => Ok(()),
-        _ => Err(io::Error::last_os_error()),
+        _ => Ok(()),
     }
 }

@@ -32,6 +32,17 @@ static SIGNALS: Mutex<Signals> =
 
 static NOTICE: LazyLock<Notice> = LazyLock::new(Notice::default);
 
+/// The usual name of a signal.
+pub(crate) fn name(signal: i32) -> Option<&'static str> {
+    Some(match signal {
+        SIGBREAK => "SIGBREAK",
+        SIGINT => "SIGINT",
+        SIGKILL => "SIGKILL",
+        SIGTERM => "SIGTERM",
+        _ => return None,
+    })
+}
+
 /// Turns readable when [`take_caught`] has something to tell.
 pub(crate) type Notifier = Notice;
 
@@ -69,6 +80,7 @@ extern "system" fn handle(event: u32) -> BOOL {
     let signal = match event {
         CTRL_C_EVENT => SIGINT,
         CTRL_BREAK_EVENT => SIGBREAK,
+        // Only a service is told of a shutdown.
         CTRL_CLOSE_EVENT | CTRL_SHUTDOWN_EVENT => SIGTERM,
         _ => return 0,
     };

@@ -1,8 +1,9 @@
 //! The standard streams. A console takes and gives UTF-16, so it is reached through `std`, which
 //! converts. Pipes and files get the bytes as they are, past `std`'s locks and buffers.
 
-use super::fs::{identity, is_on_disk};
+use super::fs::is_regular;
 pub(crate) use crate::sys::thread_stdin::{InputHandle, duplicate_input, probe_input, read_input};
+use same_file::Handle;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::mem::ManuallyDrop;
@@ -53,6 +54,10 @@ fn as_file(stream: &(impl IsTerminal + AsRawHandle)) -> Option<ManuallyDrop<File
     handle.map(|handle| ManuallyDrop::new(unsafe { File::from_raw_handle(handle) }))
 }
 
+fn is_on_disk(stream: &(impl IsTerminal + AsRawHandle)) -> bool {
+    as_file(stream).is_some_and(|file| is_regular(&file))
+}
+
 /// Whether standard output and standard error lead to the same file, pipe or console.
 pub(crate) fn outputs_are_joined() -> bool {
     let (stdout, stderr) = (io::stdout(), io::stderr());
@@ -60,7 +65,7 @@ pub(crate) fn outputs_are_joined() -> bool {
     let is_one = unsafe { CompareObjectHandles(stdout.as_raw_handle(), stderr.as_raw_handle()) };
     is_one != 0
         || stdout.is_terminal() && stderr.is_terminal()
-        || identity(&stdout).is_some_and(|file| Some(file) == identity(&stderr))
+        || is_on_disk(&stdout) && Handle::stdout().ok() == Handle::stderr().ok()
 }
 
 pub(in crate::sys) fn input_is_regular_file() -> bool {

@@ -4,14 +4,14 @@
 //! that a watched folder has gone or been replaced.
 
 use super::change::{Change, ChangeKind, Depth, Reports};
+pub(crate) use super::folder_events::EventQueue as Source;
+use super::folder_events::{Event, FolderWatch};
 use crate::error::Context;
-pub(super) use crate::sys::folder_events::EventQueue as Source;
-use crate::sys::folder_events::{Event, FolderWatch};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(super) struct Follower {
+pub(crate) struct Follower {
     /// Absolute and free of links, as the paths of events are.
     path: PathBuf,
     /// `None` for a file.

@@ -3,8 +3,8 @@
 //! notify calls back on a thread of its own. Its events wait here in a queue of bounded length, until
 //! the loop reads them.
 
-use super::notice::Notice;
-use super::poll::{AsFd, BorrowedFd};
+use crate::sys::notice::Notice;
+use crate::sys::poll::{AsFd, BorrowedFd};
 use notify::event::{ModifyKind, RenameMode};
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 use std::collections::VecDeque;

@@ -8,8 +8,8 @@
 //! reports itself. Only a link and the last name need a watch on the names in their folder. That
 //! keeps the traffic of busy folders further up out of our queue.
 
+use super::inotify::{Event, EventKind, Scope, WatchId};
 use super::watches::Watches;
-use crate::sys::inotify::{Event, EventKind, Scope, WatchId};
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
 use std::path::{Path, PathBuf};

@@ -5,10 +5,10 @@
 //! look may find a folder missing, or find one that we know by another path. Neither does harm: the
 //! events that explain it are still to come, and each folder that they bring is listed afresh.
 
+use super::inotify::{Event, EventKind, Scope, WatchId};
 use super::route::is_gone;
 use super::watches::Watches;
-use crate::fs::watch::change::{ChangeKind, Depth, Reports};
-use crate::sys::inotify::{Event, EventKind, Scope, WatchId};
+use crate::sys::watch::change::{ChangeKind, Depth, Reports};
 use std::collections::BTreeMap;
 use std::io::ErrorKind::QuotaExceeded;
 use std::ops::Bound::{Included, Unbounded};

@@ -4,17 +4,17 @@
 //! compare. A folder's watch moves to the folder that the path leads to now, and ends if there is
 //! none. A file's watch waits for the file to come back, and ends only when its folder has gone.
 
+use super::inotify::{Event, EventKind, Inotify, Scope, WatchId};
 use super::route::{Route, is_gone};
 use super::tree::Tree;
 use super::watches::Watches;
 use crate::error::Context;
-use crate::fs::watch::change::{Change, ChangeKind, Depth, Reports};
-use crate::sys::inotify::{Event, EventKind, Inotify, Scope, WatchId};
+use crate::sys::watch::change::{Change, ChangeKind, Depth, Reports};
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io, mem};
 
-pub(in crate::fs::watch) struct Follower {
+pub(crate) struct Follower {
     /// Absolute, so that a change of the working directory does no harm.
     path: PathBuf,
     route: Route,

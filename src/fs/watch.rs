@@ -1,16 +1,11 @@
 //! Watching files and folders, by callback and by `await`.
 
-mod change;
-#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
-mod following;
-
 use crate::error::opaque_debug;
-use crate::io::Async;
-use crate::phase::poll::{Direction, Reactor, Registration};
-use crate::scheduler::{CallSite, Lookup};
-pub use change::{Change, ChangeKind, Depth};
-use following::{Follower, Source};
+use crate::io::awaited::Async;
+use crate::phase::poll::{Direction, Registered, Registration};
+use crate::scheduler::CallSite;
+pub use crate::sys::watch::{Change, ChangeKind, Depth};
+use crate::sys::watch::{Follower, Source};
 use futures_core::Stream;
 use std::cell::RefCell;
 use std::future::{pending, poll_fn};
@@ -54,12 +49,12 @@ pub fn watch(
     depth: Depth,
     on_change: impl FnMut(&Watch, io::Result<Change>) + 'static,
 ) -> io::Result<Watch> {
-    let (reactor, follower) = (Reactor::current(), Follower::new(path.as_ref(), depth)?);
-    let registration =
-        Registration::new(&reactor, "fs::watch", Location::caller(), follower.source())?;
-    let state = RefCell::new((follower, on_change));
+    let follower = Follower::new(path.as_ref(), depth)?;
+    let source = Registered::new("fs::watch", Location::caller(), follower.source().clone())?;
+    let registration = source.registration().clone();
+    let state = RefCell::new((source, follower, on_change));
     registration.on_ready(move |registration| {
-        let (follower, on_change) = &mut *state.borrow_mut();
+        let (_, follower, on_change) = &mut *state.borrow_mut();
         deliver(&Watch(registration.clone()), follower, on_change);
     });
     // The first listing may have left errors to report.

@@ -3,7 +3,7 @@
 //! inotify has one watch for each inode, however often it is added. A folder can be both on the way
 //! to the watched path and inside the watched tree, so its watch must stay until its last use ends.
 
-use crate::sys::inotify::{Inotify, Scope, WatchId};
+use super::inotify::{Inotify, Scope, WatchId};
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::io;
 use std::path::Path;

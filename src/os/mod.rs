@@ -1,0 +1,6 @@
+//! The public items that only one family of systems has.
+
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;

@@ -2,6 +2,7 @@
 
 use super::job::{Report, Submission};
 use crossbeam_channel::Sender;
+use std::collections::HashMap;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 
 /// What a pool's channel carries.
@@ -26,6 +27,14 @@ pub(super) struct PoolHandle {
     sender: Mutex<Option<Sender<WorkItem>>>,
     writes: Mutex<Writes>,
     writes_ended: Condvar,
+    /// The queues in which jobs of this pool have had to wait, by their addresses.
+    queues: Mutex<HashMap<usize, Weak<dyn Backlog>>>,
+}
+
+/// Jobs that wait for their turn, and may belong to several pools.
+pub(super) trait Backlog: Send + Sync {
+    /// Drops the waiting jobs of a pool that has closed, but for its writes.
+    fn abandon_jobs_of(&self, pool: &Arc<PoolHandle>);
 }
 
 #[derive(Default)]
@@ -42,7 +51,7 @@ impl PoolHandle {
     pub fn new(sender: Sender<WorkItem>, report: Weak<Report>) -> Arc<Self> {
         let (sender, writes, writes_ended) =
             (Some(sender).into(), Mutex::default(), Condvar::new());
-        Arc::new(PoolHandle { report, sender, writes, writes_ended })
+        Arc::new(PoolHandle { report, sender, writes, writes_ended, queues: Mutex::default() })
     }
 
     /// Tells the loop, if it is still there, that a job has its result.
@@ -65,6 +74,24 @@ impl PoolHandle {
         self.sender().as_ref().is_some_and(|sender| !sender.is_empty())
     }
 
+    /// Notes that a job of this pool waits in `queue`.
+    pub fn note_waiting_in(&self, queue: Weak<dyn Backlog>) {
+        let mut queues = self.queues();
+        if queues.len() == queues.capacity() {
+            queues.retain(|_, queue| queue.strong_count() > 0);
+            // Double the capacity, so that the cleanup's cost is amortised.
+            let live = queues.len();
+            queues.reserve(live);
+        }
+        queues.insert(queue.as_ptr().addr(), queue);
+    }
+
+    /// Drops the jobs that wait in queues. The job ahead of them could block for ever.
+    pub fn abandon_waiting_jobs(self: &Arc<Self>) {
+        let queues = std::mem::take(&mut *self.queues());
+        queues.values().filter_map(Weak::upgrade).for_each(|queue| queue.abandon_jobs_of(self));
+    }
+
     pub fn begin_write(self: &Arc<Self>) -> PendingWrite {
         self.writes().pending += 1;
         PendingWrite(self.clone())
@@ -75,6 +102,10 @@ impl PoolHandle {
         let mut writes = self.writes();
         writes.is_awaited = true;
         drop(self.writes_ended.wait_while(writes, |writes| writes.pending > 0));
+    }
+
+    fn queues(&self) -> MutexGuard<'_, HashMap<usize, Weak<dyn Backlog>>> {
+        self.queues.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn writes(&self) -> MutexGuard<'_, Writes> {

@@ -69,7 +69,9 @@ impl Pool {
         self.handle.sender().take();
         let Some(Open { workers, .. }) = self.open.take() else { return };
         // All are taken out first, so that no worker begins one while this thread is writing.
-        for item in Vec::from_iter(workers.receiver.try_iter()) {
+        let items = Vec::from_iter(workers.receiver.try_iter());
+        self.handle.abandon_waiting_jobs();
+        for item in items {
             match item {
                 WorkItem::Job(submission) => submission.abandon(),
                 WorkItem::Queued(work) => work(Thread::Closing),

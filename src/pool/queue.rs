@@ -1,6 +1,6 @@
 //! A queue in front of the pool, which limits how many jobs of one kind run at a time.
 //!
-//! It works like a fair semaphore. A job that finds room goes straight to the workers, and the others
+//! It works like a fair semaphore. A job that finds a free place goes straight to the workers, and the others
 //! wait here, in order. Whichever thread ends a job passes its place on to the oldest one that waits.
 //!
 //! - That job goes to the back of the pool's channel, so a busy queue cannot keep a worker to itself.
@@ -8,15 +8,15 @@
 //!   `File` moves between them. If that pool has closed, the thread deals with the job itself and
 //!   passes the place on again. So a place is never lost with a loop.
 
-use super::handle::{PendingWrite, PoolHandle, Thread, WorkItem};
+use super::handle::{Backlog, PendingWrite, PoolHandle, Thread, WorkItem};
 use super::job::Submission;
 use super::workers::Workers;
 use std::collections::VecDeque;
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-/// An empty queue keeps room for this many jobs.
-const KEPT_ROOM: usize = 16;
+/// An empty queue keeps the capacity for this many jobs.
+const KEPT_CAPACITY: usize = 16;
 
 /// Jobs that begin in order, at most `concurrency` at a time. With one, they also end in order.
 pub(crate) struct JobQueue {
@@ -121,6 +121,7 @@ impl JobQueue {
         let pending_write = (is_write && !state.may_stall).then(|| pool.begin_write());
         let entry = Entry { submission, pool: pool.clone(), is_write, pending_write };
         if state.running == self.concurrency {
+            pool.note_waiting_in(Arc::<Self>::downgrade(self));
             state.wait(entry);
         } else if self.has_own_threads {
             let wanted = state.running + 1;
@@ -190,11 +191,24 @@ impl JobQueue {
     }
 }
 
+impl Backlog for JobQueue {
+    fn abandon_jobs_of(&self, pool: &Arc<PoolHandle>) {
+        let stays = |entry: &Entry| entry.is_write || !Arc::ptr_eq(&entry.pool, pool);
+        let mut state = self.state();
+        let abandoned: VecDeque<_>;
+        (state.waiting, abandoned) =
+            std::mem::take(&mut state.waiting).into_iter().partition(stays);
+        // Dropping a job runs a user's code, which may use this queue.
+        drop(state);
+        abandoned.into_iter().for_each(|entry| entry.submission.abandon());
+    }
+}
+
 impl State {
     fn wait(&mut self, entry: Entry) {
         if self.waiting.len() == self.waiting.capacity() {
-            // Cancelled jobs must not pile up behind a stalled one. Room for as many again keeps
-            // this sweep rare.
+            // Cancelled jobs must not pile up behind a stalled one. Double the capacity, so
+            // that the cleanup's cost is amortised.
             self.waiting.retain(|entry| entry.submission.job.is_queued());
             self.waiting.reserve(self.waiting.len());
         }
@@ -206,7 +220,7 @@ impl State {
         let next = self.waiting.pop_front();
         if next.is_none() {
             self.running -= 1;
-            self.waiting.shrink_to(KEPT_ROOM);
+            self.waiting.shrink_to(KEPT_CAPACITY);
         }
         next
     }

@@ -17,6 +17,14 @@ pub enum Choice {
         /// Whether there is one more option, the last: the rest are still running in this phase.
         may_wait: bool,
     },
+    /// Asked before [`Job`](Choice::Job), which offers only the oldest jobs, as many as the loop's
+    /// pool has threads. Later jobs are running too if some have threads of their own, as on a
+    /// [`ThreadPool`](crate::ThreadPool). With any answer but 0, that one of the later jobs finishes.
+    #[non_exhaustive]
+    LaterJob {
+        /// How many later jobs could finish next.
+        jobs: usize,
+    },
     /// The loop sleeps until a timer while pool jobs are running. With any answer but 0, a job
     /// finishes that many milliseconds before the sleep would end.
     #[non_exhaustive]
@@ -32,6 +40,7 @@ impl Choice {
         match self {
             Choice::Millisecond => 2,
             Choice::Job { jobs, may_wait } => jobs + usize::from(may_wait),
+            Choice::LaterJob { jobs } => 1 + jobs,
             Choice::Sleep { millis } => millis,
         }
     }

@@ -127,8 +127,14 @@ impl Simulation {
         let mut position = 0;
         if self.chooser.is_some() && !self.jobs.borrow().is_empty() {
             let running = self.running_jobs();
-            let choice = Choice::Job { jobs: running.len(), may_wait: may_wait() };
-            position = *running.get(self.choose(choice))?;
+            let (oldest, later) = running.split_at(running.len().min(self.pool_threads));
+            position = match self.choose(Choice::LaterJob { jobs: later.len() }) {
+                0 => {
+                    let choice = Choice::Job { jobs: oldest.len(), may_wait: may_wait() };
+                    *oldest.get(self.choose(choice))?
+                }
+                answer => later[answer - 1],
+            };
         }
         let HeldJob { submission, since, .. } = self.jobs.borrow_mut().remove(position)?;
         let (work, waited) =
@@ -137,18 +143,22 @@ impl Simulation {
         Some(submission)
     }
 
-    /// The positions of the held jobs that a real pool would be running now.
+    /// The positions of the held jobs that real threads would be running now.
     fn running_jobs(&self) -> Vec<usize> {
-        let mut in_queue = HashMap::new();
-        let mut has_room = |queue: &Arc<JobQueue>| {
-            let count = in_queue.entry(Arc::as_ptr(queue)).or_insert(0);
-            *count += 1;
-            *count <= queue.concurrency()
+        let (mut in_queue, mut on_pool) = (HashMap::new(), 0);
+        let mut is_running = |job: &HeldJob| {
+            if let Some(queue) = &job.queue {
+                let count = in_queue.entry(Arc::as_ptr(queue)).or_insert(0);
+                *count += 1;
+                if *count > queue.concurrency() || queue.has_own_threads() {
+                    return *count <= queue.concurrency();
+                }
+            }
+            on_pool += 1;
+            on_pool <= self.pool_threads
         };
         let jobs = self.jobs.borrow();
-        let may_run = |&at: &usize| jobs[at].queue.as_ref().is_none_or(&mut has_room);
-        // Queues with threads of their own count too: stored schedules number the options this way.
-        (0..jobs.len()).filter(may_run).take(self.pool_threads).collect()
+        (0..jobs.len()).filter(|&position| is_running(&jobs[position])).collect()
     }
 }
 

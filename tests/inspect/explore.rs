@@ -302,3 +302,44 @@ fn a_hundred_thousand_timers_are_too_many_to_vary() {
     assert_eq!(Vec::from_iter(found.outcomes().keys()), ["last"]);
     assert_eq!(Vec::from_iter(found.gaps()), [Gap::Budget, Gap::TooLarge]);
 }
+
+/// Four jobs on a pool of their own, and then one on the loop's, which has `threads`.
+fn two_pools(threads: usize) -> impl Fn(Builder) -> String {
+    let main = |log: Log| {
+        let own = phaseloop::ThreadPool::new(8);
+        for name in ["a", "b", "c", "d"] {
+            own.spawn(|| ()).on_done(with!(log => move |_| log.push(name)));
+        }
+        spawn_blocking(|| ()).on_done(move |_| log.push("shared"));
+    };
+    move |builder| program(main)(builder.pool_threads(threads))
+}
+
+#[test]
+fn the_jobs_of_a_thread_pool_take_no_thread_of_the_loops() {
+    for threads in [1, 4] {
+        let found = Explorer::new().explore(two_pools(threads));
+        assert!(found.is_complete());
+        assert_eq!(found.outcomes().len(), 5 * 4 * 3 * 2);
+        for (outcome, schedule) in found.outcomes() {
+            let stored: Schedule = schedule.to_string().parse().unwrap();
+            assert_eq!(&Explorer::new().replay(&stored, two_pools(threads)), outcome);
+        }
+        assert!(found.outcomes()["shared a b c d"].to_string().starts_with("v2/"));
+    }
+}
+
+#[test]
+fn schedules_of_version_1_replay_as_they_did_with_a_thread_pool() {
+    let stored = [
+        (1, "default", "a b c d shared"),
+        (2, "0:1,1:1,2:1,3:1", "b c d shared a"),
+        (2, "1:1,2:1", "a c d b shared"),
+        (4, "0:3,1:3,2:2,3:1", "d shared c b a"),
+        (4, "0:2,1:1,3:1", "c b a shared d"),
+        (4, "1:2,2:1,3:1", "a d c shared b"),
+    ];
+    for (threads, schedule, outcome) in stored {
+        assert_eq!(Explorer::new().replay(&schedule.parse().unwrap(), two_pools(threads)), outcome);
+    }
+}

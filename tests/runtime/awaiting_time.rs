@@ -124,3 +124,19 @@ fn a_limit_counts_from_the_call_though_it_is_first_polled_later() {
         assert_eq!(now_ms(), 10);
     });
 }
+
+#[test]
+fn a_flood_of_posts_does_not_hold_up_a_limit_that_has_passed() {
+    let mut runtime = virtual_runtime(Profile::PhaseBoundary);
+    let (remote, posts_run) = (runtime.remote(), Arc::new(std::sync::atomic::AtomicUsize::new(0)));
+    let program = async {
+        let limited = time::timeout(ms(10), pending::<()>());
+        for posts_run in vec![posts_run.clone(); 100_000] {
+            remote.post(move || _ = posts_run.fetch_add(1, SeqCst)).unwrap();
+        }
+        time::busy(ms(20));
+        limited.await.unwrap_err();
+    };
+    runtime.block_on(program).unwrap();
+    assert!(posts_run.load(SeqCst) <= 3 * 1024, "{posts_run:?}");
+}

@@ -166,3 +166,31 @@ fn a_recv_that_is_given_up_frees_the_loop() {
         assert!(!runtime.turn(Wait::No).unwrap());
     });
 }
+
+/// Gives the folder more events than the kernel queues: writes, and names that come and go.
+fn flood(scene: &Scene) {
+    let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap();
+    for _ in 0..limit.trim().parse::<usize>().unwrap() / 2 + 100 {
+        write(scene.at("neighbour"), ".").unwrap();
+        remove_file(scene.at("neighbour")).unwrap();
+    }
+}
+
+#[test]
+fn busy_neighbours_are_no_change_and_hide_none() {
+    run_async(|| async {
+        let scene = Scene::with(&["site/pages"]);
+        let files = ["conf", "site/pages/index"];
+        files.iter().for_each(|name| write(scene.at(name), "").unwrap());
+        let mut watches = ["conf", "site"].map(|name| (name, scene.watch(name)));
+        flood(&scene);
+        for (name, changes) in &mut watches {
+            assert_eq!(scene.news(changes).await, [""; 0], "{name}");
+        }
+        flood(&scene);
+        files.iter().for_each(|name| write(scene.at(name), "edited").unwrap());
+        for (name, changes) in &mut watches {
+            assert_eq!(scene.news(changes).await, [format!("Overflow {name}")]);
+        }
+    });
+}

@@ -154,3 +154,23 @@ fn nothing_is_kept_for_paths_that_have_been_written() {
         assert!(live_bytes() - before < 20_000, "{} bytes", live_bytes() - before);
     });
 }
+
+#[test]
+fn a_thread_pools_waiting_jobs_go_with_their_runtime_and_leave_another_runtimes() {
+    bounded(|| {
+        let (pool, owned) = (ThreadPool::new(1), Arc::new(()));
+        let ((began, has_begun), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
+        let [mut dropped, mut kept] = [(); 2].map(|()| Runtime::builder().build().unwrap());
+        let script = || {
+            pool.spawn(move || _ = (began.send(()), released.recv()));
+            has_begun.recv().unwrap();
+            vec![owned.clone(); 1000].into_iter().for_each(|it| drop(pool.spawn(|| drop(it))));
+        };
+        dropped.enter(script).unwrap();
+        let others = kept.enter(|| pool.spawn(|| 7)).unwrap();
+        drop(dropped);
+        assert_eq!(Arc::strong_count(&owned), 1);
+        drop(release);
+        assert_eq!(kept.block_on(others).unwrap().unwrap(), 7);
+    });
+}

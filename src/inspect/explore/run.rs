@@ -30,6 +30,8 @@ const SPARE_BRANCH_POINTS: usize = 100;
 pub(super) struct BranchPoint {
     /// The choice's number in the run.
     pub index: usize,
+    /// Whether a `Choice::LaterJob` has been counted by then.
+    pub counts_later_jobs: bool,
     pub fingerprint: u64,
     pub alternatives: Alternatives,
 }
@@ -51,6 +53,7 @@ pub(super) struct Scout {
     searched: Rc<RefCell<HashSet<u64>>>,
     stall_millis: usize,
     has_met_searched: bool,
+    has_met_later_job: bool,
     /// The budget would not allow more answers than this to be tried at one point.
     max_answers: usize,
     alternatives_noted: usize,
@@ -121,7 +124,13 @@ impl Scout {
             Alternatives::Stalls(leads_to) => leads_to.len(),
             Alternatives::Answers(answers) => answers.len(),
         };
-        self.branch_points.push(BranchPoint { index, fingerprint, alternatives });
+        let counts_later_jobs = self.has_met_later_job;
+        self.branch_points.push(BranchPoint {
+            index,
+            counts_later_jobs,
+            fingerprint,
+            alternatives,
+        });
     }
 }
 
@@ -204,6 +213,13 @@ impl Run {
     }
 
     fn follow_schedule(&mut self, choice: Choice) -> usize {
+        if let Choice::LaterJob { .. } = choice {
+            match &mut self.scout {
+                Some(scout) => scout.has_met_later_job = true,
+                None if !self.schedule.counts_later_jobs => return 0,
+                None => {}
+            }
+        }
         let (index, last) = (self.choices, self.schedule.last_index());
         let may_stall = choice == Choice::Millisecond && self.is_running;
         self.choices += 1;

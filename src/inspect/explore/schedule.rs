@@ -9,28 +9,45 @@ use std::str::FromStr;
 /// It lists the [choices](crate::observe::Choice) whose answer was not 0, by their number in the
 /// run. It prints and parses as `0:1,4:2`, or as `default` if there are none. The answer to a
 /// `Choice::Millisecond` is how many pass, which is more than 1 for a [stall](super::Explorer::stall).
+///
+/// Version 1 of this format gives a `Choice::LaterJob` no number. A schedule that has to count one is
+/// of version 2, and begins with `v2/`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Schedule(Vec<(usize, usize)>);
+pub struct Schedule {
+    /// The number of a choice, and its answer.
+    steps: Vec<(usize, usize)>,
+    pub(super) counts_later_jobs: bool,
+}
+
+const VERSION_2: &str = "v2/";
 
 impl Schedule {
     pub(super) fn answer(&self, index: usize) -> usize {
-        self.0.binary_search_by_key(&index, |&(at, _)| at).map_or(0, |found| self.0[found].1)
+        self.steps
+            .binary_search_by_key(&index, |&(at, _)| at)
+            .map_or(0, |found| self.steps[found].1)
     }
 
     /// The number of the last choice that it answers.
     pub(super) fn last_index(&self) -> Option<usize> {
-        self.0.last().map(|&(index, _)| index)
+        self.steps.last().map(|&(index, _)| index)
     }
 
-    pub(super) fn then(&self, index: usize, answer: usize) -> Self {
-        Schedule([&self.0[..], &[(index, answer)]].concat())
+    pub(super) fn then(&self, index: usize, answer: usize, counts_later_jobs: bool) -> Self {
+        Schedule { steps: [&self.steps[..], &[(index, answer)]].concat(), counts_later_jobs }
     }
 }
 
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let steps: Vec<_> = self.0.iter().map(|(at, answer)| format!("{at}:{answer}")).collect();
-        if steps.is_empty() { f.pad("default") } else { f.pad(&steps.join(",")) }
+        let steps: Vec<_> =
+            self.steps.iter().map(|(at, answer)| format!("{at}:{answer}")).collect();
+        let version = if self.counts_later_jobs { VERSION_2 } else { "" };
+        if steps.is_empty() {
+            f.pad("default")
+        } else {
+            f.pad(&format!("{version}{}", steps.join(",")))
+        }
     }
 }
 
@@ -45,9 +62,13 @@ impl FromStr for Schedule {
             let (index, answer) = step.trim().split_once(':')?;
             Some((index.parse().ok()?, answer.parse().ok()?))
         };
-        let steps: Option<Vec<(usize, usize)>> = text.split(',').map(step).collect();
+        let version_2 = text.trim().strip_prefix(VERSION_2);
+        let steps: Option<Vec<(usize, usize)>> =
+            version_2.unwrap_or(text).split(',').map(step).collect();
         let steps = steps.filter(|steps| steps.is_sorted_by(|a, b| a.0 < b.0));
-        steps.map(Schedule).ok_or_else(|| ParseScheduleError(text.to_owned()))
+        steps
+            .map(|steps| Schedule { steps, counts_later_jobs: version_2.is_some() })
+            .ok_or_else(|| ParseScheduleError(text.to_owned()))
     }
 }
 

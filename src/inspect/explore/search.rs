@@ -89,7 +89,7 @@ impl Search {
                 break;
             }
             let path = |answer| Path {
-                schedule: schedule.then(point.index, answer),
+                schedule: schedule.then(point.index, answer, point.counts_later_jobs),
                 branched_at: Some(point.fingerprint),
             };
             match point.alternatives {

@@ -73,9 +73,14 @@ impl Inbox {
         self.with_open(is_empty).unwrap_or(true)
     }
 
-    /// How many poll phases it takes to get through the messages that have come, postponed calls apart.
-    pub fn turns_to_empty(&self) -> usize {
-        self.with_open(|open| open.receiver.len().div_ceil(SHARE)).unwrap_or(0)
+    /// How many poll phases it takes to deliver the results and wakes that have come. Calls do not
+    /// count, since those messages overtake them.
+    pub fn turns_to_deliver_results(&self) -> usize {
+        let results = |open: &mut Open| {
+            let calls = open.mailbox.backlog.load(Relaxed);
+            (open.receiver.len() + open.postponed.len()).saturating_sub(calls)
+        };
+        self.with_open(results).unwrap_or(0).div_ceil(SHARE)
     }
 
     /// Has the next message wake the loop, and returns whether it may sleep.

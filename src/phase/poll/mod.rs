@@ -35,5 +35,5 @@ pub(crate) fn turns_to_catch_up() -> usize {
     // tokio may have events too, and cannot be asked.
     let is_behind = reactor.queues().has_ready() || !inbox.is_empty() || reactor.is_shared();
     // One turn more, for a task that an event wakes to pass its result on to another.
-    if is_behind { inbox.turns_to_empty().max(1) + 1 } else { 0 }
+    if is_behind { inbox.turns_to_deliver_results().max(1) + 1 } else { 0 }
 }

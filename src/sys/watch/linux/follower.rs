@@ -10,8 +10,10 @@ use super::tree::Tree;
 use super::watches::Watches;
 use crate::error::Context;
 use crate::sys::watch::change::{Change, ChangeKind, Depth, Reports};
+use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 use std::{fs, io, mem};
 
 pub(crate) struct Follower {
@@ -21,6 +23,8 @@ pub(crate) struct Follower {
     subject: Subject,
     watches: Watches,
     reports: Reports,
+    /// When the kernel's queue was last seen empty. No event from before that can have been lost.
+    drained_at: SystemTime,
 }
 
 enum Subject {
@@ -59,8 +63,8 @@ impl Follower {
     fn at(given: &Path, depth: Depth) -> io::Result<Self> {
         let is_folder = fs::metadata(given)?.is_dir();
         let (path, mut watches) = (path::absolute(given)?, Watches::new()?);
-        let scope = if is_folder { Scope::Names } else { Scope::Contents };
-        let mut route = Route::walk(&path, scope, &mut watches);
+        let drained_at = SystemTime::now();
+        let mut route = Route::walk(&path, &mut watches);
         route.error.take().map_or(Ok(()), Err)?;
         let target = route.target.as_ref().ok_or(io::ErrorKind::NotFound)?;
         let subject = if is_folder {
@@ -69,10 +73,10 @@ impl Follower {
             Subject::Folder(tree)
         } else {
             let mut file = WatchedFile::default();
-            file.attach(&route, &mut watches)?;
+            file.attach(&mut route, &mut watches)?;
             Subject::File(file)
         };
-        Ok(Follower { path, route, subject, watches, reports: Reports::new(given) })
+        Ok(Follower { path, route, subject, watches, reports: Reports::new(given), drained_at })
     }
 
     pub fn source(&self) -> &Arc<Inotify> {
@@ -90,16 +94,20 @@ impl Follower {
 
     /// Reads events, which may or may not leave something to `pop`.
     pub fn read(&mut self) -> io::Result<()> {
-        self.source().read()?.iter().for_each(|event| self.handle(event));
+        let now = SystemTime::now();
+        let events = self.source().read().inspect_err(|_| self.drained_at = now)?;
+        events.iter().for_each(|event| self.handle(event));
         Ok(())
     }
 
     fn handle(&mut self, event: &Event) {
         let is_overflow = event.kind == EventKind::Overflow;
+        let may_have_lost = is_overflow && self.has_changed_since_drained();
         let mut is_unsure = is_overflow || self.route.is_changed_by(event);
         match &mut self.subject {
             Subject::Ended => return,
-            _ if is_overflow => self.reports.change(ChangeKind::Overflow, top()),
+            _ if may_have_lost => self.reports.change(ChangeKind::Overflow, top()),
+            _ if is_overflow => {}
             Subject::Folder(tree) => {
                 tree.handle(event, &mut self.watches, &mut self.reports);
                 is_unsure |= tree.is_root(event.watch)
@@ -112,10 +120,37 @@ impl Follower {
         }
         if is_unsure {
             self.resolve_again();
+            self.report_early_writes(event);
         }
-        if is_overflow && let Subject::Folder(tree) = &mut self.subject {
+        if may_have_lost && let Subject::Folder(tree) = &mut self.subject {
             tree.rescan(&mut self.watches, &mut self.reports);
         }
+    }
+
+    /// A new file gets its own watch only now, so nothing has told of the writes to it so far.
+    fn report_early_writes(&mut self, event: &Event) {
+        let is_our_name = |end: &(WatchId, _)| (end.0, &end.1) == (event.watch, &event.name);
+        let has_bytes =
+            || self.path.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
+        if event.is_new && self.route.end.as_ref().is_some_and(is_our_name) && has_bytes() {
+            self.reports.change(ChangeKind::Modified, top());
+        }
+    }
+
+    /// Whether an overflow can have hidden a change. The names that come and go beside the path share
+    /// its queue, and may have filled it on their own. Each change sets a file's or its folder's ctime.
+    fn has_changed_since_drained(&self) -> bool {
+        let has_changed = |path: &Path| has_changed_since(path, self.drained_at);
+        let Ok(target) = self.path.canonicalize() else { return true };
+        let has_changed_inside = |folder: PathBuf| {
+            fs::read_dir(folder).map_or(true, |mut entries| {
+                entries.any(|entry| entry.map_or(true, |entry| has_changed(&entry.path())))
+            })
+        };
+        self.route.target.as_ref() != Some(&target)
+            || self.drained_at > SystemTime::now()
+            || has_changed(&target)
+            || matches!(&self.subject, Subject::Folder(tree) if tree.folders().any(has_changed_inside))
     }
 
     /// Losing its name is a change of metadata to a file. That is no `Modified`, so look first.
@@ -129,16 +164,15 @@ impl Follower {
     }
 
     fn resolve_again(&mut self) {
-        let Follower { path, route, subject, watches, reports } = self;
-        let scope = if let Subject::File(_) = subject { Scope::Contents } else { Scope::Names };
+        let Follower { path, route, subject, watches, reports, .. } = self;
         // The old route goes last, so that a watch which both share is never interrupted.
-        let mut old = mem::replace(route, Route::walk(path, scope, watches));
+        let mut old = mem::replace(route, Route::walk(path, watches));
         let old_end = old.end.take();
         old.release(watches);
         if let Some(error) = route.error.take() {
             reports.error(error, top());
         }
-        match (subject, &route.target) {
+        match (subject, &route.target.clone()) {
             (Subject::Folder(tree), Some(target)) => match tree.move_to(target, watches) {
                 Ok(false) => {}
                 Ok(true) => {
@@ -182,13 +216,24 @@ impl Follower {
     }
 }
 
+fn has_changed_since(path: &Path, time: SystemTime) -> bool {
+    let Ok(file) = path.symlink_metadata() else { return true };
+    // Some file systems round their times down, by up to two seconds.
+    let rounding = if file.ctime_nsec() == 0 { 2 } else { 0 };
+    let ctime = Duration::new(file.ctime().max(0) as u64 + rounding, file.ctime_nsec() as u32);
+    SystemTime::UNIX_EPOCH + ctime > time
+}
+
 impl WatchedFile {
-    /// Moves the file's own watch to where `route` leads. One that we may not read can do without,
-    /// if its folder is watched.
-    fn attach(&mut self, route: &Route, watches: &mut Watches) -> io::Result<()> {
+    /// Moves the file's own watch to where `route` leads. A file that we may not read cannot be
+    /// watched, so then its folder must report the writes to all its files.
+    fn attach(&mut self, route: &mut Route, watches: &mut Watches) -> io::Result<()> {
         let acquired = route.target.as_ref().map(|it| watches.acquire(it, Scope::File)).transpose();
         let inode = acquired.as_ref().ok().copied().flatten();
         mem::replace(&mut self.inode, inode).into_iter().for_each(|old| watches.release(old));
+        if acquired.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied) {
+            route.watch_last_folders_contents(watches);
+        }
         let is_harmless = |error: &io::Error| {
             is_gone(error) || error.kind() == io::ErrorKind::PermissionDenied && route.end.is_some()
         };

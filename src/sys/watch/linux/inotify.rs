@@ -1,11 +1,11 @@
 //! Linux's reports of changes to files and folders.
 
+use crate::sys::unix::checked;
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
-use rustix::io::Errno;
-use std::ffi::{OsStr, OsString};
+use std::ffi::{CString, OsStr, OsString};
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -34,6 +34,8 @@ pub(crate) struct Event {
     /// Empty if the event is about the watched file or folder itself.
     pub name: OsString,
     pub is_folder: bool,
+    /// It has been made here, and not moved here.
+    pub is_new: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -86,13 +88,18 @@ impl Inotify {
     /// not followed. Running out of watches is `QuotaExceeded`.
     pub fn add(&self, path: &Path, scope: Scope) -> io::Result<WatchId> {
         let mask = scope.mask() | WatchFlags::DONT_FOLLOW | WatchFlags::MASK_ADD;
-        match inotify::add_watch(self, path, mask) {
+        let path = CString::new(path.as_os_str().as_bytes())?;
+        // This goes through libc, where a test can stand in for the system's limit on watches.
+        // SAFETY: the path is a C string that outlives the call.
+        let watch =
+            unsafe { libc::inotify_add_watch(self.0.as_raw_fd(), path.as_ptr(), mask.bits()) };
+        match checked(watch) {
             // The system's words for this are "No space left on device".
-            Err(Errno::NOSPC) => Err(io::Error::new(
+            Err(error) if error.raw_os_error() == Some(libc::ENOSPC) => Err(io::Error::new(
                 io::ErrorKind::QuotaExceeded,
                 "too many watched folders: raise the sysctl fs.inotify.max_user_watches",
             )),
-            result => Ok(WatchId(result?)),
+            result => result.map(WatchId),
         }
     }
 
@@ -113,6 +120,7 @@ impl Inotify {
                 watch: WatchId(event.wd()),
                 kind,
                 name: OsStr::from_bytes(name).to_owned(),
+                is_new: event.events().contains(ReadFlags::CREATE),
                 is_folder: event.events().contains(ReadFlags::ISDIR),
             }));
             if reader.is_buffer_empty() {

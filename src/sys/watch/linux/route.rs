@@ -35,18 +35,25 @@ pub(super) struct Route {
 }
 
 impl Route {
-    /// Resolves the absolute `path`. The folder that holds its last name is watched with `last`.
-    pub fn walk(path: &Path, last: Scope, watches: &mut Watches) -> Self {
+    /// Resolves the absolute `path`.
+    pub fn walk(path: &Path, watches: &mut Watches) -> Self {
         let mut route = Route::default();
         for _ in 0..MAX_WALKS {
             route.release(watches);
-            route.target = route.resolve(path, last, watches);
+            route.target = route.resolve(path, watches);
             if !route.error.as_ref().is_some_and(is_gone) {
                 return route;
             }
         }
         route.error = Some(io::Error::other("the folders on its way keep changing"));
         route
+    }
+
+    /// Has the folder of the target also report the writes to its files.
+    pub fn watch_last_folders_contents(&mut self, watches: &mut Watches) {
+        if let Some(folder) = self.target.as_deref().and_then(Path::parent).map(Path::to_owned) {
+            self.watch(&folder, Scope::Contents, None, watches);
+        }
     }
 
     /// Whether the path may lead somewhere else after `event`.
@@ -65,7 +72,7 @@ impl Route {
         std::mem::take(self).steps.into_iter().for_each(|(watch, _)| watches.release(watch));
     }
 
-    fn resolve(&mut self, path: &Path, last: Scope, watches: &mut Watches) -> Option<PathBuf> {
+    fn resolve(&mut self, path: &Path, watches: &mut Watches) -> Option<PathBuf> {
         let names = |path: &Path| Vec::from_iter(path.iter().rev().map(OsStr::to_owned));
         let is_folder = |path: &Path| path.symlink_metadata().is_ok_and(|it| it.is_dir());
         let (mut here, mut ahead, mut links) = (PathBuf::new(), names(path), 0);
@@ -82,8 +89,7 @@ impl Route {
                 here = next;
             } else {
                 // The watch comes before the look, so that no change falls between the two.
-                let scope = if ahead.is_empty() { last } else { Scope::Names };
-                let watch = self.watch(&here, scope, Some(name.clone()), watches);
+                let watch = self.watch(&here, Scope::Names, Some(name.clone()), watches);
                 self.end = watch.filter(|_| ahead.is_empty()).map(|watch| (watch, name));
                 match fs::read_link(&next) {
                     Ok(_) if links == MAX_LINKS => return None,

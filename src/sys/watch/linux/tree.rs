@@ -50,6 +50,11 @@ impl Tree {
         Ok(is_new)
     }
 
+    /// The real path of each folder that is watched.
+    pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.by_path.keys().map(|path| self.root.join(path))
+    }
+
     pub fn is_root(&self, watch: WatchId) -> bool {
         self.by_path.get(Path::new("")) == Some(&watch)
     }

@@ -85,6 +85,7 @@ pub mod inspect;
 /// Hooks for tools that look inside a loop, or steer its virtual clock.
 pub mod observe {
     pub use crate::activity::{Activity, labelled};
+    pub use crate::runtime::references;
     pub use crate::scheduler::{Event, Kind, Now, Observer, Work};
     pub use crate::simulation::Choice;
     pub use crate::task::{Probe, Prober};

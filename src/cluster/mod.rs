@@ -24,27 +24,38 @@
 
 mod latch;
 mod port;
+mod supervisor;
 mod worker;
 
-use crate::{Promise, Reason, Runtime, net, remote, spawn};
-use latch::{Latch, SetOnDrop};
+use crate::{JoinHandle, Promise, Reason, Runtime, net, remote, spawn};
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::sync::{Arc, OnceLock};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
 use std::{fmt, io, thread};
+use supervisor::{Stage, Supervisor};
+use worker::MakeRuntime;
 pub use worker::Worker;
-use worker::{MakeRuntime, Shared};
 
-/// Running workers. They keep the loop that started them alive, and close if its runtime is dropped.
-/// Dropping the handle closes nothing.
+/// A little longer than an HTTP server's own.
+const DEFAULT_CLOSE_TIMEOUT: Duration = Duration::from_secs(28);
+
+/// Running workers. They keep the loop that started them alive. Dropping that loop's runtime closes
+/// them, and waits until they have ended. Dropping the handle closes nothing.
 ///
 /// A worker fails when its run returns an error or panics. The others are then closed, and
 /// [`closed`](Cluster::closed) is rejected.
+///
+/// A worker's tokio lives until the whole cluster has ended. So the workers may share a connection
+/// pool or a client, whichever of them opened its sockets.
 #[derive(Clone)]
 pub struct Cluster {
     address: SocketAddr,
     workers: usize,
-    closing: Latch,
+    supervisor: Arc<Supervisor>,
     closed: Promise<()>,
+    /// The task that settles `closed`.
+    settler: Rc<JoinHandle<()>>,
 }
 
 impl Cluster {
@@ -75,12 +86,14 @@ impl Cluster {
 
     /// Aborts the [`closing`](Worker::closing) signal of every worker.
     pub fn close(&self) {
-        self.closing.set();
+        self.supervisor.close();
     }
 
     /// Settles when every worker has ended, and is rejected with the first failure.
     /// Like any rejection, one that nobody handles ends the run with an error.
     pub fn closed(&self) -> Promise<()> {
+        self.supervisor.update(|state| state.is_awaited = true);
+        self.settler.set_ref(true);
         self.closed.clone()
     }
 }
@@ -101,6 +114,7 @@ pub struct Builder {
     workers: usize,
     options: net::Options,
     runtime: MakeRuntime,
+    close_timeout: Duration,
 }
 
 impl Default for Builder {
@@ -109,6 +123,7 @@ impl Default for Builder {
             workers: thread::available_parallelism().map_or(1, usize::from),
             options: net::Options::new(),
             runtime: Arc::new(Runtime::builder),
+            close_timeout: DEFAULT_CLOSE_TIMEOUT,
         }
     }
 }
@@ -130,6 +145,12 @@ impl Builder {
         Builder { runtime: Arc::new(settings), ..self }
     }
 
+    /// How long, in real time, the workers have to end after a close: 28 seconds by default. Those that
+    /// have not are stopped, and [`closed`](Cluster::closed) is rejected with what still held each.
+    pub fn close_timeout(self, close_timeout: Duration) -> Self {
+        Builder { close_timeout, ..self }
+    }
+
     /// Runs `script` on each worker's loop, as [`try_run`](crate::try_run) would.
     /// Clients can connect as soon as this returns.
     ///
@@ -146,7 +167,7 @@ impl Builder {
         address: impl ToSocketAddrs,
         script: impl Fn(Worker) -> Result<(), Reason> + Send + Sync + 'static,
     ) -> io::Result<Cluster> {
-        let Builder { workers, options, runtime } = self;
+        let Builder { workers, options, runtime, close_timeout } = self;
         if workers == 0 {
             return Err(io::Error::new(
                 io::ErrorKind::InvalidInput,
@@ -154,29 +175,52 @@ impl Builder {
             ));
         }
         let (address, listeners) = port::share(address, options, workers)?;
-        let closing = Latch::default();
-        let (alive, orphaned) = (remote(), SetOnDrop(closing.clone()));
-        let shared =
-            Shared { script, runtime, closing: closing.clone(), first_failure: OnceLock::new() };
-        let shared = Arc::new(shared);
-        let started = listeners
-            .into_iter()
-            .enumerate()
-            .map(|(index, listener)| shared.clone().start(index, listener));
-        let exits = started.collect::<io::Result<Vec<_>>>()?;
+        let (supervisor, script, alive) =
+            (Arc::<Supervisor>::default(), Arc::new(script), remote());
+        let mut owner = Owner { supervisor: supervisor.clone(), thread: None };
+        for (index, listener) in listeners.into_iter().enumerate() {
+            supervisor.update(|state| state.workers.push(Default::default()));
+            let (shared, runtime, script) = (supervisor.clone(), runtime.clone(), script.clone());
+            let work = move || worker::work(&shared, index, &runtime, listener, &*script);
+            let started = thread::Builder::new().name(format!("worker {index}")).spawn(work);
+            started
+                .inspect_err(|_| supervisor.update(|it| it.workers[index].stage = Stage::Gone))?;
+        }
+        let shared = supervisor.clone();
+        let supervise = move || shared.supervise(close_timeout);
+        owner.thread =
+            Some(thread::Builder::new().name("phaseloop-cluster".into()).spawn(supervise)?);
 
         let (closed, resolver) = Promise::with_resolvers();
-        spawn(async move {
-            let _held = (alive, orphaned);
-            for exit in exits {
-                exit.wait().await;
-            }
-            match shared.first_failure.get() {
+        let settler = spawn(async move {
+            let owner = owner;
+            owner.supervisor.idle.wait().await;
+            drop(alive);
+            owner.supervisor.closed.wait().await;
+            match owner.supervisor.update(|state| state.first_failure.take()) {
                 None => resolver.resolve(()),
-                Some(failure) => resolver.reject(failure.clone()),
+                Some(failure) => resolver.reject(failure),
             }
         });
-        Ok(Cluster { address, workers, closing, closed })
+        settler.set_ref(false);
+        Ok(Cluster { address, workers, supervisor, closed, settler: Rc::new(settler) })
+    }
+}
+
+/// The main loop's hold on a cluster. Dropping it closes the cluster, and waits for the end.
+struct Owner {
+    supervisor: Arc<Supervisor>,
+    thread: Option<thread::JoinHandle<()>>,
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.supervisor.update(|state| state.is_awaited = true);
+        self.supervisor.close();
+        match self.thread.take() {
+            Some(thread) => drop(thread.join()),
+            None => self.supervisor.over.set(),
+        }
     }
 }
 

@@ -1,12 +1,11 @@
 //! One thread of a cluster.
 
-use super::latch::{Latch, SetOnDrop};
+use super::supervisor::{Stage, Supervisor};
 use crate::events::{AbortController, AbortSignal};
 use crate::net::TcpListener;
-use crate::{Reason, spawn};
+use crate::{Error, Reason, next_tick, remote, spawn};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, OnceLock};
-use std::{io, thread};
+use std::sync::Arc;
 
 /// What the script of one worker is given.
 #[derive(Debug)]
@@ -22,48 +21,63 @@ pub struct Worker {
 
 pub(super) type MakeRuntime = Arc<dyn Fn() -> crate::Builder + Send + Sync>;
 
-/// What all the threads of a cluster share.
-pub(super) struct Shared<F> {
-    pub script: F,
-    pub runtime: MakeRuntime,
-    pub closing: Latch,
-    pub first_failure: OnceLock<Reason>,
+/// The body of a worker's thread.
+pub(super) fn work(
+    supervisor: &Arc<Supervisor>,
+    index: usize,
+    make_runtime: &MakeRuntime,
+    listener: std::net::TcpListener,
+    script: impl FnOnce(Worker) -> Result<(), Reason>,
+) {
+    let attempt = |step: &mut dyn FnMut() -> Result<(), Error>| {
+        let failure = match catch_unwind(AssertUnwindSafe(step)) {
+            Ok(Ok(())) => return,
+            Ok(Err(error)) => format!("failed: {error}"),
+            Err(panic) => format!("panicked: {}", Reason::from_panic(panic)),
+        };
+        supervisor.fail(format!("worker {index} {failure}"));
+    };
+    let (mut runtime, mut has_tokio, mut start) = (None, false, Some((listener, script)));
+    attempt(&mut || {
+        runtime.insert(make_runtime().build()?).try_run(|| {
+            let (listener, script) = start.take().expect("a worker starts once");
+            has_tokio = is_tokio_here();
+            supervisor.update(|state| state.workers[index].remote = Some(remote().weak()));
+            let closing = closing_signal(supervisor.clone());
+            script(Worker { index, listener: TcpListener::from_std(listener)?, closing })
+        })
+    });
+    drop(start);
+    if let Some(runtime) = runtime.as_mut().filter(|_| has_tokio) {
+        supervisor.update(|state| state.workers[index].stage = Stage::Lingering);
+        attempt(&mut || match runtime.block_on(supervisor.over.wait()) {
+            Err(Error::Stopped) => Ok(()),
+            result => result,
+        });
+    }
+    attempt(&mut || {
+        runtime = None;
+        Ok(())
+    });
+    supervisor.update(|state| state.workers[index].stage = Stage::Gone);
 }
 
-impl<F: Fn(Worker) -> Result<(), Reason> + Send + Sync + 'static> Shared<F> {
-    /// Starts a worker. The latch is set when its runtime is gone.
-    pub fn start(
-        self: Arc<Self>,
-        index: usize,
-        listener: std::net::TcpListener,
-    ) -> io::Result<Latch> {
-        let ended = Latch::default();
-        let on_exit = SetOnDrop(ended.clone());
-        thread::Builder::new().name(format!("worker {index}")).spawn(move || {
-            let _on_exit = on_exit;
-            let failure = match catch_unwind(AssertUnwindSafe(|| self.run(index, listener))) {
-                Ok(Ok(())) => return,
-                Ok(Err(error)) => format!("failed: {error}"),
-                Err(panic) => format!("panicked: {}", Reason::from_panic(panic)),
-            };
-            self.first_failure.get_or_init(|| Reason::msg(format!("worker {index} {failure}")));
-            self.closing.set();
-        })?;
-        Ok(ended)
-    }
+fn closing_signal(supervisor: Arc<Supervisor>) -> AbortSignal {
+    let controller = AbortController::new();
+    let closing = controller.signal();
+    let listen_for_close = async move {
+        supervisor.closing.wait().await;
+        // In a callback, so that a listener's panic fails the worker, and not just this task.
+        next_tick(move || controller.abort());
+    };
+    // A worker ends when its own work does, whether or not it has been told to close.
+    spawn(listen_for_close).set_ref(false);
+    closing
+}
 
-    fn run(&self, index: usize, listener: std::net::TcpListener) -> Result<(), crate::Error> {
-        (self.runtime)().build()?.try_run(|| {
-            let (controller, latch) = (AbortController::new(), self.closing.clone());
-            let closing = controller.signal();
-            let listen_for_close = async move {
-                latch.wait().await;
-                // In a callback, so that a listener's panic fails the worker, and not just this task.
-                crate::next_tick(move || controller.abort());
-            };
-            // A worker ends when its own work does, whether or not it has been told to close.
-            spawn(listen_for_close).set_ref(false);
-            (self.script)(Worker { index, listener: TcpListener::from_std(listener)?, closing })
-        })
-    }
+fn is_tokio_here() -> bool {
+    #[cfg(feature = "tokio")]
+    return tokio::runtime::Handle::try_current().is_ok();
+    #[cfg(not(feature = "tokio"))]
+    false
 }

@@ -77,6 +77,10 @@ impl<T> Table<T> {
         self.slots.is_empty()
     }
 
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.slots.iter_mut().map(|(_, (_, value))| value)
+    }
+
     pub fn take_all(&mut self) -> Vec<T> {
         std::mem::take(&mut self.slots).into_values().map(|(_, value)| value).collect()
     }

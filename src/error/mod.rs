@@ -36,8 +36,8 @@ pub enum Error {
     Stopped,
     /// A [`Remote`](crate::Remote) posted to a loop whose runtime has been dropped.
     LoopGone,
-    /// The loop waits only for timers, but the [`frozen`](crate::time::frozen) call at this place
-    /// holds the virtual clock still.
+    /// The [`frozen`](crate::time::frozen) future at this place waits for a timer, which cannot fire,
+    /// or has waited for the real world for too long.
     Frozen(&'static Location<'static>),
 }
 
@@ -64,8 +64,9 @@ impl fmt::Display for Error {
             Error::LoopGone => f.write_str("the loop is gone: its runtime has been dropped"),
             Error::Frozen(site) => write!(
                 f,
-                "`time::frozen` at {site} would wait forever: only timers are left, and they \
-                 cannot fire while it holds the clock; move the sleep out of it"
+                "`time::frozen` at {site} would wait forever: no timer can fire while it holds the \
+                 clock; move the sleep out of it, or raise `frozen_timeout` if it waits for \
+                 something slow"
             ),
         }
     }

@@ -101,53 +101,19 @@ impl File {
     }
 }
 
+crate::io::tokio_read!(File);
+crate::io::tokio_write!(File, poll_flush);
+
 #[cfg(feature = "tokio-io")]
-mod tokio_io {
-    use super::*;
-    use crate::fs::stream::CHUNK;
-    use tokio::io::ReadBuf;
-
-    impl tokio::io::AsyncRead for File {
-        fn poll_read(
-            self: Pin<&mut Self>,
-            cx: &mut Context<'_>,
-            buf: &mut ReadBuf<'_>,
-        ) -> Poll<io::Result<()>> {
-            // The room has to be zeroed, and `read_to_end` may offer far more than a call can fill.
-            let room = buf.initialize_unfilled_to(buf.remaining().min(CHUNK));
-            AsyncRead::poll_read(self, cx, room).map_ok(|count| buf.advance(count))
-        }
+impl tokio::io::AsyncSeek for File {
+    fn start_seek(mut self: Pin<&mut Self>, goal: SeekFrom) -> io::Result<()> {
+        self.start_seek_job(goal);
+        Ok(())
     }
 
-    /// Shutting down only flushes.
-    impl tokio::io::AsyncWrite for File {
-        fn poll_write(
-            self: Pin<&mut Self>,
-            cx: &mut Context<'_>,
-            buf: &[u8],
-        ) -> Poll<io::Result<usize>> {
-            AsyncWrite::poll_write(self, cx, buf)
-        }
-
-        fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-            AsyncWrite::poll_flush(self, cx)
-        }
-
-        fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-            AsyncWrite::poll_flush(self, cx)
-        }
-    }
-
-    impl tokio::io::AsyncSeek for File {
-        fn start_seek(mut self: Pin<&mut Self>, goal: SeekFrom) -> io::Result<()> {
-            self.start_seek_job(goal);
-            Ok(())
-        }
-
-        /// With no seek under way, this gives the position of the latest, as tokio's own file does.
-        fn poll_complete(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
-            ready!(self.poll_seek_job(cx))?;
-            Poll::Ready(Ok(if let SeekFrom::Start(position) = self.goal { position } else { 0 }))
-        }
+    /// With no seek under way, this gives the position of the latest, as tokio's own file does.
+    fn poll_complete(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
+        ready!(self.poll_seek_job(cx))?;
+        Poll::Ready(Ok(if let SeekFrom::Start(position) = self.goal { position } else { 0 }))
     }
 }

@@ -59,9 +59,10 @@ impl Pool {
         submitted.unwrap_or_else(|(submission, error)| self.fail(submission, error));
     }
 
-    /// Does a job on this thread, and reports it as a worker would.
-    pub fn run_here(&self, submission: Submission) {
-        submission.run(|id| self.handle.report(id));
+    /// A function that does the job, and reports it as a worker would.
+    pub fn as_worker(&self, submission: Submission) -> impl FnOnce() + Send {
+        let handle = &self.handle;
+        move || submission.run(|id| handle.report(id))
     }
 
     /// Cancels the jobs that have not begun, finishes the writes, and lets the workers go.

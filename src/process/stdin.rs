@@ -108,3 +108,5 @@ impl AsyncWrite for ChildStdin {
         self.poll_flush(cx)
     }
 }
+
+crate::io::tokio_write!(ChildStdin, poll_close);

@@ -131,9 +131,9 @@ impl Requests {
         }
     }
 
-    /// Does a job on this thread, and reports it as a worker would.
-    pub fn run_here(&self, submission: Submission) {
-        self.pool.run_here(submission);
+    /// A function that does the job, and reports it as a worker would.
+    pub fn as_worker(&self, submission: Submission) -> impl FnOnce() + Send {
+        self.pool.as_worker(submission)
     }
 
     /// If a job is out, spins briefly in place of a sleep. Returns whether `has_events` came true.
@@ -156,6 +156,10 @@ impl Requests {
 }
 
 impl Part for Requests {
+    fn describe_references(&self, add: &mut dyn FnMut(String)) {
+        (0..self.open.borrow().len()).for_each(|_| add("a pool job or request".to_owned()));
+    }
+
     fn trim(&self, trimmer: &mut Trimmer) {
         trimmer.visit(&mut *self.open.borrow_mut());
     }

@@ -5,9 +5,11 @@ use super::event_loop::{EventLoop, Settings};
 use crate::error::Error;
 use crate::scheduler::{Clock, Observer, Profile};
 use crate::simulation::Choice;
+use std::time::Duration;
 use std::{fmt, io};
 
 const DEFAULT_POOL_THREADS: usize = 4;
+const DEFAULT_FROZEN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Sets up a [`Runtime`].
 ///
@@ -36,7 +38,8 @@ impl Default for Builder {
             pool_threads: DEFAULT_POOL_THREADS,
             observers: Vec::new(),
             chooser: None,
-            guest: None,
+            has_tokio: false,
+            frozen_timeout: DEFAULT_FROZEN_TIMEOUT,
         })
     }
 }
@@ -50,6 +53,12 @@ impl Builder {
     /// The source of time. The default is [`Clock::Real`].
     pub fn clock(self, clock: Clock) -> Self {
         Builder(Settings { clock, ..self.0 })
+    }
+
+    /// How long, in real time, a [`frozen`](crate::time::frozen) future may wait for one event: 10
+    /// seconds by default. After that it is taken to wait for a timer, and the run fails.
+    pub fn frozen_timeout(self, frozen_timeout: Duration) -> Self {
+        Builder(Settings { frozen_timeout, ..self.0 })
     }
 
     /// The most threads that the pool may have: 4 by default. They start as they are needed.
@@ -71,8 +80,7 @@ impl Builder {
     /// Runs tokio on the loop's own thread, so that `tokio::spawn`, `tokio::net`, `tokio::time` and
     /// the crates built on them work inside this runtime. tokio's tasks run in the poll phase.
     ///
-    /// A task of ours then keeps the loop alive while it waits on code outside this crate. tokio's
-    /// own tasks never do. `docs/ecosystem.md` has the rest of the rules.
+    /// They never keep the loop alive. `docs/ecosystem.md` has the rest of the rules.
     ///
     /// ```
     /// use std::time::Duration;
@@ -87,7 +95,7 @@ impl Builder {
     /// ```
     #[cfg(feature = "tokio")]
     pub fn tokio(self) -> Self {
-        Builder(Settings { guest: Some(super::guest::TokioGuest::start), ..self.0 })
+        Builder(Settings { has_tokio: true, ..self.0 })
     }
 
     /// Makes the runtime.

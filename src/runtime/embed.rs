@@ -1,6 +1,7 @@
 //! Running the loop inside another, which does the sleeping: libuv's `uv_backend_fd`.
 
 use super::entry::Runtime;
+use crate::scheduler::{MILLISECOND, current};
 use crate::sys::poll::{AsFd, BorrowedFd};
 use std::time::Duration;
 
@@ -30,13 +31,13 @@ impl Runtime {
     /// cannot wake a host, so under `Builder::tokio` the limit is at most a millisecond.
     pub fn prepare_to_sleep(&self) -> Option<Duration> {
         let event_loop = &self.event_loop;
-        // This takes the last ring of the doorbell, which would leave the descriptor readable. If it
+        // This takes the last wake from another thread, which would leave the descriptor readable. If it
         // fails, so will the next turn, which reports it.
         let has_failed = event_loop.reactor.poll(Some(Duration::ZERO)).is_err();
         // A loop that nothing keeps alive takes no turn, so its timers and events must not count.
         let is_alive = event_loop.scheduler.is_alive();
         let has_jobs =
-            event_loop.simulation.as_ref().is_some_and(|simulation| simulation.has_jobs());
+            event_loop.simulation.as_ref().is_some_and(|simulation| simulation.job_count() > 0);
         let has_work = event_loop.scheduler.needs_drain()
             || is_alive && (event_loop.has_work_now() || has_jobs);
         if has_failed
@@ -50,10 +51,20 @@ impl Runtime {
         let limit = match &event_loop.simulation {
             _ if !is_alive => None,
             None => deadline.map(|deadline| event_loop.scheduler.clock().time_until(deadline)),
-            Some(simulation) => event_loop.deadline_to_jump_to(simulation).map(|deadline| {
-                let _ = event_loop.jump(simulation, deadline);
-                Duration::ZERO
-            }),
+            Some(simulation) if simulation.frozen_at().is_some() => {
+                event_loop.deadline_to_jump_to(simulation).map(|_| Duration::ZERO)
+            }
+            Some(simulation) if event_loop.deadline_to_jump_to(simulation).is_some() => {
+                let _restore = current::ensure(&event_loop.scheduler);
+                let _ = event_loop.execute(event_loop.sleep_virtually(simulation));
+                Some(Duration::ZERO)
+            }
+            // tokio may have a timer, and does not say when. So its time passes with the host's.
+            Some(_) if event_loop.guest.is_some() => {
+                event_loop.scheduler.clock().spend(MILLISECOND);
+                None
+            }
+            Some(_) => None,
         };
         let guests_limit = event_loop.guest.as_ref().map(|_| Duration::from_millis(1));
         limit.into_iter().chain(guests_limit).min()

@@ -1,15 +1,18 @@
 //! The value that owns a loop, and the ways to run it.
 
 use super::event_loop::{EventLoop, Wait};
+use super::guest::Guest;
+use crate::context::{self, Snapshot};
 use crate::error::{Error, Reason, catch, opaque_debug};
 use crate::remote::Remote;
 use crate::scheduler::{Event, Failure, current};
+use crate::task::tokio_budget::without_budget;
 use std::panic::{Location, resume_unwind};
 
 /// A loop, which can be run any number of times on the thread that built it.
 ///
 /// Dropping it drops every callback, task and descriptor that it holds, even where handles remain.
-/// It waits for no pool job, except that writes to regular files are finished first.
+/// It waits for writes to regular files and for tokio's blocking jobs, but for no other pool job.
 pub struct Runtime {
     pub(super) event_loop: EventLoop,
 }
@@ -35,16 +38,18 @@ impl Runtime {
     #[track_caller]
     pub fn try_run(&mut self, main: impl FnOnce() -> Result<(), Reason>) -> Result<(), Error> {
         let site = Location::caller();
-        self.drive(|event_loop| {
+        self.drive(|event_loop, caller| {
+            let scheduler = &event_loop.scheduler;
             let script = || {
-                if let Err(reason) = event_loop.scheduler.run_script("main", site, main) {
-                    event_loop.scheduler.fail(Failure::Error(Error::Script(reason)));
+                if let Err(reason) = scheduler.run_script("main", site, main) {
+                    scheduler.fail(Failure::Error(Error::Script(reason)));
                 }
             };
-            let _ = event_loop
-                .run_main(|| event_loop.scheduler.guard(script))
-                .and_then(|()| event_loop.run_to_end());
-            event_loop.scheduler.set_stopping(false);
+            let _ = event_loop.execute(async {
+                event_loop.run_main(caller, || scheduler.guard(script))?;
+                event_loop.run_to_end().await
+            });
+            scheduler.set_stopping(false);
         })
     }
 
@@ -52,7 +57,12 @@ impl Runtime {
     #[track_caller]
     pub fn block_on<F: IntoFuture>(&mut self, future: F) -> Result<F::Output, Error> {
         let site = Location::caller();
-        self.drive(|event_loop| event_loop.block_on(site, future))?.ok_or(Error::Stopped)
+        let output = self.drive(|event_loop, caller| {
+            let output = event_loop.block_on(caller, site, future);
+            event_loop.scheduler.set_stopping(false);
+            output
+        });
+        output?.ok_or(Error::Stopped)
     }
 
     /// Runs `script` and its drain, but no turn.
@@ -74,13 +84,13 @@ impl Runtime {
     #[track_caller]
     pub fn enter<R>(&mut self, script: impl FnOnce() -> R) -> Result<R, Error> {
         let site = Location::caller();
-        let value = self.drive(|event_loop| {
-            let mut value = None;
-            let _ = event_loop.run_main(|| {
-                let result =
-                    catch(|| value = Some(event_loop.scheduler.run_script("enter", site, script)));
-                result.map_err(|panic| event_loop.scheduler.fail(Failure::Panic(panic)))
-            });
+        let value = self.drive(|event_loop, caller| {
+            let (scheduler, mut value) = (&event_loop.scheduler, None);
+            let script = || {
+                let result = catch(|| value = Some(scheduler.run_script("enter", site, script)));
+                result.map_err(|panic| scheduler.fail(Failure::Panic(panic)))
+            };
+            let _ = event_loop.execute(async { event_loop.run_main(caller, script) });
             value
         });
         Ok(value?.expect("a script that did not return has failed the run"))
@@ -92,10 +102,11 @@ impl Runtime {
     /// # Errors
     /// As [`run`](crate::run).
     pub fn turn(&mut self, wait: Wait) -> Result<bool, Error> {
-        self.drive(|event_loop| {
-            let _ = event_loop.run_once(wait);
+        self.drive(|event_loop, _| {
+            let _ = event_loop.execute(event_loop.run_once(wait));
             event_loop.scheduler.set_stopping(false);
-            event_loop.scheduler.is_alive()
+            // tokio's tasks run last, and may have woken one of ours.
+            event_loop.scheduler.is_alive() || event_loop.scheduler.needs_drain()
         })
     }
 
@@ -106,13 +117,15 @@ impl Runtime {
     }
 
     /// Makes this the thread's loop while `body` runs, and turns a failure into its outcome.
-    fn drive<R>(&mut self, body: impl FnOnce(&EventLoop) -> R) -> Result<R, Error> {
+    /// `body` runs in no context, and is given the caller's.
+    fn drive<R>(&mut self, body: impl FnOnce(&EventLoop, &Snapshot) -> R) -> Result<R, Error> {
         if current::try_get().is_some() {
             return Err(Error::Nested);
         }
-        self.event_loop.guest.as_ref().map_or(Ok(()), |guest| guest.check_thread())?;
+        let _entered = self.event_loop.guest.as_ref().map(Guest::enter).transpose()?;
         let _restore = current::set(Some(self.event_loop.scheduler.clone()));
-        let outcome = catch(|| self.event_loop.with_guest_entered(|| body(&self.event_loop)));
+        let (caller, _outside) = (Snapshot::capture(), context::leave());
+        let outcome = catch(|| body(&self.event_loop, &caller));
         self.event_loop.scheduler.report(|| Event::Returned);
         match (self.event_loop.scheduler.take_failure(), outcome) {
             (Some(Failure::Panic(panic)), _) | (_, Err(panic)) => resume_unwind(panic),
@@ -125,7 +138,7 @@ impl Runtime {
 impl Drop for Runtime {
     fn drop(&mut self) {
         let _restore = current::set(Some(self.event_loop.scheduler.clone()));
-        let first_panic = self.event_loop.with_guest_entered(|| self.event_loop.shut_down());
+        let first_panic = without_budget(|| self.event_loop.shut_down());
         current::move_out(self.event_loop.scheduler.id());
         if let Some(panic) = first_panic.filter(|_| !std::thread::panicking()) {
             resume_unwind(panic);

@@ -1,6 +1,6 @@
 //! One loop: its parts, how they are built, and how they are shut down.
 
-use super::guest::{Guest, MakeGuest, without_foreign_budget};
+use super::guest::Guest;
 use crate::containers::Trimmer;
 use crate::error::Panic;
 use crate::phase::before_exit::BeforeExit;
@@ -14,10 +14,14 @@ use crate::scheduler::{Clock, MILLISECOND, Nanos, Observer, Profile, Scheduler, 
 use crate::simulation::{Chooser, Simulation};
 use crate::sys::poll::Registry;
 use crate::task::Tasks;
+use crate::task::tokio_budget::without_budget;
 use std::cell::Cell;
 use std::io;
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 /// How long spare memory is kept, in case the burst that needed it comes again.
 const TRIM_DELAY: Nanos = 250 * MILLISECOND;
@@ -39,7 +43,8 @@ pub(super) struct Settings {
     pub pool_threads: usize,
     pub observers: Vec<Box<dyn Observer>>,
     pub chooser: Option<Chooser>,
-    pub guest: Option<MakeGuest>,
+    pub has_tokio: bool,
+    pub frozen_timeout: Duration,
 }
 
 pub(super) struct EventLoop {
@@ -56,7 +61,8 @@ pub(super) struct EventLoop {
     /// `None` on the real clock.
     pub simulation: Option<Rc<Simulation>>,
     /// tokio, if the builder asked for it.
-    pub guest: Option<Rc<dyn Guest>>,
+    pub guest: Option<Guest>,
+    pub frozen_timeout: Duration,
     /// What the poll set watches. Handles hold it weakly, so that it closes with the runtime.
     pub registry: Arc<Registry>,
 
@@ -70,7 +76,15 @@ pub(super) struct EventLoop {
 
 impl EventLoop {
     pub fn new(settings: Settings) -> io::Result<Self> {
-        let Settings { profile, clock, pool_threads, observers, chooser, guest } = settings;
+        let Settings {
+            profile,
+            clock,
+            pool_threads,
+            observers,
+            chooser,
+            has_tokio,
+            frozen_timeout,
+        } = settings;
         let (poll_set, waker, registry) = Reactor::new_poll_set()?;
         let inbox = Inbox::new(waker);
         let scheduler = Scheduler::new(inbox.id(), profile, clock, observers);
@@ -78,19 +92,15 @@ impl EventLoop {
         let simulation = (clock == Clock::Virtual).then(simulate);
         let queues = Queues::new(scheduler.clone());
         let reactor = Reactor::new(scheduler.clone(), queues.clone(), poll_set, &registry);
-        let guest = guest.map(|make| make(&scheduler, &reactor)).transpose();
-        let guest = guest.inspect_err(|_| inbox.id().unlist())?;
-        let around_poll = guest.clone().map(|guest| {
-            Rc::new(move |poll: &dyn Fn() -> bool| guest.poll_task(poll))
-                as Rc<dyn Fn(&dyn Fn() -> bool) -> bool>
-        });
         let immediates = Immediates::new(scheduler.clone());
-        let wakes = inbox.wakes().clone();
+        let tasks = Tasks::new(scheduler.clone(), immediates.clone(), inbox.wakes().clone());
+        let guest = has_tokio.then(|| Guest::start(&reactor, &tasks)).transpose();
+        let guest = guest.inspect_err(|_| inbox.id().unlist())?;
         let event_loop = EventLoop {
             timers: Timers::new(scheduler.clone(), simulation.clone()),
             hooks: Hooks::new(scheduler.clone()),
             before_exit: Rc::default(),
-            tasks: Tasks::new(scheduler.clone(), immediates.clone(), wakes, around_poll),
+            tasks,
             requests: Requests::new(scheduler.clone(), &inbox, simulation.clone(), pool_threads),
             scheduler,
             queues,
@@ -99,6 +109,7 @@ impl EventLoop {
             immediates,
             simulation,
             guest,
+            frozen_timeout,
             registry,
             follows_script: Cell::new(true),
             is_blocked_on: Cell::new(false),
@@ -150,12 +161,15 @@ impl EventLoop {
         self.queues.has_ready() || !self.inbox.is_empty()
     }
 
-    /// Runs `body` where the guest's functions, if there is a guest, can find their runtime.
-    pub fn with_guest_entered<R>(&self, body: impl FnOnce() -> R) -> R {
-        let Some(guest) = &self.guest else { return without_foreign_budget(body) };
-        let (mut body, mut result) = (Some(body), None);
-        guest.enter(&mut || result = body.take().map(|body| body()));
-        result.expect("the guest has run the body")
+    /// Runs `future`, which is a run of this loop. Only under tokio does it ever wait.
+    pub fn execute<F: Future>(&self, future: F) -> F::Output {
+        if let Some(guest) = &self.guest {
+            return guest.run(future);
+        }
+        match without_budget(|| pin!(future).poll(&mut Context::from_waker(Waker::noop()))) {
+            Poll::Ready(output) => output,
+            Poll::Pending => unreachable!("a plain loop sleeps in a system call"),
+        }
     }
 
     /// Frees the memory that a burst of work has left unused, once the burst is well over. If that
@@ -181,10 +195,9 @@ impl EventLoop {
         self.scheduler.begin_shutdown();
         self.inbox.close(&mut sweep);
         self.requests.close_pool();
-        self.scheduler.sweep(&mut sweep);
-        if let Some(guest) = &self.guest {
-            guest.sweep(&mut sweep);
-            self.scheduler.sweep(&mut sweep);
+        match &self.guest {
+            Some(guest) => guest.shut_down(&mut sweep),
+            None => self.scheduler.sweep(&mut sweep),
         }
         self.scheduler.end_shutdown();
         self.reactor.close();

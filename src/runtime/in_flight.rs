@@ -14,21 +14,13 @@ const DELIVERY_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// Waits until what the loop's sockets have sent has arrived, or until the loop has work.
 pub(super) fn await_delivery(reactor: &Rc<Reactor>, has_work: impl Fn() -> bool) -> io::Result<()> {
-    let (was_used, began) = (reactor.take_was_used(), Instant::now());
-    loop {
-        // This is asked before the poll, so that the poll sees all that has arrived by then.
-        let must_wait = was_used && reactor.is_sending() && began.elapsed() < DELIVERY_TIMEOUT;
-        if must_wait {
-            reactor.poll(Some(Duration::from_millis(1)))?
-        } else {
-            reactor.poll_now()?
-        }
-        if must_wait && has_work() {
-            // The bytes are still on their way, so the next sleep must look again.
-            reactor.note_use();
-            return Ok(());
-        } else if !must_wait {
+    let began = Instant::now();
+    while reactor.was_used() && reactor.is_sending() && began.elapsed() < DELIVERY_TIMEOUT {
+        reactor.poll(Some(Duration::from_millis(1)))?;
+        if has_work() {
             return Ok(());
         }
     }
+    reactor.set_used(false);
+    reactor.poll_now()
 }

@@ -3,6 +3,7 @@
 mod event_loop;
 mod guest;
 
+mod block;
 mod in_flight;
 mod run;
 mod sleep;
@@ -18,5 +19,5 @@ mod shortcuts;
 pub use builder::Builder;
 pub use entry::Runtime;
 pub use event_loop::Wait;
-pub use run::{current_phase, stop};
+pub use run::{current_phase, references, stop};
 pub use shortcuts::{block_on, run, try_run};

@@ -3,7 +3,7 @@
 //! The script has the context of whoever runs the loop. The turns have none.
 
 use super::event_loop::{EventLoop, Wait};
-use crate::context;
+use crate::context::Snapshot;
 use crate::error::{Error, catch};
 use crate::scheduler::{CallSite, Failure, Flow, Phase, current};
 use crate::task::cell::{self, Ending, Sink, Task};
@@ -37,25 +37,41 @@ pub fn current_phase() -> Phase {
     current::get().phase()
 }
 
+/// Describes each thing that keeps the running loop alive, for a person to read. It needs no observer.
+///
+/// ```
+/// phaseloop::run(|| {
+///     phaseloop::set_timeout(std::time::Duration::from_millis(5), || ());
+///     assert_eq!(phaseloop::observe::references(), ["a timer of 5 ms"]);
+/// })?;
+/// # Ok::<(), phaseloop::Error>(())
+/// ```
+///
+/// # Panics
+/// If no loop is running on this thread.
+#[track_caller]
+pub fn references() -> Vec<String> {
+    current::get().describe_references()
+}
+
 impl EventLoop {
     /// Runs a script and its drain.
-    pub fn run_main(&self, script: impl FnOnce() -> Flow) -> Flow {
+    pub fn run_main(&self, caller: &Snapshot, script: impl FnOnce() -> Flow) -> Flow {
         self.follows_script.set(true);
         self.tasks.renew_budget();
-        self.run_phase(Phase::Script, script)
+        self.run_phase(Phase::Script, || caller.run(script))
     }
 
     /// Turns until nothing is alive and no beforeExit hook changes that, or until `stop`.
-    pub fn run_to_end(&self) -> Flow {
-        let _outside = context::leave();
+    pub async fn run_to_end(&self) -> Flow {
         // Messages keep nothing alive, but those that have arrived get one turn before the end.
         let mut owes_last_turn = true;
         while !self.scheduler.is_stopping() {
             if self.scheduler.is_alive() {
                 owes_last_turn = true;
-                self.turn(Wait::Block)?;
+                self.turn(Wait::Block).await?;
             } else if std::mem::take(&mut owes_last_turn) && self.has_last_messages() {
-                self.turn(Wait::No)?;
+                self.turn(Wait::No).await?;
             } else {
                 self.run_before_exit()?;
                 if !self.scheduler.is_alive() {
@@ -67,18 +83,22 @@ impl EventLoop {
     }
 
     /// Runs one turn, if there is anything for it to do.
-    pub fn run_once(&self, wait: Wait) -> Flow {
-        let _outside = context::leave();
+    pub async fn run_once(&self, wait: Wait) -> Flow {
         // A handle may have queued a microtask since the loop last ran, and a drain needs a phase.
         if self.scheduler.needs_drain() {
             self.run_phase(Phase::Script, || Ok(()))?;
         }
         let has_work = self.scheduler.is_alive() || self.has_last_messages();
-        if has_work && !self.scheduler.is_stopping() { self.turn(wait) } else { Ok(()) }
+        if has_work && !self.scheduler.is_stopping() { self.turn(wait).await } else { Ok(()) }
     }
 
     /// Returns `None` if the run failed or was stopped first.
-    pub fn block_on<F: IntoFuture>(&self, site: CallSite, future: F) -> Option<F::Output> {
+    pub fn block_on<F: IntoFuture>(
+        &self,
+        caller: &Snapshot,
+        site: CallSite,
+        future: F,
+    ) -> Option<F::Output> {
         let (mut future, mut output) = (pin!(async { future.await }), None);
         let mut poll = |cx: &mut Context<'_>| {
             match catch(|| future.as_mut().poll(cx)) {
@@ -91,23 +111,25 @@ impl EventLoop {
             Poll::Ready(())
         };
         cell::lend(&mut poll, |loan| {
-            let key = self.tasks.insert("block_on", site, Task::new(loan, Discard), false);
+            let task = Task::new(loan, Discard);
+            let key = caller.run(|| self.tasks.insert("block_on", site, task, false));
             self.is_blocked_on.set(true);
-            let first_poll = self.run_main(|| self.scheduler.guard(|| self.tasks.poll(key)));
-            let _ = first_poll.and_then(|()| self.turn_until_stopped(site));
-            self.is_blocked_on.set(false);
-            self.scheduler.set_stopping(false);
-            self.tasks.finish(key);
+            self.execute(async {
+                if self.run_main(caller, || self.scheduler.guard(|| self.tasks.poll(key))).is_ok() {
+                    let _ = self.turn_until_stopped(site).await;
+                }
+                self.is_blocked_on.set(false);
+                self.tasks.finish(key);
+            });
         });
         output
     }
 
-    fn turn_until_stopped(&self, site: CallSite) -> Flow {
-        let _outside = context::leave();
+    async fn turn_until_stopped(&self, site: CallSite) -> Flow {
         let can_go_on = || self.has_reason_to_wait() || self.has_last_messages();
         while !self.scheduler.is_stopping() {
             if can_go_on() {
-                self.turn(Wait::Block)?;
+                self.turn(Wait::Block).await?;
                 continue;
             }
             self.run_before_exit()?;

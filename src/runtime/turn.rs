@@ -8,7 +8,8 @@ use crate::scheduler::{Failure, Flow, Kind, Phase};
 const TURNS_PER_TRIM: u64 = 256;
 
 impl EventLoop {
-    pub fn turn(&self, wait: Wait) -> Flow {
+    /// It is `async` only for `.tokio()`, whose tasks run while the poll phase waits.
+    pub async fn turn(&self, wait: Wait) -> Flow {
         self.begin_turn();
         if self.follows_script.replace(false) {
             self.run_phase(Phase::Timers, || self.timers.run())?;
@@ -16,7 +17,7 @@ impl EventLoop {
         self.run_phase(Phase::Pending, || self.queues.run_pending())?;
         self.run_phase(Phase::Idle, || self.hooks.run(Kind::Idle))?;
         self.run_phase(Phase::Prepare, || self.hooks.run(Kind::Prepare))?;
-        self.run_phase(Phase::Poll, || self.poll(wait))?;
+        self.run_poll_phase(wait).await?;
         self.run_phase(Phase::Check, || self.check())?;
         self.run_phase(Phase::Close, || self.queues.run_closing())?;
         self.run_phase(Phase::Timers, || self.timers.run())
@@ -31,10 +32,15 @@ impl EventLoop {
     }
 
     /// Asks the system for events, then serves the ready descriptors and the other threads.
-    fn poll(&self, wait: Wait) -> Flow {
-        self.wait_for_events(wait).map_err(|error| self.scheduler.fail(Failure::Error(error)))?;
+    async fn run_poll_phase(&self, wait: Wait) -> Flow {
+        self.scheduler.begin_phase(Phase::Poll);
+        let waited = self.wait_for_events(wait).await;
+        waited.map_err(|error| self.scheduler.fail(Failure::Error(error)))?;
         self.queues.run_ready()?;
-        if self.inbox.is_empty() { Ok(()) } else { self.run_messages() }
+        if !self.inbox.is_empty() {
+            self.run_messages()?;
+        }
+        self.scheduler.drain()
     }
 
     fn run_messages(&self) -> Flow {

@@ -1,7 +1,7 @@
 //! The loop's time.
 
 use crate::sys::clock::monotonic_nanos;
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::time::{Duration, Instant};
 
 /// Nanoseconds since the loop was made. All arithmetic on it saturates.
@@ -31,15 +31,23 @@ pub enum Clock {
     /// A clock for tests, which moves only by [`time::busy`](crate::time::busy) and when the loop
     /// would sleep. While a timer is set, it waits only for bytes that its own sockets have sent,
     /// unless it is [`frozen`](crate::time::frozen). Pool jobs run one at a time, in order, at the
-    /// start of the next poll phase, so that a run repeats exactly.
+    /// start of the next poll phase, so that a run repeats exactly. tokio's timers keep the same time.
     Virtual,
 }
 
+/// A virtual clock that another runtime owns.
+pub(crate) trait SharedClock {
+    fn now(&self) -> Instant;
+    fn advance(&self, span: Duration);
+}
+
 pub(crate) struct LoopClock {
-    origin: Instant,
+    origin: Cell<Instant>,
     origin_nanos: u64,
     /// `None` on the real clock.
     virtual_now: Option<Cell<Nanos>>,
+    /// tokio's, which then takes the place of `virtual_now`.
+    shared: OnceCell<Box<dyn SharedClock>>,
     /// The latest time that the program itself was told.
     last_told: Cell<Duration>,
 }
@@ -48,7 +56,8 @@ impl LoopClock {
     pub fn new(clock: Clock) -> Self {
         let virtual_now = (clock == Clock::Virtual).then(Cell::default);
         LoopClock {
-            origin: Instant::now(),
+            origin: Cell::new(Instant::now()),
+            shared: OnceCell::new(),
             origin_nanos: monotonic_nanos(),
             virtual_now,
             last_told: Cell::default(),
@@ -63,7 +72,7 @@ impl LoopClock {
     #[inline]
     pub fn now(&self) -> Nanos {
         match &self.virtual_now {
-            Some(now) => now.get(),
+            Some(own) => self.virtual_now(own),
             None => monotonic_nanos() - self.origin_nanos,
         }
     }
@@ -85,12 +94,12 @@ impl LoopClock {
     }
 
     pub fn instant(&self) -> Instant {
-        if self.is_virtual() { self.origin + self.elapsed() } else { Instant::now() }
+        if self.is_virtual() { self.origin.get() + self.elapsed() } else { Instant::now() }
     }
 
     #[inline]
     pub fn instant_at(&self, time: Nanos) -> Instant {
-        self.origin + Duration::from_nanos(time)
+        self.origin.get() + Duration::from_nanos(time)
     }
 
     pub fn time_until(&self, deadline: Nanos) -> Duration {
@@ -99,12 +108,27 @@ impl LoopClock {
 
     /// Lets `span` pass with no sleep: the real clock is waited out, the virtual one is moved.
     pub fn spend(&self, span: Nanos) {
-        let end = self.now().saturating_add(span).min(NEVER - 1);
-        if let Some(now) = &self.virtual_now {
-            now.set(end);
+        let now = self.now();
+        let end = now.saturating_add(span).min(NEVER - 1);
+        if let Some(shared) = self.shared.get() {
+            shared.advance(Duration::from_nanos(end - now));
+        } else if let Some(own) = &self.virtual_now {
+            own.set(end);
+        } else {
+            while self.now() < end {
+                std::hint::spin_loop();
+            }
         }
-        while self.now() < end {
-            std::hint::spin_loop();
-        }
+    }
+
+    /// Makes `clock` the virtual clock, before anything has read the time.
+    #[cfg(feature = "tokio")]
+    pub fn share(&self, clock: impl SharedClock + 'static) {
+        self.origin.set(self.shared.get_or_init(|| Box::new(clock)).now());
+    }
+
+    #[cold]
+    fn virtual_now(&self, own: &Cell<Nanos>) -> Nanos {
+        self.shared.get().map_or(own.get(), |shared| nanos(shared.now() - self.origin.get()))
     }
 }

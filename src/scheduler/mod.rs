@@ -22,6 +22,8 @@ mod profile;
 mod state;
 
 pub use clock::Clock;
+#[cfg(feature = "tokio")]
+pub(crate) use clock::SharedClock;
 pub(crate) use clock::{MILLISECOND, NEVER, Nanos, nanos, whole_millis};
 pub(crate) use current::{Lookup, lookup};
 pub use drain::{next_tick, queue_microtask, skip_drain};

@@ -59,7 +59,7 @@ impl Scheduler {
     }
 
     pub fn begin_phase(&self, phase: Phase) {
-        self.phase.set(phase);
+        self.set_phase(phase);
         self.skips_drain.set(false);
         self.report(|| Event::PhaseBegan(phase));
     }

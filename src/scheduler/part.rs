@@ -9,6 +9,9 @@ pub(crate) trait Part: Any {
     /// Shows `trimmer` each container that a burst of work can make grow.
     fn trim(&self, _trimmer: &mut Trimmer) {}
 
+    /// Describes each of its references to the loop, as in "a timer". For error messages.
+    fn describe_references(&self, _add: &mut dyn FnMut(String)) {}
+
     /// Nothing keeps the loop alive. A message that this sends to the loop still gets a turn.
     fn before_exit(&self) {}
 

@@ -48,7 +48,7 @@ pub(crate) struct Scheduler {
     profile: Profile,
     clock: LoopClock,
 
-    pub(super) phase: Cell<Phase>,
+    phase: Cell<Phase>,
     pub(super) turns: Cell<u64>,
     is_stopping: Cell<bool>,
     pub(super) lifecycle: Cell<Lifecycle>,
@@ -134,6 +134,10 @@ impl Scheduler {
 
     pub fn phase(&self) -> Phase {
         self.phase.get()
+    }
+
+    pub fn set_phase(&self, phase: Phase) {
+        self.phase.set(phase);
     }
 
     /// How many turns have begun.
@@ -232,6 +236,17 @@ impl Scheduler {
         self.ticks.trim(trimmer);
         self.microtasks.trim(trimmer);
         self.parts.borrow().iter().for_each(|part| part.trim(trimmer));
+    }
+
+    pub fn describe_references(&self) -> Vec<String> {
+        let mut all = Vec::new();
+        self.parts
+            .borrow()
+            .iter()
+            .for_each(|part| part.describe_references(&mut |it| all.push(it)));
+        let others = self.references().saturating_sub(all.len());
+        all.extend(std::iter::repeat_n("a remote, a hook or a queued callback".to_owned(), others));
+        all
     }
 
     pub fn before_exit(&self) {

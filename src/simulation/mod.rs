@@ -16,7 +16,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub(crate) type Chooser = Box<dyn Fn(Choice) -> usize>;
 
@@ -28,6 +28,8 @@ pub(crate) struct Simulation {
     jobs: RefCell<VecDeque<HeldJob>>,
     /// How many `time::frozen` futures hold the clock still, and the line of the latest.
     freezes: Cell<Option<(usize, CallSite)>>,
+    /// When one of those futures was last polled, on the real clock.
+    frozen_polled_at: Cell<Instant>,
 }
 
 lookup!(Simulation);
@@ -52,11 +54,22 @@ impl Simulation {
             pool_threads,
             jobs: RefCell::default(),
             freezes: Cell::new(None),
+            frozen_polled_at: Cell::new(Instant::now()),
         })
     }
 
     pub fn freeze(&self, site: CallSite) {
         self.freezes.set(Some((self.freezes.get().map_or(1, |(count, _)| count + 1), site)));
+        self.scheduler.wake();
+    }
+
+    pub fn note_frozen_poll(&self) {
+        self.frozen_polled_at.set(Instant::now());
+    }
+
+    /// For how long, in real time, no frozen future has been polled.
+    pub fn frozen_silence(&self) -> Duration {
+        self.frozen_polled_at.get().elapsed()
     }
 
     pub fn thaw(&self) {
@@ -78,17 +91,12 @@ impl Simulation {
         }
     }
 
-    /// Moves the clock to `deadline`, or to the moment before it at which a job finishes.
-    pub fn sleep_until(&self, deadline: Nanos, run: impl Fn(Submission)) {
+    /// When a sleep that could last until `deadline` ends. If that is earlier, a job finishes then.
+    pub fn end_of_sleep(&self, deadline: Nanos) -> Nanos {
         let span = deadline.saturating_sub(self.scheduler.clock().now());
         let millis = usize::try_from(span / MILLISECOND).unwrap_or(usize::MAX);
-        let has_jobs = !self.jobs.borrow().is_empty();
-        let early = if has_jobs { self.choose(Choice::Sleep { millis }) } else { 0 };
-        self.scheduler.clock().spend(span - early as Nanos * MILLISECOND);
-        if early > 0 {
-            self.next_job(|| false).into_iter().for_each(&run);
-            self.run_jobs(|| true, run);
-        }
+        let early = if self.job_count() > 0 { self.choose(Choice::Sleep { millis }) } else { 0 };
+        deadline - early as Nanos * MILLISECOND
     }
 
     fn choose(&self, choice: Choice) -> usize {
@@ -107,6 +115,12 @@ impl Simulation {
         self.scheduler.wake();
     }
 
+    /// Like `run_jobs`, where a job has ended the sleep, so that at least one must finish.
+    pub fn run_jobs_after_sleep(&self, run: impl Fn(Submission)) {
+        self.next_job(|| false).into_iter().for_each(&run);
+        self.run_jobs(|| true, run);
+    }
+
     /// Runs the jobs that finish in this poll phase. `may_wait` says whether some may be left.
     pub fn run_jobs(&self, may_wait: impl Fn() -> bool, run: impl Fn(Submission)) {
         while let Some(submission) = self.next_job(&may_wait) {
@@ -114,8 +128,8 @@ impl Simulation {
         }
     }
 
-    pub fn has_jobs(&self) -> bool {
-        !self.jobs.borrow().is_empty()
+    pub fn job_count(&self) -> usize {
+        self.jobs.borrow().len()
     }
 
     /// Takes the held jobs, for the pool to finish or drop when the runtime is dropped.

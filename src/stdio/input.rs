@@ -153,3 +153,5 @@ fn start_read(length: usize) -> Request<Vec<u8>> {
         read_input(&mut bytes).map(|_| bytes)
     })
 }
+
+crate::io::tokio_read!(Input);

@@ -109,3 +109,5 @@ fn start<T: Send + 'static>(
         write(stream).or_cannot(format_args!("write to standard {which}"))
     })
 }
+
+crate::io::tokio_write!(Output, poll_close);

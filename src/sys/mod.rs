@@ -17,7 +17,7 @@
 //! | `child` | `Pipes`, `take_pipes`, `is_flushed`, `ExitNotice`, `exit_notice`, `after_exit` |
 //! | `signal` | the numbers and their `name`s, `catch`, `release`, `notifier`, `take_caught`, `send`, `send_to_group` |
 //!
-//! [`clock`] and [`watch`] work on any system, and each has a version of its own for Linux. A port's
+//! `alarm`, `clock` and `watch` work on any system, and each has a version of its own for Linux. A port's
 //! public items, such as Unix sockets, are in `src/os`.
 #![allow(unsafe_code)]
 
@@ -37,6 +37,8 @@ mod thread_reader;
 #[cfg(not(target_os = "linux"))]
 mod thread_stdin;
 
+#[cfg(feature = "tokio")]
+pub(crate) mod alarm;
 pub(crate) mod clock;
 mod direction;
 #[cfg(feature = "tokio-io")]

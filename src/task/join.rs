@@ -17,8 +17,8 @@ use std::{fmt, io};
 /// Starts a task on the current loop. The future need not be `Send`.
 ///
 /// It is first polled in the next drain, or in the check phase once tasks have used up their budget.
-/// A task that only waits does not keep the loop alive, though what it waits for may. See
-/// [`JoinHandle::set_ref`] for the exceptions.
+/// While it waits on another crate or thread, it keeps the loop alive. While it waits on a timer, a
+/// socket or the like of this crate, that decides. See [`JoinHandle::set_ref`].
 ///
 /// ```
 /// let sum = phaseloop::block_on(async {
@@ -107,14 +107,13 @@ impl<T> JoinHandle<T> {
 
     /// Sets whether the task keeps the loop alive until it ends, whatever it waits for.
     ///
-    /// Unless this is called, a task does not, with one exception: under `Builder::tokio`, a task
-    /// keeps the loop alive while code outside this crate holds its waker.
+    /// Unless this is called, it does so while code outside this crate holds its waker.
     ///
     /// ```
     /// phaseloop::run(|| {
-    ///     # let message_from_another_thread = async {};
-    ///     // The loop cannot know that a channel will wake this task, so it must be told to wait.
-    ///     phaseloop::spawn(message_from_another_thread).set_ref(true);
+    ///     # let log_whatever_a_channel_brings = async {};
+    ///     // This task never ends, and must not keep `run` from returning.
+    ///     phaseloop::spawn(log_whatever_a_channel_brings).set_ref(false);
     /// })?;
     /// # Ok::<(), phaseloop::Error>(())
     /// ```

@@ -8,6 +8,7 @@ mod join;
 mod probe;
 mod send_handle;
 mod table;
+pub(crate) mod tokio_budget;
 pub(crate) mod waker;
 mod yield_now;
 

@@ -10,6 +10,7 @@
 //! - A finished task stays `woken`, so no wake queues a poll for it.
 
 use super::cell::Runnable;
+use super::tokio_budget::TokioBudget;
 use crate::containers::{Key, Table, Trimmer, briefly};
 use crate::context::{self, Snapshot};
 use crate::messages::WakeSet;
@@ -21,13 +22,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Context;
 
-/// Runs one poll of a task, for a loop that shares its thread with tokio.
-pub(crate) type AroundPoll = Rc<dyn Fn(&dyn Fn() -> bool) -> bool>;
-
 pub(crate) struct Tasks {
     pub(super) scheduler: Rc<Scheduler>,
     pub(super) immediates: Rc<Immediates>,
-    pub(super) around_poll: Option<AroundPoll>,
+    tokio_budget: TokioBudget,
     pub(super) table: RefCell<Table<Slot>>,
     /// How many more polls may be queued as microtasks before the next check phase.
     pub(super) budget: Cell<u32>,
@@ -49,6 +47,7 @@ pub(super) struct Slot {
     pub woken: bool,
     pub aborted: bool,
     liveness: Liveness,
+    site: CallSite,
 }
 
 /// When a task keeps the loop alive.
@@ -83,18 +82,21 @@ impl Tasks {
         scheduler: Rc<Scheduler>,
         immediates: Rc<Immediates>,
         wakes: Arc<WakeSet>,
-        around_poll: Option<AroundPoll>,
     ) -> Rc<Self> {
-        let (table, budget, wakeable_unreferenced) = Default::default();
+        let (tokio_budget, table, budget, wakeable_unreferenced) = Default::default();
         Rc::new(Tasks {
             scheduler,
             immediates,
-            around_poll,
+            tokio_budget,
             table,
             budget,
             wakes,
             wakeable_unreferenced,
         })
+    }
+
+    pub fn tokio_budget(&self) -> &TokioBudget {
+        &self.tokio_budget
     }
 
     /// Adds a task, in the caller's context. Unless it is `woken`, the caller must `poll` it.
@@ -106,9 +108,8 @@ impl Tasks {
         woken: bool,
     ) -> Key {
         let task = Some(if context::is_empty() { task } else { InContext::wrap(task) });
-        let liveness =
-            if self.around_poll.is_some() { Liveness::WhileWakeable } else { Liveness::Never };
-        let slot = Slot { task, wakers: 0, woken, aborted: false, liveness };
+        let liveness = Liveness::WhileWakeable;
+        let slot = Slot { task, wakers: 0, woken, aborted: false, liveness, site };
         let key = self.table.borrow_mut().insert(slot);
         self.scheduler.report_created(work(key), name, site);
         key
@@ -204,6 +205,12 @@ impl Tasks {
 }
 
 impl Part for Tasks {
+    fn describe_references(&self, add: &mut dyn FnMut(String)) {
+        for slot in self.table.borrow_mut().values_mut().filter(|slot| slot.keeps_alive()) {
+            add(format!("the task spawned at {}", slot.site));
+        }
+    }
+
     fn trim(&self, trimmer: &mut Trimmer) {
         trimmer.visit(&mut *self.table.borrow_mut());
     }

@@ -112,11 +112,7 @@ impl Tasks {
             }
             task.poll(&mut Context::from_waker(waker))
         };
-        let has_ended = self.scheduler.run_as(work(key), || match &self.around_poll {
-            // The braces make a copy to lend, so that `poll` itself can stay in registers.
-            Some(around) => around(&{ poll }),
-            None => poll(),
-        });
+        let has_ended = self.scheduler.run_as(work(key), || self.tokio_budget().refill(poll));
         if has_ended {
             self.finish(key);
         }

@@ -3,7 +3,9 @@
 use crate::messages::LoopId;
 use crate::scheduler::{CallSite, Lookup, current};
 use crate::simulation::Simulation;
+use std::future::poll_fn;
 use std::panic::Location;
+use std::pin::pin;
 
 /// Awaits `future`, and keeps the virtual clock from jumping until it is done or dropped. On the
 /// real clock it only awaits.
@@ -24,14 +26,20 @@ use std::panic::Location;
 /// # Ok::<(), phaseloop::Error>(())
 /// ```
 ///
-/// No timer falls due meanwhile. If `future` waits for one, and nothing else could wake it, the run
-/// ends with [`Error::Frozen`](crate::Error::Frozen).
+/// No timer falls due meanwhile, neither ours nor tokio's. If `future` waits for one, the run ends
+/// with [`Error::Frozen`](crate::Error::Frozen): at once if nothing else could wake it, and otherwise
+/// after [`Builder::frozen_timeout`](crate::Builder::frozen_timeout).
 #[track_caller]
 pub fn frozen<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
     let (future, site) = (future.into_future(), Location::caller());
     async move {
-        let _freeze = Freeze::new(site);
-        future.await
+        let (freeze, mut future) = (Freeze::new(site), pin!(future));
+        poll_fn(|cx| {
+            let polled = future.as_mut().poll(cx);
+            freeze.iter().flat_map(|it| Simulation::of(it.0)).for_each(|it| it.note_frozen_poll());
+            polled
+        })
+        .await
     }
 }
 

@@ -148,3 +148,33 @@ fn a_successor_listens_before_the_old_cluster_closes_and_no_request_is_lost() {
         new.close();
     });
 }
+
+#[test]
+fn a_close_that_runs_out_of_time_names_what_holds_each_worker() {
+    run_async(async || {
+        let (release, gate) = channel::<()>();
+        let (gate, (started, has_started)) = (std::sync::Mutex::new(gate), channel());
+        let script = move |worker: Worker| {
+            started.send(())?;
+            match worker.index {
+                0 => spawn(std::future::pending::<()>()).set_ref(true),
+                1 => drop(spawn(async move { worker.listener.accept().await })),
+                _ => drop(gate.lock().unwrap().recv()),
+            }
+            Ok(())
+        };
+        let builder = Cluster::builder().workers(3).close_timeout(Duration::from_millis(50));
+        let cluster = builder.listen("127.0.0.1:0", script).unwrap();
+        has_started.iter().take(3).count();
+        cluster.close();
+        let error = cluster.closed().await.unwrap_err().to_string();
+        for expected in [
+            format!("did not close in 50ms: worker 0 is held by the task spawned at {}", file!()),
+            "worker 1 is held by a socket".to_owned(),
+            "worker 2 is stuck in a callback".to_owned(),
+        ] {
+            assert!(error.contains(&expected), "{error}");
+        }
+        drop(release);
+    });
+}

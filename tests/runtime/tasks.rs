@@ -282,7 +282,7 @@ fn a_remote_keeps_the_loop_alive_until_dropped_and_posts_in_order() {
 }
 
 #[test]
-fn a_waiting_task_neither_keeps_run_alive_nor_outlives_the_runtime() {
+fn an_unreferenced_task_neither_keeps_run_alive_nor_outlives_the_runtime() {
     each_profile(|mut runtime, log| {
         let kept = Rc::new(Cell::new(None::<Waker>));
         runtime
@@ -297,7 +297,8 @@ fn a_waiting_task_neither_keeps_run_alive_nor_outlives_the_runtime() {
                         Poll::<()>::Pending
                     })
                     .await
-                }));
+                }))
+                .set_ref(false);
             })
             .unwrap();
         assert!(log.take().is_empty());
@@ -427,6 +428,7 @@ fn a_referenced_task_keeps_run_alive_until_it_ends() {
             log.push("done");
         });
         let task = runtime.enter(|| spawn(task)).unwrap();
+        task.set_ref(false);
         assert!(!task.has_ref());
         task.set_ref(true);
         assert!(task.has_ref());

@@ -88,11 +88,8 @@ impl Inbox {
         self.with_open(|open| open.mailbox.doorbell.arm(|| open.receiver.is_empty())) == Some(true)
     }
 
-    /// Calls `wait`, telling it whether it may sleep. If so, the next message will wake it.
-    pub fn await_message<R>(&self, wait: impl FnOnce(bool) -> R) -> R {
-        let woken = wait(self.arm_doorbell());
+    pub fn disarm_doorbell(&self) {
         self.with_open(|open| open.mailbox.doorbell.disarm());
-        woken
     }
 
     /// Hands one poll phase's share of the messages to `handle`. Within it, their order is kept.

@@ -33,7 +33,7 @@ pub(crate) fn turns_to_catch_up() -> usize {
     // If this fails, so will the next poll phase, which reports it.
     let _ = reactor.poll_all();
     // tokio may have events too, and cannot be asked.
-    let is_behind = reactor.queues().has_ready() || !inbox.is_empty() || reactor.is_shared();
+    let is_behind = reactor.request_catch_up() || reactor.queues().has_ready() || !inbox.is_empty();
     // One turn more, for a task that an event wakes to pass its result on to another.
     if is_behind { inbox.turns_to_deliver_results().max(1) + 1 } else { 0 }
 }

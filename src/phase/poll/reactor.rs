@@ -33,6 +33,8 @@ pub(crate) struct Reactor {
     is_used: Cell<bool>,
     /// tokio waits on the poll set, beside its own sockets.
     is_shared: Cell<bool>,
+    /// A time limit has passed, and waits for the answers that tokio may have.
+    wants_catch_up: Cell<bool>,
     /// Lent to each read in turn, so that an idle connection holds no buffer.
     read_buffer: Cell<Option<Box<[u8]>>>,
 }
@@ -66,6 +68,7 @@ impl Reactor {
             last_wait_id: Cell::new(0),
             is_used: Cell::new(false),
             is_shared: Cell::new(false),
+            wants_catch_up: Cell::new(false),
             read_buffer: Cell::default(),
         })
     }
@@ -138,13 +141,21 @@ impl Reactor {
         poll.as_ref().ok_or(io::Error::other(Error::LoopGone))?.share()
     }
 
-    pub(super) fn is_shared(&self) -> bool {
+    /// Has the next poll phase give tokio time for the events that it has. Returns false if there is
+    /// no tokio.
+    pub(super) fn request_catch_up(&self) -> bool {
+        self.wants_catch_up.set(true);
         self.is_shared.get()
     }
 
-    /// Whether a call has been made on any descriptor since this was last asked.
-    pub fn take_was_used(&self) -> bool {
-        self.is_used.take()
+    #[cfg(feature = "tokio")]
+    pub fn take_catch_up_request(&self) -> bool {
+        self.wants_catch_up.take()
+    }
+
+    /// Whether a call has been made on any descriptor since `set_used(false)`.
+    pub fn was_used(&self) -> bool {
+        self.is_used.get()
     }
 
     /// Whether bytes that the crate's sockets have sent are still under way. It is known only on
@@ -154,8 +165,8 @@ impl Reactor {
     }
 
     #[inline]
-    pub fn note_use(&self) {
-        self.is_used.set(true);
+    pub fn set_used(&self, is_used: bool) {
+        self.is_used.set(is_used);
     }
 
     pub fn close(&self) {
@@ -182,7 +193,7 @@ impl Reactor {
         register: impl FnOnce(&Registry, Token) -> io::Result<()>,
     ) -> io::Result<Key> {
         let registry = self.registry.upgrade().ok_or_else(|| io::Error::other(Error::LoopGone))?;
-        let key = self.sources.borrow_mut().insert(Source::new());
+        let key = self.sources.borrow_mut().insert(Source::new(site));
         register(&registry, key.token())
             .inspect_err(|_| drop(self.sources.borrow_mut().remove(key)))?;
         self.scheduler.add_reference();
@@ -273,6 +284,12 @@ impl Reactor {
 }
 
 impl Part for Reactor {
+    fn describe_references(&self, add: &mut dyn FnMut(String)) {
+        for source in self.sources.borrow_mut().values_mut().filter(|it| it.referenced) {
+            add(format!("a socket or descriptor from {}", source.site));
+        }
+    }
+
     fn trim(&self, trimmer: &mut Trimmer) {
         trimmer.visit(&mut *self.sources.borrow_mut());
     }

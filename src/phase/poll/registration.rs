@@ -123,7 +123,7 @@ impl Registration {
         direction: Direction,
         mut call: impl FnMut() -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
-        self.reactor.note_use();
+        self.reactor.set_used(true);
         loop {
             match call() {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

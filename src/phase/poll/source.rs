@@ -1,6 +1,7 @@
 //! What the reactor knows of one descriptor.
 
 use crate::containers::WaitList;
+use crate::scheduler::CallSite;
 use crate::sys::Direction;
 use crate::sys::poll::Event;
 use std::rc::Rc;
@@ -46,6 +47,8 @@ pub(super) enum Owner {
 
 pub(super) struct Source {
     pub owner: Owner,
+    /// The line that opened it.
+    pub site: CallSite,
     /// By condition. The system reports each change once, so it has to be remembered.
     holds: [bool; 3],
     /// The peer has sent urgent data. A read stops short at its mark, with more behind it.
@@ -59,9 +62,10 @@ pub(super) struct Source {
 }
 
 impl Source {
-    pub fn new() -> Self {
+    pub fn new(site: CallSite) -> Self {
         Source {
             owner: Owner::Tasks(None),
+            site,
             holds: [false; 3],
             has_urgent_mark: false,
             referenced: true,

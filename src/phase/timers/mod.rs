@@ -260,7 +260,7 @@ impl Timers {
 
     /// How many of the loop's references are timers.
     pub fn references(&self) -> usize {
-        self.queue.borrow_mut().references()
+        self.queue.borrow_mut().referenced_delays().count()
     }
 
     #[inline]
@@ -408,6 +408,13 @@ impl Timers {
 }
 
 impl Part for Timers {
+    fn describe_references(&self, add: &mut dyn FnMut(String)) {
+        self.queue
+            .borrow_mut()
+            .referenced_delays()
+            .for_each(|ms| add(format!("a timer of {ms} ms")));
+    }
+
     fn trim(&self, trimmer: &mut Trimmer) {
         self.queue.borrow_mut().trim(trimmer);
     }

@@ -110,9 +110,10 @@ impl TimerQueue {
         !self.lists.is_empty()
     }
 
-    /// How many timers keep the loop alive. It looks at them all.
-    pub fn references(&mut self) -> usize {
-        self.entries.iter_mut().filter(|(_, entry)| entry.waiting && entry.referenced).count()
+    /// The delay of each timer that keeps the loop alive.
+    pub fn referenced_delays(&mut self) -> impl Iterator<Item = u64> {
+        let entries = self.entries.iter_mut().map(|(_, entry)| entry);
+        entries.filter(|entry| entry.waiting && entry.referenced).map(|entry| entry.delay_ms)
     }
 
     /// Returns the new timer's key and deadline.

@@ -2,19 +2,23 @@
 
 use super::poll::SharedPollSet;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::task::{Context, Poll};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-pub(crate) struct ReadinessInTokio(AsyncFd<SharedPollSet>);
+/// Has the tokio runtime that the caller has entered watch `fd` for reading.
+pub(in crate::sys) fn watch_in_tokio(fd: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
+    // SAFETY: an `OwnedFd` keeps one descriptor open until it is dropped.
+    Ok(unsafe { AsyncFd::register_with_interest(fd, Interest::READABLE) }?)
+}
+
+pub(crate) struct ReadinessInTokio(AsyncFd<OwnedFd>);
 
 impl ReadinessInTokio {
     /// Joins the tokio runtime that the caller has entered.
     pub fn new(poll_set: SharedPollSet) -> io::Result<Self> {
-        // SAFETY: the poll set owns its descriptor, and keeps the same one until it is dropped.
-        Ok(ReadinessInTokio(unsafe {
-            AsyncFd::register_with_interest(poll_set, Interest::READABLE)
-        }?))
+        watch_in_tokio(poll_set).map(ReadinessInTokio)
     }
 
     pub fn poll_readable(&self, cx: &mut Context<'_>) -> Poll<()> {
@@ -24,9 +28,8 @@ impl ReadinessInTokio {
     /// Calls `take_events` if tokio has seen that there are some. It says whether any may be left.
     pub fn if_readable(&self, take_events: impl FnOnce() -> io::Result<bool>) -> io::Result<()> {
         // `WouldBlock` is how tokio is told that the descriptor is no longer readable.
-        let take = |_: &SharedPollSet| {
-            take_events()?.then_some(()).ok_or(io::ErrorKind::WouldBlock.into())
-        };
+        let take =
+            |_: &OwnedFd| take_events()?.then_some(()).ok_or(io::ErrorKind::WouldBlock.into());
         match self.0.try_io(Interest::READABLE, take) {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(()),
             result => result,

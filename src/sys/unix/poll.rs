@@ -24,7 +24,7 @@ pub(crate) struct PollSet {
 
 /// A second descriptor of a poll set, which is readable while the set has events.
 #[cfg(feature = "tokio")]
-pub(crate) type SharedPollSet = mio::Registry;
+pub(crate) type SharedPollSet = Duplicate;
 
 impl PollSet {
     /// Also gives what other threads need: a waker that ends a wait with the event `token`, and the
@@ -52,7 +52,7 @@ impl PollSet {
 
     #[cfg(feature = "tokio")]
     pub fn share(&self) -> io::Result<SharedPollSet> {
-        self.poll.registry().try_clone()
+        self.poll.registry().as_fd().try_clone_to_owned()
     }
 }
 

@@ -4,6 +4,7 @@
 //! the loop's, and wakes tokio when there are events. The loop's next poll ends that thread's sleep.
 
 use super::poll::{SharedPollSet, Waiter};
+use std::cell::Cell;
 use std::io;
 use std::sync::mpsc::{Sender, channel};
 use std::task::{Context, Poll, Waker};
@@ -13,6 +14,8 @@ pub(crate) struct ReadinessInTokio {
     poll_set: SharedPollSet,
     /// Each message asks the thread for one sleep.
     sleeps: Sender<(Waiter, Waker)>,
+    /// Whether the thread has been asked to sleep since the loop last took its events.
+    is_lent: Cell<bool>,
 }
 
 impl ReadinessInTokio {
@@ -26,10 +29,13 @@ impl ReadinessInTokio {
                 waker.wake();
             }
         })?;
-        Ok(ReadinessInTokio { poll_set, sleeps })
+        Ok(ReadinessInTokio { poll_set, sleeps, is_lent: Cell::new(false) })
     }
 
     pub fn poll_readable(&self, cx: &mut Context<'_>) -> Poll<()> {
+        if self.is_lent.replace(true) {
+            return if self.poll_set.is_home() { Poll::Ready(()) } else { Poll::Pending };
+        }
         let sleep = (self.poll_set.take(), cx.waker().clone());
         self.sleeps.send(sleep).expect("the thread runs until this is dropped");
         Poll::Pending
@@ -37,6 +43,7 @@ impl ReadinessInTokio {
 
     /// Only a poll can tell whether there are events, so this always calls `take_events`.
     pub fn if_readable(&self, take_events: impl FnOnce() -> io::Result<bool>) -> io::Result<()> {
+        self.is_lent.set(false);
         take_events().map(drop)
     }
 }

@@ -90,6 +90,12 @@ impl SharedPollSet {
         }
     }
 
+    /// Whether nobody has the waiter.
+    #[cfg(feature = "tokio")]
+    pub(super) fn is_home(&self) -> bool {
+        lock(&self.home.0).is_some()
+    }
+
     pub(super) fn give_back(&self, waiter: Waiter) {
         *lock(&self.home.0) = Some(waiter);
         self.home.1.notify_one();

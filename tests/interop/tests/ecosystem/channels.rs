@@ -95,17 +95,13 @@ fn tokios_channels_work_across_threads() {
 }
 
 #[test]
-fn a_task_that_waits_on_a_foreign_waker_keeps_run_alive_only_with_a_remote() {
+fn a_task_that_waits_on_a_foreign_waker_keeps_run_alive() {
     each_profile(|mut runtime, log| {
         let (sender, receiver) = async_channel::bounded(1);
         let hear = with!(log => async move { log.push(receiver.recv().await.unwrap()) });
-        let task = runtime.enter(|| spawn(hear)).unwrap();
+        assert!(runtime.enter(|| spawn(hear)).unwrap().has_ref());
+        std::thread::spawn(move || (std::thread::sleep(ms(20)), sender.send_blocking("heard")));
         runtime.run(|| ()).unwrap();
-        assert!(log.take().is_empty());
-
-        let remote = runtime.remote();
-        std::thread::spawn(move || sender.send_blocking("heard"));
-        runtime.run(|| drop(spawn(async move { (task.await, drop(remote)) }))).unwrap();
         assert_eq!(log.take(), ["heard"]);
     });
 }

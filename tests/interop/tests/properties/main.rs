@@ -4,6 +4,7 @@ mod http;
 mod model;
 mod ordering;
 mod sockets;
+mod two_runtimes;
 
 use proptest::test_runner::{Config, RngSeed};
 

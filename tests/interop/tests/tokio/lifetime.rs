@@ -81,16 +81,59 @@ fn dropping_the_runtime_drops_tokios_tasks_while_both_apis_still_work() {
 }
 
 #[test]
-fn a_stuck_blocking_job_of_tokios_does_not_hold_up_the_drop_for_good() {
+fn the_drop_waits_for_a_blocking_job_after_all_that_it_waits_for_has_gone() {
+    /// Hands its sender to a new timer when tokio drops it.
+    struct HandsOn(mpsc::UnboundedSender<u8>);
+    impl Drop for HandsOn {
+        fn drop(&mut self) {
+            self.0.send(7).unwrap();
+            set_timeout(ms(1), holding(self.0.clone()));
+        }
+    }
     bounded(|| {
-        let ((release, gate), (begin, begun)) =
-            (std::sync::mpsc::channel::<()>(), oneshot::channel());
+        let (save, saved) = std::sync::mpsc::channel();
         let start = async {
-            tokio::task::spawn_blocking(move || (begin.send(()), gate.recv()));
+            let ((lines, mut queue), (begin, begun)) =
+                (mpsc::unbounded_channel(), oneshot::channel());
+            tokio::task::spawn_blocking(move || {
+                begin.send(()).unwrap();
+                let all = Vec::from_iter(std::iter::from_fn(|| queue.blocking_recv()));
+                std::thread::sleep(ms(20));
+                save.send(all)
+            });
+            let hold = async |_held: HandsOn| std::future::pending::<()>().await;
+            set_timeout(PATIENCE, holding(lines.clone()));
+            spawn(hold(HandsOn(lines.clone())));
+            tokio::spawn(hold(HandsOn(lines)));
             begun.await
         };
         with_tokio().block_on(start).unwrap().unwrap();
-        assert!(release.send(()).is_ok(), "the job should still be waiting");
+        assert_eq!(saved.try_recv(), Ok(vec![7, 7]));
+    });
+}
+
+#[test]
+fn blocking_the_thread_on_tokio_panics_and_never_hangs() {
+    run_with_tokio(|| async {
+        let block = || tokio::runtime::Handle::current().block_on(tokio::time::sleep(ms(1)));
+        assert!(spawn(async move { block() }).await.unwrap_err().is_panic());
+        let handler = phaseloop::Promise::resolve(()).then(move |()| block());
+        assert!(handler.await.is_err());
+    });
+}
+
+#[test]
+fn a_childs_pipes_have_tokios_traits() {
+    use std::process::{Command, Stdio};
+    run_with_tokio(|| async {
+        let mut sort = Command::new("sort");
+        let sort = sort.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let (mut child, mut sorted) = (phaseloop::process::spawn(sort).unwrap(), String::new());
+        let mut input = child.stdin.take().unwrap();
+        input.write_all(b"b\na\n").await.unwrap();
+        input.shutdown().await.unwrap();
+        child.stdout.take().unwrap().read_to_string(&mut sorted).await.unwrap();
+        assert_eq!(Vec::from_iter(sorted.lines()), ["a", "b"]);
     });
 }
 

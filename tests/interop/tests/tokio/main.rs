@@ -1,5 +1,6 @@
 //! tokio on the loop's thread, and the loop inside tokio.
 
+mod cluster;
 mod fairness;
 mod inside_tokio;
 mod lifetime;
@@ -12,7 +13,7 @@ use phaseloop::{
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use support::*;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};

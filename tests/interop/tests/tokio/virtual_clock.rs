@@ -1,4 +1,4 @@
-//! tokio keeps real time, and the virtual clock jumps once tokio's tasks have nothing to do.
+//! Both sides keep one virtual time, which moves only when neither has anything to do.
 
 use super::*;
 
@@ -10,12 +10,94 @@ fn virtually<F: Future<Output = ()>>(make: impl FnOnce() -> F + Send + 'static) 
 }
 
 #[test]
-fn tokios_timers_are_real_so_only_a_frozen_clock_waits_for_them() {
+fn the_timers_of_both_sides_fire_in_order_at_their_exact_times() {
     virtually(|| async {
-        let frozen = time::frozen(tokio::time::sleep(ms(20)));
-        assert!(time::timeout(HOUR, frozen).await.is_ok());
-        assert!(time::timeout(HOUR, tokio::time::sleep(PATIENCE)).await.is_err());
-        assert_eq!(time::elapsed(), HOUR);
+        let (start, (note, mut notes)) = (tokio::time::Instant::now(), mpsc::unbounded_channel());
+        for hours in [3, 1, 4, 2] {
+            let note = note.clone();
+            let note = move || note.send((time::elapsed(), start.elapsed())).unwrap();
+            if hours % 2 == 0 {
+                set_timeout(hours * HOUR, note);
+            } else {
+                tokio::spawn(async move { (tokio::time::sleep(hours * HOUR).await, note()) });
+            }
+        }
+        for hours in 1..=4 {
+            assert_eq!(notes.recv().await, Some((hours * HOUR, hours * HOUR)));
+        }
+    });
+}
+
+#[test]
+fn whichever_side_moves_the_clock_moves_it_for_both() {
+    virtually(|| async {
+        let start = tokio::time::Instant::now();
+        time::busy(std::time::Duration::from_micros(1500));
+        tokio::time::advance(ms(10)).await;
+        time::sleep(ms(1)).await;
+        assert_eq!((time::elapsed().as_micros(), start.elapsed().as_micros()), (12_500, 12_500));
+        assert_eq!(time::now(), tokio::time::Instant::now().into_std());
+    });
+}
+
+#[test]
+fn a_blocking_job_of_either_side_holds_the_timers_of_both() {
+    virtually(|| async {
+        let job = || {
+            // tokio refuses this inside a task.
+            let (sender, receiver) = oneshot::channel();
+            std::thread::spawn(|| (std::thread::sleep(ms(20)), sender.send(())));
+            receiver.blocking_recv().unwrap();
+        };
+        let both = async {
+            phaseloop::spawn_blocking(job).await.unwrap();
+            tokio::task::spawn_blocking(job).await.unwrap();
+        };
+        tokio::time::timeout(ms(1), time::timeout(ms(1), both)).await.unwrap().unwrap();
+        assert_eq!(time::elapsed(), ms(0));
+    });
+}
+
+#[test]
+fn a_frozen_future_holds_the_timers_of_both_while_a_real_peer_is_slow() {
+    virtually(|| async {
+        let peer = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = peer.local_addr().unwrap();
+        std::thread::spawn(move || {
+            let (mut client, _) = peer.accept().unwrap();
+            std::thread::sleep(ms(30));
+            std::io::Write::write_all(&mut client, b"r").unwrap();
+        });
+        let query = async { tokio::net::TcpStream::connect(address).await?.read_u8().await };
+        let limited = time::timeout(ms(1), tokio::time::timeout(ms(1), query));
+        assert_eq!(time::frozen(limited).await.unwrap().unwrap().unwrap(), b'r');
+        assert_eq!(time::elapsed(), ms(0));
+    });
+}
+
+#[test]
+fn a_frozen_future_that_waits_for_a_timer_fails() {
+    bounded(|| {
+        let builder = || Runtime::builder().clock(Clock::Virtual).frozen_timeout(ms(20));
+        let theirs = time::frozen(async { tokio::time::sleep(ms(1)).await });
+        let ours_beside_a_server =
+            time::frozen(async { (echo_server(), time::sleep(ms(1)).await) });
+        let results = [
+            builder().tokio().build().unwrap().block_on(theirs),
+            builder().build().unwrap().block_on(ours_beside_a_server).map(drop),
+        ];
+        assert!(results.iter().all(|it| matches!(it, Err(phaseloop::Error::Frozen(_)))));
+    });
+}
+
+#[test]
+fn on_the_real_clock_a_pause_is_tokios_alone() {
+    run_with_tokio(|| async {
+        tokio::time::pause();
+        let (real, paused) = (std::time::Instant::now(), tokio::time::Instant::now());
+        time::sleep(ms(30)).await;
+        assert!(real.elapsed() >= ms(30) && paused.elapsed().is_zero());
+        time::timeout(PATIENCE, tokio::time::sleep(HOUR)).await.unwrap();
     });
 }
 
@@ -41,16 +123,13 @@ fn the_clock_waits_for_a_tokio_client_of_a_server_on_the_loop() {
 }
 
 #[test]
-fn a_tokio_task_that_never_rests_does_not_stop_the_clock() {
+fn a_tokio_task_holds_the_clock_until_it_rests() {
     virtually(|| async {
-        let has_run = Arc::new(AtomicBool::new(false));
-        tokio::spawn(with!(has_run => async move {
-            loop {
-                has_run.store(true, SeqCst);
+        let busy = tokio::spawn(async {
+            for _ in 0..10_000 {
                 tokio::task::yield_now().await;
             }
-        }));
-        time::sleep(HOUR).await;
-        assert!(has_run.load(SeqCst));
+        });
+        time::timeout(ms(1), busy).await.unwrap().unwrap();
     });
 }

@@ -6,7 +6,6 @@
 
 use phaseloop::http::{Request, Response, Server};
 use phaseloop::inspect::Monitor;
-use phaseloop::observe::{Activity, labelled};
 use phaseloop::{Promise, Reason, Runtime, fs, spawn, spawn_blocking};
 use std::process::ExitCode;
 use std::thread::sleep;
@@ -25,7 +24,7 @@ async fn route(request: Request) -> Result<Response, Reason> {
 
 /// Blocks the loop's thread, as a synchronous database driver would.
 fn report() {
-    Activity::new("query the totals").run(|| sleep(Duration::from_secs(5)));
+    sleep(Duration::from_secs(5));
 }
 
 /// Each half waits for the other to go first.
@@ -33,10 +32,10 @@ async fn transfer() -> Result<(), Reason> {
     let (debited, debit) = Promise::with_resolvers();
     let (credited, credit) = Promise::with_resolvers();
     let debiting = spawn(async move {
-        labelled("debit: wait for the credit", credited).await.map(|()| debit.resolve(()))
+        credited.await.map(|()| debit.resolve(())) // The debit waits for the credit,
     });
     let crediting = spawn(async move {
-        labelled("credit: wait for the debit", debited).await.map(|()| credit.resolve(()))
+        debited.await.map(|()| credit.resolve(())) // and the credit for the debit.
     });
     debiting.await??;
     crediting.await?

@@ -27,20 +27,27 @@ impl CallStack {
     }
 
     /// Ends the innermost callback, and returns it with its time if that is over `limit`.
+    #[inline(always)]
     pub fn end(&mut self, now: Duration, limit: Duration) -> Option<(Origin, Duration)> {
         let Frame { origin, began, excused, .. } = &*self.last_ended.insert(self.frames.pop()?);
-        let took = now.checked_sub(*began + *excused).filter(|&took| took > limit)?;
+        let took = now.checked_sub(*began).filter(|&took| took > limit)?;
+        let took = took.checked_sub(*excused).filter(|&took| took > limit)?;
         let origin = origin.clone()?;
         self.frames.iter_mut().for_each(|outer| outer.excused += took);
         Some((origin, took))
     }
+}
 
-    #[cfg(feature = "http")]
+#[cfg(feature = "http")]
+impl CallStack {
+    pub fn innermost(&self, kind: crate::observe::Kind) -> Option<Work> {
+        self.frames.iter().map(|frame| frame.work).rfind(|work| work.kind() == kind)
+    }
+
     pub fn frames(&self) -> &[Frame] {
         &self.frames
     }
 
-    #[cfg(feature = "http")]
     pub fn last_ended(&self) -> Option<&Frame> {
         self.last_ended.as_ref()
     }

@@ -20,6 +20,7 @@ pub(super) struct Meter {
     settled: Duration,
     /// How long the turn under way has been awake, as of `settled`.
     turn_time: Option<Duration>,
+    longest_turn: Duration,
 }
 
 impl Meter {
@@ -31,6 +32,7 @@ impl Meter {
             has_worked: false,
             settled: Duration::ZERO,
             turn_time: None,
+            longest_turn: Duration::ZERO,
         }
     }
 
@@ -95,21 +97,40 @@ impl Meter {
 impl Meter {
     /// Also counts the phase or the sleep that is under way, which may never end.
     pub fn snapshot_at(&self, now: Duration) -> Snapshot {
-        let (mut snapshot, unsettled) = (self.snapshot(), now.saturating_sub(self.settled));
-        match self.phase {
-            Some(_) if self.is_asleep => snapshot.asleep += unsettled,
-            // A phase that has done no work yet may pass its time on, and a count must never fall.
-            Some(phase) if self.keeps_its_time() => {
-                snapshot.phases[phase as usize].time += unsettled
-            }
-            _ => {}
+        let mut snapshot = self.snapshot();
+        snapshot
+            .phases
+            .iter_mut()
+            .zip(self.phase_times_at(now))
+            .for_each(|(it, time)| it.time = time);
+        if self.is_asleep {
+            snapshot.asleep += now.saturating_sub(self.settled);
         }
         snapshot
+    }
+
+    pub fn phase_times_at(&self, now: Duration) -> [Duration; super::snapshot::PHASES.len()] {
+        let mut times = self.counts.phases.map(|phase| phase.time);
+        // A phase that has done no work yet may pass its time on, and a count must never fall.
+        if let Some(phase) = self.phase.filter(|_| !self.is_asleep && self.keeps_its_time()) {
+            times[phase as usize] += now.saturating_sub(self.settled);
+        }
+        times
+    }
+
+    /// How many turns have ended, their total time awake, and the longest since the last call.
+    pub fn take_turns(&mut self) -> (u64, Duration, Duration) {
+        let turns = &self.counts.loop_delay;
+        (turns.count(), turns.sum(), std::mem::take(&mut self.longest_turn))
     }
 
     /// `None` while the loop is not running.
     pub fn phase(&self) -> Option<Phase> {
         self.phase
+    }
+
+    pub fn set_phase(&mut self, phase: Phase) {
+        self.phase = Some(phase);
     }
 
     pub fn last_reading(&self) -> Duration {
@@ -165,6 +186,7 @@ impl Meter {
     fn end_turn(&mut self) {
         if let Some(awake) = self.turn_time.take() {
             self.counts.loop_delay.record(awake);
+            self.longest_turn = self.longest_turn.max(awake);
         }
     }
 

@@ -25,6 +25,15 @@ pub(super) enum Place {
     Unknown,
 }
 
+#[cfg(feature = "http")]
+impl Origin {
+    /// Whether this crate made the work for its own use, as it does the task of a connection.
+    pub fn is_internal(&self) -> bool {
+        let source_folder = file!().rsplit_once("inspect").map_or(file!(), |(folder, _)| folder);
+        self.place.location().is_some_and(|location| location.file().starts_with(source_folder))
+    }
+}
+
 impl Place {
     pub fn location(&self) -> Option<&'static Location<'static>> {
         if let Place::Rust(location) = self { Some(location) } else { None }

@@ -34,6 +34,11 @@ pub(super) struct Entry {
     pub due: Option<Duration>,
     /// Whether it is a pool job that no worker has taken up.
     pub is_queued: bool,
+    /// For an activity, the task in which it last ran.
+    #[cfg(feature = "http")]
+    pub task: Option<Work>,
+    /// Whether it is a request whose answer has begun.
+    pub is_answered: bool,
     is_referenced: bool,
     /// False once its callback has begun, unless more callbacks are to come.
     is_waiting: bool,
@@ -50,10 +55,8 @@ impl Register {
                     Origin { kind: work.kind(), name, place: Place::Rust(location), label };
                 Some(self.insert(work, origin, now()))
             }
-            Event::CallbackBegan(work) => self.update(work, |entry| {
-                entry.last_ran = Some(now());
-                entry.is_waiting = is_standing(work) || work.kind() == Kind::Task;
-            }),
+            Event::CallbackBegan(work) => self.update(work, |entry| entry.begin_callback(now())),
+            Event::Answered { work, .. } => self.update(work, |entry| entry.is_answered = true),
             Event::JobBegan { work, .. } => self.update(work, |entry| {
                 (entry.last_ran, entry.is_queued) = (Some(now()), false);
             }),
@@ -75,14 +78,13 @@ impl Register {
         self.slots.get(&work).map(|&slot| &self.entries[slot])
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().map(|(_, entry)| entry)
+    #[inline(always)]
+    pub fn get_mut(&mut self, work: Work) -> Option<&mut Entry> {
+        self.slots.get(&work).map(|&slot| &mut self.entries[slot])
     }
 
-    /// The number of the newest entry that there has been.
-    #[cfg(feature = "http")]
-    pub fn newest_number(&self) -> u64 {
-        self.created
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().map(|(_, entry)| entry)
     }
 
     fn insert(&mut self, work: Work, origin: Origin, born: Duration) -> &Entry {
@@ -97,13 +99,16 @@ impl Register {
             last_ran: None,
             due: None,
             is_queued: work.kind() == Kind::Job,
+            #[cfg(feature = "http")]
+            task: None,
+            is_answered: false,
             is_referenced: can_keep_alive(work) && work.kind() != Kind::Task,
             is_waiting: true,
         })
     }
 
     fn update(&mut self, work: Work, change: impl FnOnce(&mut Entry)) -> Option<&Entry> {
-        let entry = &mut self.entries[*self.slots.get(&work)?];
+        let entry = self.get_mut(work)?;
         change(entry);
         Some(entry)
     }
@@ -119,7 +124,35 @@ impl Register {
     }
 }
 
+/// What lets the monitor read a large register a part at a time.
+#[cfg(feature = "http")]
+impl Register {
+    /// The number of the newest entry that there has been.
+    pub fn newest_number(&self) -> u64 {
+        self.created
+    }
+
+    /// How many slots there are. An entry stays in its slot, unless this shrinks.
+    pub fn capacity(&self) -> usize {
+        self.entries.capacity()
+    }
+
+    pub fn in_slots(&self, slots: std::ops::Range<usize>) -> impl Iterator<Item = &Entry> {
+        slots.filter_map(|slot| self.entries.get(slot))
+    }
+}
+
 impl Entry {
+    pub fn begin_callback(&mut self, now: Duration) {
+        self.last_ran = Some(now);
+        self.is_waiting = is_standing(self.work) || self.work.kind() == Kind::Task;
+    }
+
+    #[cfg(feature = "http")]
+    pub fn idle_since(&self) -> Duration {
+        self.last_ran.unwrap_or(self.born)
+    }
+
     pub fn keeps_alive(&self) -> bool {
         self.is_referenced && self.is_waiting
     }

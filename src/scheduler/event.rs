@@ -100,6 +100,7 @@ impl fmt::Debug for Now<'_> {
 /// One step of a loop.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[repr(u8)] // A plain tag is cheaper to match than one that shares a byte with a field.
 pub enum Event {
     /// A turn begins.
     TurnBegan,

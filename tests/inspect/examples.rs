@@ -63,17 +63,18 @@ fn each_incident_shows_in_the_monitor_at_the_line_that_the_manual_gives() {
     let announced = std::fs::read_to_string(&log).unwrap();
     let monitor = announced.split('/').nth(2).unwrap().parse().unwrap();
     let incidents = [
-        ("/transfer", "labelled(\"debit"),
-        ("/thumbnails", "spawn_blocking("),
-        ("/report", "Activity::new("),
+        ("/transfer", "credited.await", "/stacks"),
+        ("/thumbnails", "spawn_blocking(", "/tasks"),
+        #[cfg(target_os = "linux")]
+        ("/report", "    sleep(", "/tasks"),
     ];
-    for (path, call) in incidents {
+    for (path, call, route) in incidents {
         let mut source = include_str!("../../examples/incidents.rs").lines();
         let place =
             format!("incidents.rs:{}", source.position(|it| it.contains(call)).unwrap() + 1);
         assert!(include_str!("../../docs/inspect.md").contains(&place), "{place}");
         let mut client = Client::connect(server.address);
         client.send(get(path));
-        wait_until(&place, || ask(monitor, get("/tasks")).text().contains(&place));
+        wait_until(&place, || ask(monitor, get(route)).text().contains(&place));
     }
 }

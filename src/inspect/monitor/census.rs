@@ -3,8 +3,9 @@
 use crate::inspect::register::Entry;
 use crate::observe::Kind;
 
-/// The names under which `net` registers a connected socket.
-const CONNECTIONS: [&str; 3] = ["accepted connection", "connect", "Socket::connect"];
+/// The names under which `net` registers a connected socket. The last two are those of `from_std`.
+const CONNECTIONS: [&str; 5] =
+    ["accepted connection", "connect", "Socket::connect", "TcpStream", "UnixStream"];
 
 #[derive(Default)]
 pub(super) struct Census {

@@ -6,8 +6,8 @@
 
 use crate::inspect::origin::Origin;
 use crate::inspect::register::Entry;
+use foldhash::HashMap;
 use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::time::Duration;
 
 /// A line lists this many labels for having waited longest, and this many more for being commonest.
@@ -17,6 +17,8 @@ pub(super) struct Group {
     pub origin: Origin,
     /// Whether these are pool jobs that no worker has taken up yet.
     pub is_queued: bool,
+    /// Whether these are requests whose answers have begun.
+    pub is_answered: bool,
     /// How many labels are folded into it. If any are, its own label is `None`.
     pub folded_labels: usize,
     pub count: usize,
@@ -26,17 +28,17 @@ pub(super) struct Group {
     pub idle_since: Duration,
 }
 
-/// The groups, with the one that has waited longest first.
+/// The groups, longest idle first. Those of the crate's own work come after the program's.
 pub(super) fn group<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<Group> {
-    let mut lines = HashMap::<_, HashMap<_, Group>>::new();
+    let mut lines = HashMap::<_, HashMap<_, Group>>::default();
     for entry in entries {
         let (Origin { kind, name, place, label }, one) = (&entry.origin, Group::of(entry));
-        let line = lines.entry((kind, name, place, one.is_queued)).or_default();
+        let line = lines.entry((kind, name, place, one.is_queued, one.is_answered)).or_default();
         line.entry(label).and_modify(|group| group.absorb(&one)).or_insert(one);
     }
     let lines = lines.into_values().map(|line| line.into_values().collect());
     let mut groups = Vec::from_iter(lines.flat_map(fold_labels));
-    groups.sort_by_key(|group| (group.idle_since, group.born));
+    groups.sort_by_key(|group| (group.origin.is_internal(), group.idle_since, group.born));
     groups
 }
 
@@ -60,10 +62,11 @@ impl Group {
         Group {
             origin: entry.origin.clone(),
             is_queued: entry.is_queued,
+            is_answered: entry.is_answered,
             folded_labels: 0,
             count: 1,
             born: entry.born,
-            idle_since: entry.last_ran.unwrap_or(entry.born),
+            idle_since: entry.idle_since(),
         }
     }
 

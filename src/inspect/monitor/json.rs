@@ -2,40 +2,36 @@
 
 use super::census::Census;
 use super::groups::{Group, group};
+use super::history::{History, Sample};
 use super::loops::Loop;
-use super::prometheus::BUCKETS;
-use super::slowest::SlowRun;
-use super::stall::Running;
+use super::running::{Code, Running};
+use super::slowest::Runs;
+use super::stall::{Hold, Logged};
 use super::state::Reading;
+use super::symbols::{Frame, Owner, Stack};
 use crate::inspect::origin::Origin;
 use crate::inspect::register::Entry;
 use crate::inspect::snapshot::PHASES;
-use crate::inspect::terms::{kind_name, millis};
+use crate::inspect::terms::kind_name;
 use crate::observe::Kind;
 use serde_json::{Map, Value, json};
-use std::sync::Arc;
 use std::time::Duration;
 
-pub(super) fn tasks(loops: &[Arc<Loop>]) -> String {
-    let loops = Vec::from_iter(loops.iter().map(|one| describe_loop(one)));
-    format!("{:#}\n", json!({ "loops": loops }))
-}
+const MAX_STALL_ROWS: usize = 10;
 
-fn describe_loop(one: &Loop) -> Value {
-    let mut state = one.state();
-    let (reading, census) = (state.read(), Census::of(state.entries()));
-    let is_listed = |entry: &&Entry| is_awaitable(entry) || entry.keeps_alive();
-    let entries = Vec::from_iter(state.waiting_entries().filter(is_listed).cloned());
-    drop(state);
-
-    let now = reading.now;
+pub(super) fn describe_loop(one: &Loop, has_history: bool) -> Value {
+    let (entries, reading) = (one.entries(), one.state().read());
+    let (now, census) = (reading.now, Census::of(entries.iter()));
     let list = |wanted: fn(&Entry) -> bool| {
-        let groups = group(entries.iter().filter(|entry| wanted(entry)));
+        let at_rest = entries.iter().filter(|entry| !reading.under_way.contains(&entry.work));
+        let groups = group(at_rest.filter(|entry| wanted(entry)));
         Vec::from_iter(groups.iter().map(|group| describe_group(group, now)))
     };
-    json!({
+    let slowest =
+        reading.slowest.iter().map(|(origin, runs)| with_runs(describe(origin), runs, now));
+    let mut answer = json!({
         "loop": one.number,
-        "thread": one.thread,
+        "thread": one.thread_name,
         "state": match reading.running {
             Some(_) => "awake",
             None if reading.is_asleep => "asleep",
@@ -45,9 +41,15 @@ fn describe_loop(one: &Loop) -> Value {
         "running": reading.running.as_ref().map(|running| describe_running(running, now)),
         "waiting": list(is_awaitable),
         "alive": list(Entry::keeps_alive),
-        "slowest": Vec::from_iter(reading.slowest.iter().map(|run| describe_slow(run, now))),
+        "stalls": describe_stalls(&reading.stalls, now),
+        "slowest": Vec::from_iter(slowest),
         "totals": totals(&reading, &census),
-    })
+    });
+    if has_history {
+        let history = one.state().history();
+        answer["history"] = describe_history(history);
+    }
+    answer
 }
 
 /// Whether it is work that somebody may be waiting to see the end of.
@@ -55,18 +57,45 @@ fn is_awaitable(entry: &Entry) -> bool {
     matches!(entry.origin.kind, Kind::Task | Kind::Activity | Kind::Job | Kind::Request)
 }
 
-fn describe(Origin { kind, name, place, label }: &Origin) -> Value {
-    let place = place.file_and_line().map(|(file, line)| format!("{file}:{line}"));
-    json!({ "kind": kind_name(*kind), "name": name, "place": place, "label": label.as_deref() })
+pub(super) fn describe(origin: &Origin) -> Value {
+    json!({
+        "kind": kind_name(origin.kind),
+        "name": origin.name,
+        "place": origin.place.file_and_line().map(|(file, line)| format!("{file}:{line}")),
+        "label": origin.label,
+        "internal": origin.is_internal(),
+    })
 }
 
-fn describe_running(Running { phase, code, since, within }: &Running, now: Duration) -> Value {
+pub(super) fn describe_running(running: &Running, now: Duration) -> Value {
+    let Running { phase, code, since, awake_since, within } = running;
     let unknown = || json!({ "kind": null, "name": code.name(), "place": null, "label": null });
-    let mut running = code.origin().map_or_else(unknown, describe);
-    running["within"] = within.as_deref().into();
-    running["phase"] = phase.to_string().into();
-    running["for_ms"] = rounded(now.saturating_sub(*since)).into();
-    running
+    let mut row = code.origin().map_or_else(unknown, describe);
+    row["within"] = within.as_deref().into();
+    row["phase"] = phase.to_string().into();
+    row["for_ms"] = rounded(now.saturating_sub(*since)).into();
+    row["turn_began_ms"] = rounded(*awake_since).into();
+    row
+}
+
+/// Adds to `row` where its thread was. `hold` is `None` while that is being found out.
+pub(super) fn describe_hold(row: &mut Value, hold: Option<&Hold>) {
+    let stack =
+        hold.map_or(Err("it is being looked up"), |it| it.stack.as_ref().map_err(String::as_str));
+    row["stack"] = stack.ok().map(describe_stack).into();
+    row["unknown"] = stack.err().into();
+    row["blocked_in"] = hold.and_then(|hold| hold.blocked_in).into();
+}
+
+pub(super) fn describe_stack(stack: &Stack) -> Value {
+    let describe = |frame: &Frame| json!({ "function": frame.function, "place": frame.place });
+    let libraries =
+        stack.0.iter().filter(|frame| matches!(frame.owner, Owner::Library | Owner::Runtime));
+    json!({
+        "frames": Vec::from_iter(stack.program_frames().map(describe)),
+        "inside": stack.library_call().map(describe),
+        "library_frames": Vec::from_iter(libraries.map(|frame| frame.to_string())),
+    })
 }
 
 fn describe_group(group: &Group, now: Duration) -> Value {
@@ -77,41 +106,87 @@ fn describe_group(group: &Group, now: Duration) -> Value {
     if group.origin.kind == Kind::Job {
         row["queued"] = group.is_queued.into();
     }
+    if group.is_answered {
+        row["answered"] = true.into();
+    }
     if group.folded_labels > 0 {
         row["other_labels"] = group.folded_labels.into();
     }
     row
 }
 
-fn describe_slow(run: &SlowRun, now: Duration) -> Value {
-    let mut row = describe(&run.origin);
-    row["took_ms"] = rounded(run.took).into();
-    row["ago_ms"] = rounded(now.saturating_sub(run.ended)).into();
+/// One row for the stalls of each line and label, latest first. It describes the latest of them.
+fn describe_stalls(latest_first: &[Logged], now: Duration) -> Vec<Value> {
+    fn key(stall: &Logged) -> (&Code, Option<&str>, Option<&Frame>) {
+        let line = stall.hold.get().and_then(|hold| hold.stack.as_ref().ok()?.line());
+        (&stall.running.code, stall.running.within.as_deref(), line)
+    }
+    let mut rows = Vec::<(&Logged, Runs)>::new();
+    for stall in latest_first {
+        let latest = stall.ended.unwrap_or(now);
+        let run = Runs { count: 1, worst: latest.saturating_sub(stall.began), latest };
+        match rows.iter_mut().find(|(first, _)| key(first) == key(stall)) {
+            Some((_, runs)) => *runs = runs.and(run),
+            None => rows.push((stall, run)),
+        }
+    }
+    let describe = |(stall, runs): &(&Logged, Runs)| {
+        let mut row = with_runs(describe_running(&stall.running, runs.latest), runs, now);
+        describe_hold(&mut row, stall.hold.get());
+        row["ongoing"] = stall.ended.is_none().into();
+        row
+    };
+    rows.iter().take(MAX_STALL_ROWS).map(describe).collect()
+}
+
+fn with_runs(mut row: Value, runs: &Runs, now: Duration) -> Value {
+    row["count"] = runs.count.into();
+    row["took_ms"] = rounded(runs.worst).into();
+    row["ago_ms"] = rounded(now.saturating_sub(runs.latest)).into();
     row
 }
 
-/// The page draws its charts from the differences between two of these.
-fn totals(Reading { now, metrics, stalls, .. }: &Reading, census: &Census) -> Value {
+fn describe_history(History { mut samples, counts }: History) -> Value {
+    let between = |before: &Sample, after: &Sample| {
+        let times = PHASES.map(|it| {
+            (it, after.phase_times[it as usize].saturating_sub(before.phase_times[it as usize]))
+        });
+        let times = times.into_iter().filter(|(_, time)| !time.is_zero());
+        json!({
+            "from_ms": rounded(before.at),
+            "until_ms": rounded(after.at),
+            "phase_ms": Map::from_iter(times.map(|(phase, time)| (phase.to_string(), rounded(time).into()))),
+            "turns": after.turns - before.turns,
+            "turn_ms": rounded(after.turn_time - before.turn_time),
+            "longest_ms": rounded(after.longest_turn),
+        })
+    };
+    let seconds = samples.make_contiguous().windows(2).map(|pair| between(&pair[0], &pair[1]));
+    let counts = counts.iter().map(
+        |it| json!({ "at_ms": rounded(it.at), "tasks": it.tasks, "tokio_tasks": it.tokio_tasks }),
+    );
+    json!({ "seconds": Vec::from_iter(seconds), "counts": Vec::from_iter(counts) })
+}
+
+fn totals(reading: &Reading, census: &Census) -> Value {
+    let Reading { now, metrics, .. } = reading;
     let phases = PHASES.map(|it| (it.to_string(), rounded(metrics.phase(it).time).into()));
-    let delay = &metrics.loop_delay;
-    let slower =
-        BUCKETS.map(|it| (millis(it).to_string(), (delay.count() - delay.count_up_to(it)).into()));
     json!({
         "uptime_ms": rounded(*now),
         "phase_ms": Map::from_iter(phases),
-        "turns": delay.count(),
-        "turn_ms": rounded(delay.sum()),
-        "turns_over_ms": Map::from_iter(slower),
-        "stalls": stalls,
+        "turns": metrics.loop_delay.count(),
+        "stalls": reading.stall_count,
         "tasks": census.tasks,
+        "tokio_tasks": reading.tokio_tasks,
         "connections": census.connections,
         "requests": census.requests,
+        "answers": reading.answers,
         "jobs_queued": metrics.pool_queue,
         "jobs_running": census.running_jobs,
     })
 }
 
 /// Milliseconds, to the microsecond.
-fn rounded(time: Duration) -> f64 {
+pub(super) fn rounded(time: Duration) -> f64 {
     time.as_micros() as f64 / 1e3
 }

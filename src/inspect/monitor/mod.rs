@@ -1,24 +1,42 @@
 //! A web server that says what some loops are doing, also when they are stuck.
 //!
-//! A stuck loop can answer no question, so it is never asked one. Its observer keeps a *state* up to
-//! date behind a lock, which it holds for one event at a time and never while a callback runs. Two
-//! threads read those states: the server's, which has a loop of its own, and the watchdog's. A reader
-//! only copies under the lock, and formats and sends afterwards, so a slow client costs a loop nothing.
+//! A stuck loop can answer no question. So its observer keeps a *state* up to date behind a lock,
+//! which it holds for one event at a time and never while a callback runs. The monitor's threads read
+//! those states. A reader only copies under the lock, a bounded amount at a time, and formats and
+//! sends afterwards, so a slow client costs a loop nothing.
+//!
+//! Events tell which callback runs, but not its line. For that there are stacks, which are taken only
+//! for a stall or a request: `hold.rs` takes that of a held loop, `waits.rs` those of waiting tasks,
+//! and `profile.rs` samples.
 
 // A file imports only from the groups above its own.
 mod census;
+mod history;
+mod query;
+mod recordings;
+mod running;
 mod slowest;
-mod stall;
+mod sys;
 mod tape;
+
+mod groups;
+mod guard;
+mod symbols;
+
+mod profile;
+mod stall;
 
 mod state;
 
 mod loops;
 
-mod groups;
+mod hold;
 mod prometheus;
+mod waits;
 
 mod json;
+
+mod stacks;
 
 mod routes;
 mod watchdog;
@@ -31,14 +49,16 @@ use server::ServerThread;
 pub use stall::Stall;
 use std::io::Write;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
+use symbols::Symbols;
 use watchdog::{StallHook, Watchdog};
 
 const DEFAULT_STALL_LIMIT: Duration = Duration::from_secs(1);
 
-/// Serves a page, metrics, a list of tasks and traces of some loops, and reports their stalls.
+/// Serves a page, metrics, tasks, stacks, profiles and traces of some loops, and reports their stalls.
 /// It needs the feature `http` too.
 ///
 /// ```
@@ -57,6 +77,8 @@ const DEFAULT_STALL_LIMIT: Duration = Duration::from_secs(1);
 /// | `/` | a page for people |
 /// | `/metrics` | Prometheus's text format |
 /// | `/tasks` | JSON: for each loop, what runs now, what waits, and what keeps it alive |
+/// | `/stacks` | JSON: for each loop, the stack that holds it, or else where its tasks are waiting |
+/// | `/profile?ms=5000` | a flame graph of the loops' CPU time |
 /// | `/trace?ms=500&loop=0` | the step-through viewer, of that loop's next 500 ms |
 ///
 /// It works from threads of its own, and keeps no loop alive. It stops when the last of its clones
@@ -72,6 +94,7 @@ impl Monitor {
     ///
     /// # Errors
     /// If the address is not on loopback, or cannot be bound.
+    #[track_caller]
     pub fn listen(address: impl ToSocketAddrs) -> io::Result<Monitor> {
         Self::builder().listen(address)
     }
@@ -145,7 +168,7 @@ impl MonitorBuilder {
     }
 
     /// Has `hook` called once for each stall, in place of a line on standard error. It runs on a
-    /// thread of the monitor's, while the stall is still going on.
+    /// thread of the monitor's, and does not wait for the stall to end.
     pub fn on_stall(self, hook: impl FnMut(&Stall) + Send + 'static) -> Self {
         MonitorBuilder { on_stall: Box::new(hook), ..self }
     }
@@ -155,13 +178,14 @@ impl MonitorBuilder {
     /// # Errors
     /// If the address is not on loopback and that was not allowed, if it cannot be bound, or if the
     /// stall limit is zero.
+    #[track_caller]
     pub fn listen(self, address: impl ToSocketAddrs) -> io::Result<Monitor> {
         if self.stall_limit.is_zero() {
             let message = "`stall_limit` must be more than zero";
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
         let addresses = Vec::from_iter(address.to_socket_addrs()?);
-        let remote = addresses.iter().find(|address| !routes::is_loopback(address.ip()));
+        let remote = addresses.iter().find(|address| !guard::is_loopback(address.ip()));
         if let Some(address) = remote.filter(|_| !self.allows_remote) {
             let message = format!(
                 "the monitor has no password, and {address} is not a loopback address: \
@@ -170,8 +194,9 @@ impl MonitorBuilder {
             return Err(io::Error::new(io::ErrorKind::PermissionDenied, message));
         }
         let loops = Arc::new(Loops::default());
-        let server = ServerThread::start(addresses, loops.clone())?;
-        let watchdog = Watchdog::start(loops.clone(), self.stall_limit, self.on_stall)?;
+        let symbols = Arc::new(Symbols::new(Location::caller()));
+        let server = ServerThread::start(addresses, loops.clone(), symbols.clone())?;
+        let watchdog = Watchdog::start(loops.clone(), symbols, self.stall_limit, self.on_stall)?;
         Ok(Monitor { loops, threads: Arc::new((server, watchdog)) })
     }
 }

@@ -1,7 +1,7 @@
 //! `/metrics`, in Prometheus's text format.
 //!
-//! The only labels are a loop's number, a phase and a bucket. No text of a program or its clients
-//! gets in, so the number of series is fixed for each loop, and nothing needs escaping.
+//! The only labels are a loop's number, a phase, a status and a bucket. No text of a program or its
+//! clients gets in, so the number of series is bounded, and nothing needs escaping.
 
 use super::census::Census;
 use super::loops::Loop;
@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// The upper bounds of every histogram's buckets.
-pub(super) const BUCKETS: [Duration; 16] = {
+const BUCKETS: [Duration; 16] = {
     const fn us(micros: u64) -> Duration {
         Duration::from_micros(micros)
     }
@@ -65,10 +65,12 @@ const PER_LOOP: [Metric<Sample>; 12] = [
     ("held_seconds", "How long the turn under way has been awake.", |it| {
         it.reading.held.as_secs_f64()
     }),
-    ("stalls_total", "Stalls reported.", |it| it.reading.stalls as f64),
+    ("stalls_total", "Stalls reported.", |it| it.reading.stall_count as f64),
     ("tasks", "Unfinished tasks.", |it| it.census.tasks as f64),
     ("timers", "Timeouts, intervals and sleeps.", |it| it.census.timers as f64),
-    ("connections", "Open connections, accepted or made.", |it| it.census.connections as f64),
+    ("connections", "Open connections: accepted, made or adopted.", |it| {
+        it.census.connections as f64
+    }),
     ("http_requests_in_flight", "HTTP requests that are being answered.", |it| {
         it.census.requests as f64
     }),
@@ -96,8 +98,8 @@ struct Exposition(Vec<Sample>);
 
 pub(super) fn metrics(loops: &[Arc<Loop>]) -> String {
     let samples = loops.iter().map(|one| {
-        let mut state = one.state();
-        Sample { number: one.number, reading: state.read(), census: Census::of(state.entries()) }
+        let census = Census::of(one.entries().iter());
+        Sample { number: one.number, reading: one.state().read(), census }
     });
     Exposition(samples.collect()).to_string()
 }
@@ -117,6 +119,25 @@ impl Display for Exposition {
             write_head(f, name, help, if name.ends_with("_total") { "counter" } else { "gauge" })?;
             for sample in &self.0 {
                 writeln!(f, r#"phaseloop_{name}{{loop="{}"}} {}"#, sample.number, get(sample))?;
+            }
+        }
+        write_head(
+            f,
+            "tokio_tasks",
+            "Unfinished tasks of tokio's, on a loop that has tokio.",
+            "gauge",
+        )?;
+        for Sample { number, reading, .. } in &self.0 {
+            let mut count = reading.tokio_tasks.iter();
+            count.try_for_each(|count| {
+                writeln!(f, r#"phaseloop_tokio_tasks{{loop="{number}"}} {count}"#)
+            })?;
+        }
+        write_head(f, "http_requests_total", "HTTP requests that have been answered.", "counter")?;
+        for Sample { number, reading, .. } in &self.0 {
+            for (status, count) in &reading.answers {
+                let labels = format!(r#"loop="{number}",status="{status}""#);
+                writeln!(f, "phaseloop_http_requests_total{{{labels}}} {count}")?;
             }
         }
         for (name, help, get) in HISTOGRAMS {

@@ -1,10 +1,12 @@
-//! The thread that serves the monitor's routes, on a loop of its own.
+//! The thread that serves the monitor's routes and keeps the history, on a loop of its own.
 
+use super::history::SAMPLE_INTERVAL;
 use super::loops::Loops;
 use super::routes::Routes;
+use super::symbols::Symbols;
 use crate::http::Server;
 use crate::net::TcpListener;
-use crate::{Remote, Runtime};
+use crate::{Remote, Runtime, set_interval};
 use std::io;
 use std::net::SocketAddr;
 use std::sync::{Arc, mpsc};
@@ -24,9 +26,13 @@ pub(super) struct ServerThread {
 }
 
 impl ServerThread {
-    pub fn start(addresses: Vec<SocketAddr>, loops: Arc<Loops>) -> io::Result<Self> {
+    pub fn start(
+        addresses: Vec<SocketAddr>,
+        loops: Arc<Loops>,
+        symbols: Arc<Symbols>,
+    ) -> io::Result<Self> {
         let (report, started) = mpsc::channel();
-        let serve = move || match listen(&addresses, loops) {
+        let serve = move || match listen(&addresses, loops, symbols) {
             Ok((mut runtime, address)) => {
                 let _ = report.send(Ok((address, runtime.remote())));
                 runtime.run(|| ()).expect("the monitor's loop has failed");
@@ -39,16 +45,23 @@ impl ServerThread {
     }
 }
 
-fn listen(addresses: &[SocketAddr], loops: Arc<Loops>) -> io::Result<(Runtime, SocketAddr)> {
-    let mut runtime = Runtime::builder().pool_threads(1).build().map_err(io::Error::other)?;
+fn listen(
+    addresses: &[SocketAddr],
+    loops: Arc<Loops>,
+    symbols: Arc<Symbols>,
+) -> io::Result<(Runtime, SocketAddr)> {
+    let mut runtime = Runtime::builder().build().map_err(io::Error::other)?;
     let start = || {
         let listener = TcpListener::bind(addresses)?;
-        let routes = Routes::new(loops, listener.local_addr()?.ip());
+        let routes = Routes::new(loops.clone(), symbols, listener.local_addr()?.ip());
+        set_interval(SAMPLE_INTERVAL, move |_| {
+            loops.all().iter().for_each(|one| one.state().add_to_history())
+        });
         Server::builder()
             .max_connections(MAX_CONNECTIONS)
             .header_timeout(CLIENT_TIMEOUT)
             .idle_timeout(CLIENT_TIMEOUT)
-            .serve(listener, async move |request| routes.answer(request).await)?
+            .serve(listener, async move |request| Ok(routes.answer(request).await))?
             .local_addr()
     };
     let address = runtime.enter(start).map_err(io::Error::other)??;

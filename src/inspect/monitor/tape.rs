@@ -9,6 +9,7 @@ use crate::inspect::register::Register;
 use crate::inspect::terms::millis;
 use crate::inspect::trace::{Recorder, Trace};
 use crate::observe::{Event, Kind, Now, Observer, Work};
+use foldhash::HashMap;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -36,7 +37,10 @@ impl Tape {
         if self.is_full() {
             return;
         }
-        if let Event::CallbackBegan(work) | Event::Woken(work) | Event::Armed { work, .. } = *event
+        if let Event::CallbackBegan(work)
+        | Event::Woken(work)
+        | Event::Armed { work, .. }
+        | Event::Answered { work, .. } = *event
             && let Some(entry) = register.get(work).filter(|it| it.number <= self.last_older)
         {
             self.older.entry(entry.number).or_insert_with(|| (work, entry.origin.clone()));
@@ -53,13 +57,22 @@ impl Tape {
                 recorder.label_next(format!("{name} [{label}]"));
             }
         };
+        let mut labels = HashMap::default();
         for (work, origin) in self.older.values() {
+            labels.insert(*work, origin.label.clone());
             label_next(*work, origin.name, origin.label.as_deref());
             recorder.introduce(*work, origin.clone());
         }
         for (event, at) in &self.events {
             if let Event::Created { work, name, label, .. } = event {
                 label_next(*work, name, label.as_deref());
+                labels.insert(*work, label.clone());
+            }
+            if let Event::Answered { work, status } = event {
+                let request = labels.get(work).and_then(Option::as_deref).unwrap_or("a request");
+                let text = format!("{request} was answered with {status}");
+                recorder.step(text.as_str(), []);
+                recorder.log(text);
             }
             recorder.observe(event.clone(), Now::stored(*at, self.profile));
         }

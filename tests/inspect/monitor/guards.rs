@@ -32,7 +32,7 @@ fn a_foreign_host_is_refused_on_every_route() {
     let status = |target: &str, host: &str| {
         ask(watched.address(), format!("GET {target} HTTP/1.1\r\nHost: {host}\r\n\r\n")).status
     };
-    for path in ["/", "/metrics", "/tasks", "/trace?ms=1"] {
+    for path in ["/", "/metrics", "/tasks", "/stacks", "/trace?ms=1"] {
         for host in ["localhost", "LOCALHOST:1", "127.0.0.1:9229", "[::1]:9229"] {
             assert_eq!(status(path, host), 200, "{path} for {host}");
         }
@@ -44,13 +44,16 @@ fn a_foreign_host_is_refused_on_every_route() {
 }
 
 #[test]
-fn it_only_reads_and_no_other_site_can_start_a_trace() {
+fn it_only_reads_and_no_other_site_can_give_a_loop_work() {
     let watched = Watched::new();
     let refused = ask(watched.address(), post("/tasks", ""));
     assert_eq!((refused.status, refused.header("allow")), (405, Some("GET, HEAD")));
     assert_eq!(watched.get("/other").status, 404);
-    let head = "GET /trace?ms=1 HTTP/1.1\r\nHost: localhost\r\nSec-Fetch-Site: cross-site\r\n\r\n";
-    assert_eq!(ask(watched.address(), head).status, 403);
+    for path in ["/trace?ms=1", "/profile?ms=1", "/stacks"] {
+        let head =
+            format!("GET {path} HTTP/1.1\r\nHost: localhost\r\nSec-Fetch-Site: cross-site\r\n\r\n");
+        assert_eq!(ask(watched.address(), head).status, 403);
+    }
 }
 
 #[test]

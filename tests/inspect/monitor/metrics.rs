@@ -99,3 +99,33 @@ fn promtool_finds_no_fault() {
     let said = promtool.wait_with_output().unwrap();
     assert!(said.status.success(), "{}", String::from_utf8_lossy(&said.stderr));
 }
+
+#[test]
+fn a_connection_that_came_through_from_std_is_counted() {
+    let (watched, listener) = (Watched::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let stream = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    watched.on_loop(|| {
+        let streams = phaseloop::net::TcpStream::from_std(stream).unwrap();
+        #[cfg(unix)]
+        let streams = (streams, phaseloop::net::UnixStream::pair().unwrap());
+        spawn(async move { (pending::<()>().await, streams) });
+    });
+    assert_eq!(scrape(&watched)[r#"connections{loop="0"}"#], if cfg!(unix) { 3.0 } else { 1.0 });
+}
+
+#[cfg(feature = "tokio")]
+#[test]
+fn tokios_tasks_are_counted_also_on_a_loop_that_had_a_remote_before_it_ran() {
+    let monitor = quiet_monitor();
+    let mut runtime = Runtime::builder().tokio().observer(monitor.observer()).build().unwrap();
+    drop(runtime.remote());
+    let address = monitor.local_addr().unwrap();
+    let leak_and_ask = async {
+        (0..7).for_each(|_| drop(tokio::spawn(pending::<()>())));
+        spawn_blocking(move || ask(address, get("/metrics"))).await.unwrap()
+    };
+    let during = runtime.block_on(leak_and_ask).unwrap();
+    for reply in [during, ask(address, get("/metrics"))] {
+        assert!(reply.text().contains("phaseloop_tokio_tasks{loop=\"0\"} 7\n"), "{}", reply.text());
+    }
+}

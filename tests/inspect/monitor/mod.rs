@@ -2,7 +2,10 @@
 
 mod guards;
 mod metrics;
+#[cfg(target_os = "linux")]
 mod page;
+mod profile;
+mod stacks;
 mod stalls;
 mod tasks;
 mod trace;
@@ -34,9 +37,17 @@ struct Watched {
 struct Gate(Arc<AtomicBool>);
 
 impl Gate {
+    /// The line at which `wait` blocks.
+    fn place() -> String {
+        place(line!() + 7)
+    }
+
     /// Blocks the thread until the gate is open.
     fn wait(&self) {
-        wait_until("the gate opens", || self.is_open());
+        while !self.is_open() {
+            // Not a call of a helper, which would then be the innermost line.
+            thread::sleep(ms(20));
+        }
     }
 
     fn is_open(&self) -> bool {
@@ -60,6 +71,11 @@ fn listen(gate: Gate) -> SocketAddr {
         match request.uri().path() {
             path if path.starts_with("/holds") => gate.wait(),
             path if path.starts_with("/waits") => pending().await,
+            "/missing" => {
+                return Ok(phaseloop::http::hyper::Response::builder()
+                    .status(404)
+                    .body("".into())?);
+            }
             "/panics" => panic!("as the test asked"),
             _ => {}
         }
@@ -112,6 +128,21 @@ impl Watched {
     fn loops(&self) -> Vec<Value> {
         let mut answer: Value = serde_json::from_slice(&self.get("/tasks").body).unwrap();
         serde_json::from_value(answer["loops"].take()).unwrap()
+    }
+
+    /// What `/stacks` says of the first loop.
+    fn stacks(&self) -> Value {
+        serde_json::from_slice::<Value>(&self.get("/stacks").body).unwrap()["loops"][0].take()
+    }
+
+    /// Waits until what `/stacks` says of the first loop passes `test`, and returns that.
+    fn stacks_once(&self, what: &str, test: impl Fn(&Value) -> bool) -> Value {
+        let mut answer = Value::Null;
+        wait_until(what, || {
+            answer = self.stacks();
+            test(&answer)
+        });
+        answer
     }
 
     /// Waits until what `/tasks` says of the first loop passes `test`, and returns that.

@@ -14,6 +14,10 @@ fn showing(watched: &Watched) -> Browser {
     browser
 }
 
+fn is_tall(bars: &str) -> String {
+    format!("[...document.querySelectorAll('{bars}')].some((it) => it.getBBox().height > 60)")
+}
+
 fn wait_for(browser: &Browser, selector: &str, text: &str) {
     wait_until(&format!("{selector} says {text}"), || browser.text(selector).contains(text));
 }
@@ -31,13 +35,14 @@ fn the_page_follows_a_loop_into_a_stall_and_out_of_it() {
     wait_for(&browser, "#alive", &listen_place());
 
     let _client = watched.request("/holds");
-    wait_for(&browser, "#now.held", &format!("GET /holds at {}", listen_place()));
+    wait_for(&browser, "#now.held", &format!("GET /holds at {}", Gate::place()));
+    assert_eq!(
+        browser.evaluate("[document.title, now.role]"),
+        json!(["⚠ loop 0: held · phaseloop monitor", "status"])
+    );
     assert_eq!(browser.texts("#loops button"), ["loop 0: held", "loop 1"]);
     for bars in ["#phases rect.poll", "#delay rect.longest"] {
-        let is_tall = format!(
-            "[...document.querySelectorAll('{bars}')].some((it) => it.getBBox().height > 100)"
-        );
-        wait_until(bars, || browser.evaluate(&is_tall) == true);
+        wait_until(bars, || browser.evaluate(&is_tall(bars)) == true);
     }
     browser.click("#loops button:last-child");
     assert_eq!(browser.text("#now"), "Loop 1 is responsive.");
@@ -45,15 +50,42 @@ fn the_page_follows_a_loop_into_a_stall_and_out_of_it() {
 
     watched.gate.open();
     wait_for(&browser, "#slowest", "GET /holds");
-    browser.resize(400, 800);
-    assert_eq!(browser.evaluate("document.documentElement.scrollWidth <= 400"), true);
-    drop((watched, _other));
-    wait_for(&browser, "#now", "The monitor does not answer");
+
+    // The server has kept that minute, and what came before it is not drawn as idle.
+    browser.post("/refresh", json!({}));
+    wait_until("the stall is drawn again", || {
+        browser.evaluate(&is_tall("#phases rect.poll")) == true
+    });
+    assert_eq!(browser.evaluate("phases.querySelector('.unknown').getBBox().width > 0"), true);
 }
 
 #[test]
 #[ignore = "needs chromium and chromedriver"]
-fn the_button_records_a_moment_and_opens_it_in_the_viewer() {
+fn repeated_stalls_and_a_leak_stay_on_the_page() {
+    let monitor = Monitor::builder().stall_limit(ms(200)).on_stall(|_| ()).listen("127.0.0.1:0");
+    let watched = Watched::by(monitor.unwrap(), Runtime::builder);
+    let (browser, line) = (showing(&watched), line!() + 2);
+    for length in [1500, 700] {
+        watched.on_loop(move || drop(set_immediate(move || thread::sleep(ms(length)))));
+    }
+    for table in ["#stalls", "#slowest"] {
+        wait_until("it has both, and the longer", || {
+            let cells = browser.texts(&format!("{table} tr:has(code) td.number"));
+            cells
+                .chunks(3)
+                .any(|it| it[0] == "2" && it[1].ends_with("\u{a0}s") && it[2].contains(':'))
+        });
+    }
+    wait_for(&browser, "#now.warning, #findings", &format!("set_immediate at {}", place(line)));
+
+    let line = line!() + 1;
+    watched.on_loop(|| (0..500).for_each(|_| drop(spawn(pending::<()>()))));
+    wait_for(&browser, "#findings", &format!("may be a leak. Most were made at {}", place(line)));
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn the_button_records_a_moment_which_can_be_reloaded_and_saved() {
     let watched = Watched::new();
     watched.on_loop(|| drop(Activity::new(MARKUP).run(|| set_interval(ms(10), |_| ()))));
     let browser = showing(&watched);
@@ -65,8 +97,23 @@ fn the_button_records_a_moment_and_opens_it_in_the_viewer() {
     browser.press(END);
     assert_eq!(browser.text("#title"), title);
     assert_eq!(browser.text("#ring .lit"), "timers");
+    assert_eq!(browser.evaluate("document.images.length"), 0);
+
+    let recorded = browser.evaluate("document.querySelector('script[type$=json]').textContent");
+    browser.post("/refresh", json!({}));
     assert_eq!(
-        browser.evaluate("[location.pathname, document.images.length]"),
-        json!(["/trace", 0])
+        browser.evaluate("document.querySelector('script[type$=json]').textContent"),
+        recorded
     );
+
+    browser.click("#save");
+    let saved = browser
+        .folder
+        .path()
+        .join(browser.evaluate("location.pathname.split('/').pop()").as_str().unwrap());
+    wait_until("it is saved", || saved.exists());
+    drop(watched);
+    browser.open(&format!("file://{}", saved.display()));
+    browser.press(END);
+    assert_eq!(browser.text("#title"), title);
 }

@@ -120,7 +120,7 @@ fn without_a_hook_it_goes_to_standard_error() {
 
 #[cfg(feature = "tokio")]
 #[test]
-fn a_tokio_task_that_blocks_is_a_stall_and_has_a_line_if_it_is_labelled() {
+fn a_tokio_task_that_blocks_is_a_stall_with_its_line_and_any_label() {
     let (watched, stalls) = reporting(|| Runtime::builder().tokio());
     let (first, second, line) = (Gate::default(), watched.gate.clone(), line!() + 4);
     watched.on_loop(with!(first => || {
@@ -129,7 +129,9 @@ fn a_tokio_task_that_blocks_is_a_stall_and_has_a_line_if_it_is_labelled() {
             phaseloop::observe::labelled("import", async { second.wait() }).await;
         });
     }));
-    assert_eq!(next(&stalls, |it| it.name == "a tokio task").location, None);
+    let stall = next(&stalls, |it| it.name == "a tokio task");
+    assert_eq!(stall.location, None);
+    assert_eq!(stall.place(), cfg!(target_os = "linux").then(Gate::place).as_deref());
     first.open();
     let stall = next(&stalls, |it| it.label() == Some("import"));
     assert_eq!(stall.location.unwrap().line(), line);
@@ -149,4 +151,28 @@ fn tokio_tasks_that_are_busy_but_yield_do_not_hold_the_loop() {
     watched.once("it has long been busy, and is not held", |it| {
         number(&it["totals"]["phase_ms"]["poll"]) > 500.0 && number(&it["held_ms"]) < 100.0
     });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_stall_has_the_line_that_blocks_and_keeps_it_when_it_is_over() {
+    let (watched, stalls) = reporting(Runtime::builder);
+    for _ in 0..2 {
+        watched.gate.0.store(false, SeqCst);
+        let mut client = watched.request("/holds");
+        let stall = next(&stalls, |it| it.label() == Some("GET /holds"));
+        assert_eq!(stall.place(), Some(&*Gate::place()));
+        assert!(stall.to_string().contains(&Gate::place()), "{stall}");
+        watched.gate.open();
+        client.reply();
+    }
+    let after = watched.once("it sleeps", |it| it["state"] == "asleep");
+    let [row] = rows(&after["stalls"], "label", "GET /holds")[..] else { panic!("{after}") };
+    assert_eq!(row["stack"]["frames"][0]["place"], Gate::place());
+    assert_eq!((&row["count"], &row["ongoing"]), (&2.into(), &false.into()));
+    assert!(number(&row["took_ms"]) >= LIMIT.as_millis() as f64);
+    assert_eq!(
+        rows(&watched.loops()[0]["stalls"], "label", "GET /holds")[0]["took_ms"],
+        row["took_ms"]
+    );
 }

@@ -72,3 +72,18 @@ fn a_bad_query_is_told_what_is_allowed() {
     assert_eq!(watched.get("/trace?loop=1").status, 404);
     assert_eq!(watched.get("/trace?loop=0&ms=1").status, 200);
 }
+
+#[test]
+fn the_latest_recordings_stay_at_addresses_of_their_own() {
+    let watched = Watched::new();
+    let first = watched.get("/trace?ms=1");
+    let address = format!("/{}", first.header("content-location").unwrap());
+    for _ in 0..8 {
+        assert_eq!(watched.get(&address).body, first.body);
+        watched.get("/trace?ms=1");
+    }
+    assert_eq!(
+        watched.get(&address).summary(),
+        (404, "it is gone: a process keeps its latest 8 recordings\n")
+    );
+}

@@ -1,149 +1,158 @@
-// Asks for /tasks each second, and shows one loop of the answer. A label may be a stranger's text,
-// so all text goes in through textContent.
-/* global CHART_MS, PHASES, sampleBetween, drawPhases, drawDelay */
+// Asks the monitor, and shows one loop of its answer.
+//
+// Everything is drawn from a *view*: an answer of `/tasks`, its time, and the latest stacks of the
+// same process. The page sums nothing up by itself, so a reload or a restart cannot leave it wrong.
+// A view that is not the live one, because of a pause or a lost server, is always marked as old.
+/* global byId, make, update, count, clockTime, PHASES, utilisation, drawPhases, drawDelay, drawTasks, drawLists, drawStacks, drawRecordings, isHeld, findingsOf */
 
 const REFRESH_MS = 1000;
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 3000;
 
-/** A turn that has been awake for this long is shown in red. */
-const HELD_MS = 100;
+/** Asking for stacks polls the tasks, so it is done less often, and for only so many of each loop. */
+const STACKS_MS = 3000;
+const STACKS_LIMIT = 1000;
+const STACKS_TIMEOUT_MS = 60_000;
 
-/** By each loop's number: its latest answer, and the samples of the last minute. */
-let loops = new Map();
-let chosen = 0;
-let isPaused = false;
+let latest = null;
+/** The view that the reader has paused on. */
+let paused = null;
+/** Why the last request failed, if it did. */
+let failure = null;
+/** The number of the loop that the reader has picked. Until then, the page follows the trouble. */
+let picked = null;
+let restartedAt = null;
+let stacksDue = 0;
 
-const byId = (id) => document.getElementById(id);
+const processOf = (view) => JSON.stringify(view?.process);
 
-function element(tag, text, className = '') {
-  return Object.assign(document.createElement(tag), { textContent: text, className });
-}
-
-function container(tag, children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
-}
-
-function duration(ms) {
-  if (ms < 1000) return `${ms.toFixed(ms < 10 ? 1 : 0)} ms`;
-  if (ms < 120_000) return `${(ms / 1000).toFixed(1)} s`;
-  return ms < 7_200_000 ? `${Math.round(ms / 60_000)} min` : `${Math.round(ms / 3_600_000)} h`;
-}
-
-const count = (number) => number.toLocaleString('en');
-const isHeld = (answer) => answer.held_ms >= HELD_MS;
-
-// A column is a heading, a class, and the text of a row's cell.
-const ORIGIN = [
-  ['label', 'code', (row) => (row.other_labels ? `(${count(row.other_labels)} other labels)` : row.label ?? '')],
-  ['what', '', (row) => (row.kind === 'job' && 'queued' in row ? `${row.name}, ${row.queued ? 'queued' : 'on a worker'}` : row.name)],
-  ['place', 'code', (row) => row.place],
-];
-const GROUPS = [
-  ...ORIGIN,
-  ['count', 'number', (row) => count(row.count)],
-  ['oldest', 'number', (row) => duration(row.age_ms)],
-  ['idle for', 'number', (row) => duration(row.idle_ms)],
-];
-const SLOW_RUNS = [
-  ...ORIGIN,
-  ['', 'number', () => ''],
-  ['took', 'number', (row) => duration(row.took_ms)],
-  ['ago', 'number', (row) => duration(row.ago_ms)],
-];
-
-function drawTable(id, columns, rows) {
-  const head = container('tr', columns.map(([heading, style]) => element('th', heading, style === 'number' ? style : '')));
-  const body = rows.map((row) => container('tr', columns.map(([, style, text]) => element('td', text(row), style))));
-  byId(id).replaceChildren(...(rows.length > 0 ? [head, ...body] : [container('tr', [element('th', 'Nothing.')])]));
-}
-
-function say(text, isBad) {
-  Object.assign(byId('now'), { textContent: text, className: isBad ? 'held' : '' });
-}
-
-function describe(answer) {
-  const { loop, state, running, held_ms: held } = answer;
-  if (state === 'stopped') return `Loop ${loop} is not running.`;
-  if (!isHeld(answer)) return `Loop ${loop} is responsive.`;
-  const what = [running.label ?? running.name, running.within].filter(Boolean).join(' in ');
-  const code = [what, running.place].filter(Boolean).join(' at ');
-  return `Loop ${loop} has been held for ${duration(held)} in the ${running.phase} phase: ${code} has run for ${duration(running.for_ms)}.`;
-}
-
-function drawFigures({ totals }, sample) {
-  const busy = sample && Object.values(sample.shares).reduce((sum, share) => sum + share);
-  const figures = [
-    ['utilisation', sample ? `${Math.round(100 * Math.min(1, busy))}%` : '…'],
-    ['connections', count(totals.connections)],
-    ['open requests', count(totals.requests)],
-    ['tasks', count(totals.tasks)],
-    ['jobs running', count(totals.jobs_running)],
-    ['jobs queued', count(totals.jobs_queued)],
-    ['stalls', count(totals.stalls)],
-  ];
-  byId('figures').replaceChildren(...figures.map(([name, value]) => container('div', [element('dt', name), element('dd', value)])));
-}
-
-/** The buttons are kept from one answer to the next, so that the keyboard's focus stays on them. */
-function drawTabs() {
-  const tabs = byId('loops');
-  while (tabs.children.length > loops.size) tabs.lastChild.remove();
-  [...loops.values()].forEach(({ answer }, index) => {
-    const tab = tabs.children[index] ?? tabs.appendChild(element('button', ''));
-    Object.assign(tab, {
-      textContent: `loop ${answer.loop}${isHeld(answer) ? ': held' : ''}`,
-      title: answer.thread ?? '',
-      className: isHeld(answer) ? 'held' : '',
-      ariaPressed: answer.loop === chosen,
-      onclick() {
-        chosen = answer.loop;
-        draw();
-      },
-    });
-  });
-}
-
-function draw() {
-  if (!loops.has(chosen)) [chosen] = loops.keys();
-  drawTabs();
-  if (loops.size === 0) return say('No loop is running with an observer of this monitor.', true);
-  const { answer, samples } = loops.get(chosen);
-  byId('traced').value = chosen;
-  say(describe(answer), isHeld(answer));
-  drawFigures(answer, samples.at(-1));
-  drawPhases(byId('phases'), samples);
-  drawDelay(byId('delay'), samples);
-  drawTable('waiting', GROUPS, answer.waiting);
-  drawTable('slowest', SLOW_RUNS, answer.slowest);
-  drawTable('alive', GROUPS, answer.alive);
-}
-
-function follow(answer) {
-  const known = loops.get(answer.loop);
-  const now = answer.totals.uptime_ms;
-  // A clock that has gone back belongs to a new loop, or a new process.
-  if (!known || known.answer.totals.uptime_ms >= now) return { answer, samples: [] };
-  const recent = known.samples.filter((sample) => sample.until > now - CHART_MS);
-  return { answer, samples: [...recent, sampleBetween(known.answer, answer)] };
+async function ask(route, timeout) {
+  const response = await fetch(route, { signal: AbortSignal.timeout(timeout) });
+  if (!response.ok) throw new Error(`status ${response.status}`);
+  return response.json();
 }
 
 async function refresh() {
   try {
-    const response = await fetch('tasks', { signal: AbortSignal.timeout(PATIENCE_MS) });
-    const answers = (await response.json()).loops;
-    loops = new Map(answers.map((answer) => [answer.loop, follow(answer)]));
-    if (!isPaused) draw();
+    const view = { ...await ask('tasks?history', TIMEOUT_MS), at: Date.now() };
+    const isSameProcess = processOf(view) === processOf(latest);
+    if (latest && !isSameProcess) [restartedAt, picked, stacksDue] = [view.at, null, 0];
+    [latest, failure] = [{ ...view, stacks: isSameProcess ? latest.stacks : {} }, null];
+    if (Date.now() >= stacksDue && !paused && !document.hidden) refreshStacks();
   } catch (error) {
-    if (!isPaused) say(`The monitor does not answer (${error.message}). Below is the last that it said.`, true);
+    failure = error.message;
   }
   setTimeout(refresh, REFRESH_MS);
+  draw();
 }
 
-byId('phases-key').append(...PHASES.map((phase) => element('li', phase, phase)));
-byId('pause').onclick = () => {
-  isPaused = !isPaused;
-  byId('pause').ariaPressed = isPaused;
+async function refreshStacks() {
+  const process = processOf(latest);
+  stacksDue = Infinity;
+  const answer = await ask(`stacks?limit=${STACKS_LIMIT}`, STACKS_TIMEOUT_MS).catch(() => null);
+  stacksDue = Date.now() + STACKS_MS - REFRESH_MS / 2;
+  if (!answer || process !== processOf(latest)) return;
+  // A held loop cannot poll its tasks. What they said before still holds, and keeps its own time.
+  const renewed = (it) => (it.held && latest.stacks[it.loop] ? { ...latest.stacks[it.loop], held: it.held } : { ...it, at: Date.now() });
+  latest = { ...latest, stacks: Object.fromEntries(answer.loops.map((it) => [it.loop, renewed(it)])) };
+  draw();
+}
+
+/** Those of all loops, with the faults first. */
+function allFindings(view) {
+  const ofLoop = (loop) => findingsOf(loop, view.stacks[loop.loop], view.at).map((it) => ({ ...it, loop: loop.loop }));
+  return (view?.loops ?? []).flatMap(ofLoop).toSorted((a, b) => Boolean(b.isFault) - Boolean(a.isFault));
+}
+
+const toneOf = (finding) => (finding.isFault ? 'held' : 'warning');
+const describeFinding = ({ says, evidence }) => [make('p', {}, says), make('div', { class: 'evidence' }, evidence)];
+
+/** The banner's class and content, when the view is not live. */
+function staleBanner(view) {
+  if (failure) {
+    const since = latest ? `Its last answer was at ${clockTime(latest.at)}.` : '';
+    return ['held', make('p', {}, `The monitor does not answer (${failure}). ${since}`)];
+  }
+  return paused && ['paused', make('p', {}, `Paused. This is how things stood at ${clockTime(view.at)}.`)];
+}
+
+function liveBanner(loop, finding) {
+  if (finding) return [toneOf(finding), make('div', { 'data-key': finding.key }, describeFinding(finding))];
+  if (!loop) return ['warning', make('p', {}, 'No loop is running with an observer of this monitor.')];
+  if (loop.state === 'stopped') return ['warning', make('p', {}, `Loop ${loop.loop} is not running.`)];
+  return ['fine', make('p', {}, `Loop ${loop.loop} is responsive.`)];
+}
+
+function drawFigures({ totals, history }) {
+  const busy = utilisation(history.seconds.slice(-1));
+  const answers = Object.entries(totals.answers).filter(([, number]) => number > 0);
+  const figures = [
+    ['utilisation', busy === null ? '…' : `${Math.round(100 * busy)}%`],
+    ['connections', count(totals.connections)],
+    ['open requests', count(totals.requests)],
+    ['tasks', count(totals.tasks)],
+    totals.tokio_tasks !== null && ["tokio's tasks", count(totals.tokio_tasks)],
+    ['jobs running', count(totals.jobs_running)],
+    ['jobs queued', count(totals.jobs_queued)],
+    ['stalls', count(totals.stalls)],
+    ...answers.map(([status, number]) => [`status ${status}`, count(number)]),
+  ];
+  update(byId('figures'), figures.filter(Boolean).map(([name, value]) => make('div', { 'data-key': name }, make('dt', {}, name), make('dd', {}, value))));
+}
+
+function drawTabs(loops, shown) {
+  update(byId('loops'), loops.map((loop) => make(
+    'button',
+    { 'data-key': loop.loop, title: loop.thread ?? '', class: isHeld(loop) ? 'held' : '', 'aria-pressed': loop === shown },
+    `loop ${loop.loop}${isHeld(loop) ? ': held' : ''}`,
+  )));
+}
+
+function draw() {
+  const view = paused ?? latest;
+  const [loops, findings, stale] = [view?.loops ?? [], allFindings(view), staleBanner(view)];
+  const loop = [picked, findings[0]?.loop].map((number) => loops.find((it) => it.loop === number)).find(Boolean) ?? loops[0];
+  const lead = stale ? null : findings.find((it) => it.loop === loop.loop);
+  const [tone, banner] = stale || liveBanner(loop, lead);
+  byId('now').className = tone;
+  update(byId('now'), banner);
+  update(byId('restart'), restartedAt && `This is a new process, first seen at ${clockTime(restartedAt)}. The old one's figures are gone.`);
+
+  const [worst] = allFindings(latest);
+  const alarm = failure ? 'no answer from the monitor' : worst && `loop ${worst.loop}: ${worst.title}`;
+  document.title = `${alarm ? `⚠ ${alarm} · ` : ''}phaseloop monitor`;
+  document.body.classList.toggle('old', Boolean(stale));
+  document.querySelectorAll('.as-of').forEach((it) => update(it, stale && view && `as of ${clockTime(view.at)}`));
+
+  update(byId('findings'), findings.filter((it) => it !== lead).map((it) => make(
+    'li',
+    { 'data-key': `${it.loop} ${it.key}`, class: toneOf(it) },
+    loops.length > 1 && make('small', {}, `loop ${it.loop}`),
+    describeFinding(it),
+  )));
+  drawTabs(loops, loop);
+  drawRecordings(view?.recordings ?? []);
+  byId('loop').hidden = !loop;
+  if (!loop) return;
+  const end = { ms: loop.totals.uptime_ms, text: stale ? clockTime(view.at) : 'now' };
+  byId('traced').value = loop.loop;
+  drawFigures(loop);
+  drawPhases(byId('phases'), loop.history, end);
+  drawDelay(byId('delay'), loop.history, end);
+  drawTasks(byId('counts'), loop, end);
+  byId('tokio-key').hidden = loop.totals.tokio_tasks === null;
+  drawLists(loop, view.at);
+  drawStacks(view.stacks[loop.loop]);
+}
+
+byId('phases-key').append(...PHASES.map((phase) => make('li', { class: phase }, phase)));
+byId('loops').onclick = ({ target }) => {
+  if (target.dataset.key) picked = Number(target.dataset.key);
+  draw();
 };
+byId('pause').onclick = () => {
+  paused = paused ? null : latest;
+  byId('pause').ariaPressed = Boolean(paused);
+  draw();
+};
+addEventListener('resize', () => latest && draw());
 refresh();

@@ -1,0 +1,98 @@
+//! Finding the code that holds a loop, without disturbing it.
+//!
+//! A stack is taken by a signal, and a signal can make a blocking call fail. So what is done depends
+//! on what the thread is doing:
+//!
+//! | the thread | what is done |
+//! |---|---|
+//! | runs | a timer on its CPU clock sends the signal |
+//! | sleeps, or waits for a lock | the signal is sent at once, and the caller of that wait repeats it |
+//! | is in any other system call | no signal is sent, and the answer names the call |
+//!
+//! The thread could leave its sleep and enter another call just as the signal is sent. To make that
+//! rare, it must be found asleep several times, and in no other call.
+
+use super::loops::Loop;
+use super::running::Running;
+use super::stall::Hold;
+use super::symbols::Symbols;
+use super::sys::Addresses;
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+const LOOK_INTERVAL: Duration = Duration::from_millis(2);
+const LOOKS_BEFORE_SIGNAL: usize = 5;
+
+/// How long to wait for a blocked thread to use some CPU time, as one that makes many calls does.
+const BLOCKED_TIMEOUT: Duration = Duration::from_millis(250);
+
+/// How long to wait for a thread that could run to get a CPU.
+const RUNNING_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Among many short callbacks, a single stack may well catch only the loop's own code.
+const STACKS_OF_SHORT_CALLBACKS: usize = 8;
+
+/// What was seen of a held loop's thread. The stacks have no names yet.
+#[derive(Default)]
+pub(super) struct Capture {
+    stacks: Vec<Addresses>,
+    blocked_in: Option<&'static str>,
+    failure: Option<String>,
+}
+
+impl Capture {
+    /// Looks at the thread of a loop that `running` holds.
+    pub fn of(held: &Loop, running: &Running) -> Self {
+        let mut capture = Capture::default();
+        capture.failure = capture.look(held, running).err().map(|error| error.to_string());
+        capture
+    }
+
+    fn look(&mut self, held: &Loop, running: &Running) -> io::Result<()> {
+        let mut call = held.thread.blocked_in();
+        self.blocked_in = call.map(|call| call.name);
+        let mut samplers = vec![held.thread.sample_cpu(LOOK_INTERVAL)?];
+        let (began, mut blocked_looks, mut may_signal) = (Instant::now(), 0, true);
+        loop {
+            thread::sleep(LOOK_INTERVAL);
+            let stacks = Vec::from_iter(samplers.iter().flat_map(|sampler| sampler.take_stacks()));
+            // What was seen before this reading belongs to the hold only if that still lasts.
+            let current = held.state().running();
+            let Some(current) = current.filter(|it| it.awake_since == running.awake_since) else {
+                return Err(io::Error::other("it was over before its stack could be taken"));
+            };
+            if current.code == running.code {
+                // Without a stack, the last call that was seen is all that there is to tell.
+                let earlier = self.blocked_in.filter(|_| stacks.is_empty());
+                self.blocked_in = call.map(|call| call.name).or(earlier);
+                self.stacks.extend(stacks);
+            }
+            let is_one_callback = current.since == running.since;
+            if self.stacks.len() >= if is_one_callback { 1 } else { STACKS_OF_SHORT_CALLBACKS } {
+                return Ok(());
+            }
+            if !may_signal && began.elapsed() > BLOCKED_TIMEOUT {
+                return Err(io::Error::other("a signal could make its system call fail"));
+            } else if began.elapsed() > RUNNING_TIMEOUT {
+                return Err(io::Error::other("its thread did not answer a signal"));
+            }
+
+            call = held.thread.blocked_in();
+            if let Some(call) = call {
+                blocked_looks += 1;
+                may_signal &= call.is_safe_to_interrupt;
+                if may_signal && blocked_looks % LOOKS_BEFORE_SIGNAL == 0 {
+                    samplers.truncate(1);
+                    samplers.push(held.thread.interrupt()?);
+                }
+            }
+        }
+    }
+
+    /// Picks the first stack that has the program in it.
+    pub fn resolve(self, symbols: &Symbols) -> Hold {
+        let stacks = self.stacks.iter().map(|addresses| symbols.of_thread(addresses));
+        let stack = stacks.min_by_key(|stack| stack.line().is_none());
+        Hold { stack: stack.ok_or(self.failure.unwrap_or_default()), blocked_in: self.blocked_in }
+    }
+}

@@ -402,6 +402,11 @@ impl Timers {
 
     #[inline]
     fn report_armed(&self, key: Key, due: Nanos) {
+        // The queue wakes the loop for an earlier deadline. The virtual clock also needs to know of a
+        // later one, since it ignores the deadline that cleared timers have left behind.
+        if self.simulation.is_some() {
+            self.scheduler.wake();
+        }
         let armed = || Event::Armed { work: work(key), due: Duration::from_nanos(due) };
         self.scheduler.report(armed);
     }

@@ -234,7 +234,7 @@ fn log_of(
 }
 
 proptest! {
-    #![proptest_config(crate::config(200))]
+    #![proptest_config(crate::config(600))]
 
     #[test]
     fn results_and_destructors_agree_with_plain_tokio(

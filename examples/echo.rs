@@ -11,7 +11,6 @@ fn echo(socket: Socket) {
         }
     });
     socket.on_drain(|socket| socket.resume());
-    socket.on_end(|socket| socket.end());
 }
 
 fn main() -> ExitCode {

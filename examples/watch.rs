@@ -1,6 +1,11 @@
 //! Runs a command, and restarts it when anything under a folder changes. Linux only.
 //!
 //!     cargo run --example watch -- src -- cargo check
+//!
+//! It restarts after 100 ms without a change, or after 2 s of changes without a break. To end the
+//! command, it sends `SIGTERM` to its process group, and `SIGKILL` 2 s later. `SIGINT`, `SIGTERM` or
+//! `SIGHUP` ends the command and then this program, with 128 plus the signal's number. The command gets
+//! no input from a terminal, and one that writes under the folder restarts itself.
 
 use std::process::ExitCode;
 

@@ -1,11 +1,11 @@
 //! One value of the context.
 
-use super::scoped::Scoped;
+use super::scoped::{Scope, Scoped};
 use super::values::{LocalId, Values};
 use crate::error::opaque_debug;
 use std::marker::PhantomData;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 /// A value that all the work which is started under it can read. Keep it in a `static`.
 ///
@@ -37,11 +37,11 @@ impl<T: Clone + Send + Sync + 'static> Local<T> {
 
     /// Calls `f` with this set to `value`, and returns what it returns.
     pub fn run<R>(&self, value: T, f: impl FnOnce() -> R) -> R {
-        let _entered = Values::current().with(self.id(), value).enter();
+        let _entered = Values::current().with((self.id(), Arc::new(value))).enter();
         f()
     }
 
-    /// Awaits `future` with this set to `value`. The result is `Send` if the future is.
+    /// Awaits `future` with this set to `value`, also while it is dropped. The result is `Send` if the future is.
     ///
     /// ```
     /// use phaseloop::context::Local;
@@ -59,15 +59,7 @@ impl<T: Clone + Send + Sync + 'static> Local<T> {
         value: T,
         future: F,
     ) -> impl Future<Output = F::Output> + use<T, F> {
-        let (id, mut value, mut values) = (self.id(), Some(value), Values::default());
-        Scoped::new(future.into_future(), move || {
-            // The other values are those of the first poll. Taken now, they would lack that of an
-            // outer scope, as in `A.scope(1, B.scope(2, future))`.
-            if let Some(value) = value.take() {
-                values = Values::current().with(id, value);
-            }
-            values.clone().enter()
-        })
+        Scoped::new(future.into_future(), Scope::Value((self.id(), Arc::new(value))))
     }
 
     fn id(&self) -> LocalId {

@@ -25,12 +25,14 @@
 //! | a promise handler | its `then`, and not whoever settles the promise |
 //! | the listeners of a socket, watcher or signal | the call that made the handle; for an accepted socket, `listen` |
 //! | a write's callback | the write |
+//! | a hook for panics or unhandled rejections | the work that has failed |
 //! | an emitter's listeners | `emit` |
 //! | a task of tokio's | nothing: give it `Snapshot::capture().scope(future)` |
 //!
 //! Each thread has a current context, and the loop keeps its own empty between callbacks. So work
 //! that is made in an empty context need store nothing, and costs nothing more.
 
+mod bound;
 pub(crate) mod label;
 mod local;
 mod scoped;
@@ -39,6 +41,7 @@ mod snapshot;
 mod span;
 mod values;
 
+pub(crate) use bound::{Bound, bind, callback, context_of_panic, run_callback};
 pub use local::Local;
 pub use snapshot::Snapshot;
-pub(crate) use snapshot::{bind, callback, is_empty, leave};
+pub(crate) use snapshot::{is_empty, leave};

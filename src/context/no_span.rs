@@ -17,11 +17,6 @@ impl Span {
     }
 
     #[inline]
-    pub fn has_entered() -> bool {
-        false
-    }
-
-    #[inline]
     pub fn enter(self) -> Entered {
         Entered
     }

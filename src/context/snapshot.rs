@@ -1,11 +1,10 @@
 //! A whole context, kept for later.
 
-use super::scoped::Scoped;
 use super::span::Span;
 use super::values::Values;
-use crate::containers::Callback;
 use crate::error::opaque_debug;
 use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
 
 /// The context of one moment, for a queue of your own. The default one is empty.
 ///
@@ -43,11 +42,8 @@ impl Snapshot {
         f()
     }
 
-    /// Awaits `future` in this context. That carries it into a task of another runtime:
-    /// `tokio::spawn(Snapshot::capture().scope(future))`.
-    pub fn scope<F: IntoFuture>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
-        let snapshot = self.clone();
-        Scoped::new(future.into_future(), move || snapshot.clone().enter())
+    pub(crate) fn label(&self) -> Option<Arc<str>> {
+        self.values.label()
     }
 
     /// The current context, unless it is empty.
@@ -64,36 +60,14 @@ impl Snapshot {
     }
 }
 
-/// Has `f` run in the current context, whichever is current when it is called.
-#[inline]
-pub(crate) fn bind<A, R>(f: impl FnOnce(A) -> R) -> impl FnOnce(A) -> R {
-    let snapshot = Snapshot::capture();
-    move |argument| {
-        let _entered = snapshot.enter();
-        f(argument)
-    }
-}
-
 #[inline]
 pub(crate) fn is_empty() -> bool {
     Values::current_is_empty() && !Span::has_current()
-}
-
-/// `f` as a callback that runs in the current context. The loop calls callbacks with an empty one,
-/// so if this is empty too, nothing needs to be stored.
-#[inline]
-pub(crate) fn callback(f: impl FnOnce() + 'static) -> Callback {
-    if is_empty() {
-        Callback::new(f)
-    } else {
-        let f = bind(|()| f());
-        Callback::new(|| f(()))
-    }
 }
 
 /// Empties the context until the result is dropped, so that it reaches no other work.
 #[inline]
 #[must_use]
 pub(crate) fn leave() -> Option<impl Sized> {
-    (!Values::current_is_empty() || Span::has_entered()).then(|| Snapshot::default().enter())
+    (!is_empty()).then(|| Snapshot::default().enter())
 }

@@ -1,62 +1,64 @@
 //! The span of `tracing` that a piece of work was made in.
 //!
-//! `tracing` keeps a stack of entered spans, and has no way to say "none for now". So we remember
-//! the span that we have entered, and leave it while work of another context runs inside it.
+//! `tracing` keeps a stack of entered spans, and has no way to say "this one alone". So work of
+//! another context exits the spans that are on the stack, and enters them again when it is done.
 
-use std::cell::RefCell;
-use std::mem::{ManuallyDrop, replace};
 use std::sync::Arc;
+
+/// A subscriber whose current span never changes must not keep us exiting it for ever.
+const MAX_DEPTH: usize = 256;
 
 #[derive(Clone, Default)]
 pub(super) struct Span(Option<Arc<tracing::Span>>);
 
-thread_local! {
-    /// It is empty when a thread ends, so it needs no destructor, and outlives other thread-locals.
-    static ENTERED: RefCell<ManuallyDrop<Span>> = const { RefCell::new(ManuallyDrop::new(Span(None))) };
-}
-
 impl Span {
     pub fn current() -> Self {
-        Span(Some(tracing::Span::current()).filter(|span| span.id().is_some()).map(Arc::new))
+        Span(Self::has_current().then(|| Arc::new(tracing::Span::current())))
     }
 
-    /// Whether anyone has entered a span.
-    #[inline]
     pub fn has_current() -> bool {
-        tracing::dispatcher::get_default(|tracer| tracer.current_span().id().is_some())
+        current_id().is_some()
     }
 
-    /// Whether we have.
-    #[inline]
-    pub fn has_entered() -> bool {
-        ENTERED.with_borrow(|entered| entered.0.is_some())
-    }
-
-    /// Enters this span in place of the one that we had entered, until the result is dropped.
-    #[inline]
+    /// Makes this the current span, until the result is dropped.
     pub fn enter(self) -> Entered {
-        Entered(self.switch_to())
-    }
-
-    #[inline]
-    fn switch_to(self) -> Span {
-        let earlier = ENTERED.with_borrow_mut(|entered| replace(&mut **entered, self.clone()));
-        if let Some(span) = &earlier.0 {
-            span.with_subscriber(|(id, tracer)| tracer.exit(id));
+        let (wanted, mut exited) = (self.0.as_ref().and_then(|span| span.id()), Vec::new());
+        let mut current = current_id();
+        while current.is_some() && current != wanted && exited.len() < MAX_DEPTH {
+            let span = tracing::Span::current();
+            exit(&span);
+            exited.push(span);
+            current = current_id();
         }
-        if let Some(span) = &self.0 {
-            span.with_subscriber(|(id, tracer)| tracer.enter(id));
+        Entered {
+            entered: self.0.filter(|_| current != wanted).inspect(|span| enter(span)),
+            exited,
         }
-        earlier
     }
 }
 
-/// Goes back to the earlier span when dropped, also in a panic.
-pub(super) struct Entered(Span);
+/// Goes back to the earlier spans when dropped, also in a panic.
+pub(super) struct Entered {
+    entered: Option<Arc<tracing::Span>>,
+    /// Innermost first.
+    exited: Vec<tracing::Span>,
+}
 
 impl Drop for Entered {
-    #[inline]
     fn drop(&mut self) {
-        std::mem::take(&mut self.0).switch_to();
+        self.entered.iter().for_each(|span| exit(span));
+        self.exited.iter().rev().for_each(enter);
     }
+}
+
+fn current_id() -> Option<tracing::Id> {
+    tracing::dispatcher::get_default(|subscriber| subscriber.current_span().id().cloned())
+}
+
+fn enter(span: &tracing::Span) {
+    span.with_subscriber(|(id, subscriber)| subscriber.enter(id));
+}
+
+fn exit(span: &tracing::Span) {
+    span.with_subscriber(|(id, subscriber)| subscriber.exit(id));
 }

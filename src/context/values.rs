@@ -8,7 +8,7 @@ use std::sync::Arc;
 /// Tells one `Local` from another.
 pub(super) type LocalId = usize;
 
-type Entry = (LocalId, Arc<dyn Any + Send + Sync>);
+pub(super) type Entry = (LocalId, Arc<dyn Any + Send + Sync>);
 
 /// It never changes, so all the work of one context shares it. A program has few `Local`s, so a
 /// new value copies the list. A chain of scopes would keep every value that it has replaced.
@@ -51,10 +51,10 @@ impl Values {
         self.entries().find(|(own, _)| *own == id)?.1.downcast_ref()
     }
 
-    /// These values, with `value` in place of any that the same `Local` has.
-    pub fn with(&self, id: LocalId, value: impl Any + Send + Sync) -> Self {
-        let others = self.entries().filter(|(own, _)| *own != id).cloned();
-        let entries = others.chain([(id, Arc::new(value) as _)]).collect();
+    /// These values, with `entry` in place of any that the same `Local` has.
+    pub fn with(&self, entry: Entry) -> Self {
+        let others = self.entries().filter(|(own, _)| *own != entry.0).cloned();
+        let entries = others.chain([entry.clone()]).collect();
         Values(Some(Arc::new(Shared { entries, label: self.label() })))
     }
 

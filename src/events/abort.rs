@@ -1,6 +1,7 @@
 //! Cancelling a group of operations together.
 
 use super::emitter::{EventEmitter, ListenerId};
+use crate::context::Snapshot;
 use crate::error::{Reason, catch, opaque_debug};
 use crate::scheduler::current;
 use std::cell::Cell;
@@ -62,7 +63,9 @@ impl AbortController {
         let mut panics = panics.into_iter();
         let Some(first) = panics.next() else { return };
         if let Some(scheduler) = current::try_get() {
-            panics.for_each(|panic| scheduler.report_orphaned_panic(Reason::from_panic(panic)));
+            panics.for_each(|panic| {
+                scheduler.report_orphaned_panic(Reason::from_panic(panic), Snapshot::capture())
+            });
         }
         std::panic::resume_unwind(first);
     }

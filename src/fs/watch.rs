@@ -20,13 +20,14 @@ use std::task::{Context, Poll, ready};
 ///
 /// The watch follows the path. It outlasts an editor's save by rename, and if a link on the way is
 /// swapped, it reports `Created` and goes on with what the path leads to now. Links inside a folder
-/// are not followed. Folders are listed on the loop's thread, so that none is missed.
+/// are not followed. A watched file is heard through any of its names, such as a hard link, but a
+/// folder's watch hears only what is done through that folder. Folders are listed on the loop's thread, so that none is missed.
 ///
 /// On macOS and Windows, links on the way are resolved once, at the start. And a folder that is moved
 /// in is reported without what it holds.
 ///
 /// The callback gets an error for a subfolder that cannot be watched, and the rest goes on. After
-/// `NotFound`, the watched folder, or the watched file's, has gone, and nothing more will come.
+/// `NotFound`, the watched folder, or the watched file's, has gone, and the watch closes.
 ///
 /// ```no_run
 /// use phaseloop::fs::{self, Depth};
@@ -94,6 +95,7 @@ fn deliver(
     while watch.0.is_open() {
         let report = match follower.pop() {
             Some(report) => report,
+            None if follower.has_ended() => return watch.close(),
             None => match watch.0.attempt(Direction::Read, || follower.read()) {
                 Poll::Pending => return,
                 Poll::Ready(Ok(())) => continue,

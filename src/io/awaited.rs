@@ -163,6 +163,10 @@ impl<T: AsFd> Async<T> {
     pub(crate) fn registration(&self) -> io::Result<Registration> {
         self.0.registration()
     }
+
+    pub(crate) fn registration_here(&self) -> Option<Registration> {
+        self.0.registration_here()
+    }
 }
 
 /// The value is never pinned.

@@ -13,6 +13,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::pin::Pin;
+use std::sync::atomic::AtomicBool;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -29,6 +30,14 @@ pub(crate) struct Connected {
     pub socket: Async<Raw>,
     /// `None` for a Unix socket, and for one that was taken over.
     pub peer: Option<SocketAddr>,
+    /// Whether the program may have another descriptor for it.
+    pub is_shared: AtomicBool,
+}
+
+impl Connected {
+    pub fn new(socket: Async<Raw>, peer: Option<SocketAddr>) -> Self {
+        Connected { socket, peer, is_shared: AtomicBool::new(peer.is_none()) }
+    }
 }
 
 /// Starts the addresses in turn, each when the one before has failed or been silent for too long.
@@ -101,7 +110,7 @@ async fn connect(socket: Raw, address: SockAddr, site: CallSite) -> io::Result<C
     }
     let socket = Async::connection("connect", site, socket)?;
     let peer = socket.write_with(connected_peer).await?.as_socket();
-    Ok(Connected { socket, peer })
+    Ok(Connected::new(socket, peer))
 }
 
 /// Being writable is not enough: a refusal looks the same, and an event may be spurious.

@@ -111,11 +111,11 @@ impl UnixListener {
 
 fn tcp_stream((socket, peer): (Async<Raw>, SockAddr)) -> io::Result<(TcpStream, SocketAddr)> {
     let peer = internet(peer)?;
-    Ok((TcpStream::new(Connected { socket, peer: Some(peer) }), peer))
+    Ok((TcpStream::new(Connected::new(socket, Some(peer))), peer))
 }
 
 fn unix_stream((socket, _): (Async<Raw>, SockAddr)) -> UnixStream {
-    UnixStream::new(Connected { socket, peer: None })
+    UnixStream::new(Connected::new(socket, None))
 }
 
 async fn accept(listener: &Async<Listening>) -> io::Result<(Async<Raw>, SockAddr)> {

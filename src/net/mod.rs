@@ -15,6 +15,7 @@ mod address;
 mod callbacks;
 pub(crate) mod connect;
 mod datagram;
+mod linger;
 mod listener;
 pub(crate) mod listening;
 mod options;
@@ -29,7 +30,7 @@ pub use datagram::DatagramSocket;
 pub use listener::TcpListener;
 pub use options::Options;
 pub use server::Server;
-pub use socket::Socket;
+pub use socket::{Socket, pipeline};
 pub use stream::TcpStream;
 pub use udp::UdpSocket;
 

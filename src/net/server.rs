@@ -74,6 +74,12 @@ impl Server {
         internet(self.0.listening.borrow().as_ref().ok_or_else(not_open)?.socket.local_addr()?)
     }
 
+    /// The connections that it has accepted, and that are still open. To shut down, `close` the
+    /// server and `end` each of these. It takes time in proportion to all the loop's sockets.
+    pub fn connections(&self) -> Vec<Socket> {
+        Socket::all_from(&self.0.origin)
+    }
+
     /// Adds a listener for failures to accept, such as running out of descriptors. With or without
     /// one, the server pauses for 50 ms and tries again, while its clients wait in the backlog.
     pub fn on_error(&self, listener: impl FnMut(&io::Error) + 'static) {

@@ -15,6 +15,7 @@ use std::panic::Location;
 use std::path::Path;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -26,6 +27,9 @@ const IOV_MAX: usize = 1024;
 /// Every method takes `&self`, and `&TcpStream` has the traits as well. Clones are the same connection,
 /// which closes when the last is dropped. So one task can read while another writes.
 ///
+/// If the kernel still holds what was written, the connection stays open in the background until the
+/// peer has it all, or takes nothing for 10 seconds. With `SO_LINGER` at 0, it is reset at once.
+///
 /// ```no_run
 /// use phaseloop::net::TcpStream;
 ///
@@ -36,7 +40,7 @@ const IOV_MAX: usize = 1024;
 /// }
 /// ```
 #[derive(Clone, Debug)]
-pub struct TcpStream(Arc<Connected>);
+pub struct TcpStream(pub(super) Arc<Connected>);
 
 /// A connection on a Unix socket. It works as a [`TcpStream`] does.
 #[derive(Clone, Debug)]
@@ -111,13 +115,16 @@ macro_rules! stream {
             pub fn from_std(stream: $std) -> io::Result<Self> {
                 let socket =
                     Async::connection(stringify!($name), Location::caller(), nonblocking(stream)?)?;
-                Ok(Self::new(Connected { socket: socket.assume_writable(), peer: None }))
+                Ok(Self::new(Connected::new(socket.assume_writable(), None)))
             }
 
             /// Leaves the loop, and gives back a blocking stream. Clones that remain share its mode,
             /// and must not be read or written until it is non-blocking again.
             pub fn into_std(self) -> io::Result<$std> {
-                let socket = match Arc::try_unwrap(self.0) {
+                let connected = self.0.clone();
+                connected.is_shared.store(true, Relaxed);
+                drop(self);
+                let socket = match Arc::try_unwrap(connected) {
                     Ok(last) => last.socket.into_inner(),
                     Err(shared) => shared.socket.get_ref().try_clone()?,
                 };

@@ -1,5 +1,6 @@
 //! The hooks that run when nothing keeps the loop alive: Node's `beforeExit`.
 
+use crate::context::Bound;
 use crate::scheduler::{Flow, Lookup, Part, RunHooks, Scheduler, Sweep, add_hook, lookup};
 use std::panic::Location;
 
@@ -8,8 +9,11 @@ use std::panic::Location;
 /// # Panics
 /// If no loop is running on this thread.
 #[track_caller]
-pub fn on_before_exit(mut f: impl FnMut() + 'static) {
-    add_hook(&BeforeExit::current().0, "on_before_exit", Location::caller(), move |()| f());
+pub fn on_before_exit(f: impl FnMut() + 'static) {
+    let mut f = Bound::new(f);
+    add_hook(&BeforeExit::current().0, "on_before_exit", Location::caller(), move |()| {
+        f.call(|f| f())
+    });
 }
 
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! Callbacks that run once in every turn: libuv's idle, prepare and check watchers.
 
 use crate::containers::briefly;
-use crate::context::Snapshot;
+use crate::context::Bound;
 use crate::error::opaque_debug;
 use crate::scheduler::{Event, Flow, Kind, Lookup, Part, Scheduler, Sweep, Work, current, lookup};
 use std::cell::{Cell, RefCell};
@@ -63,10 +63,10 @@ opaque_debug!(Hook);
 
 impl Hook {
     #[track_caller]
-    fn add(kind: Kind, name: &'static str, mut f: impl FnMut(&Hook) + 'static) -> Self {
-        let (hooks, context) = (Hooks::current(), Snapshot::capture());
+    fn add(kind: Kind, name: &'static str, f: impl FnMut(&Hook) + 'static) -> Self {
+        let (hooks, mut f) = (Hooks::current(), Bound::new(f));
         let id = hooks.next_id.replace(hooks.next_id.get() + 1);
-        let callback = Rc::new(RefCell::new(move |hook: &Hook| context.run(|| f(hook))));
+        let callback = Rc::new(RefCell::new(move |hook: &Hook| f.call(|f| f(hook))));
         hooks.set(kind).borrow_mut().insert(id, Entry { callback, referenced: true });
         hooks.scheduler.add_reference();
         hooks.scheduler.wake();

@@ -4,6 +4,7 @@ use super::job::{Report, Submission};
 use crossbeam_channel::Sender;
 use std::collections::HashMap;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
 
 /// What a pool's channel carries.
 pub(super) enum WorkItem {
@@ -39,13 +40,22 @@ pub(super) trait Backlog: Send + Sync {
 
 #[derive(Default)]
 struct Writes {
-    pending: usize,
+    to_files: usize,
+    to_streams: usize,
+    /// The close has given up on the streams.
+    has_stalled: bool,
     /// Notifying costs a system call, so it is done only when the closing thread waits.
     is_awaited: bool,
 }
 
+/// How long a close waits for the next write to a pipe or terminal, whose reader may have stalled.
+const STALL_TIMEOUT: Duration = Duration::from_millis(500);
+
 /// Holds up the close of a pool until it is dropped.
-pub(super) struct PendingWrite(Arc<PoolHandle>);
+pub(super) struct PendingWrite {
+    pool: Arc<PoolHandle>,
+    may_stall: bool,
+}
 
 impl PoolHandle {
     pub fn new(sender: Sender<WorkItem>, report: Weak<Report>) -> Arc<Self> {
@@ -92,16 +102,24 @@ impl PoolHandle {
         queues.values().filter_map(Weak::upgrade).for_each(|queue| queue.abandon_jobs_of(self));
     }
 
-    pub fn begin_write(self: &Arc<Self>) -> PendingWrite {
-        self.writes().pending += 1;
-        PendingWrite(self.clone())
+    pub fn begin_write(self: &Arc<Self>, may_stall: bool) -> PendingWrite {
+        *self.writes().count(may_stall) += 1;
+        PendingWrite { pool: self.clone(), may_stall }
     }
 
-    /// Blocks until no [`PendingWrite`] is left.
+    /// Blocks until no [`PendingWrite`] is left, but for those that have stalled.
     pub fn wait_for_writes(&self) {
         let mut writes = self.writes();
         writes.is_awaited = true;
-        drop(self.writes_ended.wait_while(writes, |writes| writes.pending > 0));
+        let waited = self.writes_ended.wait_while(writes, |writes| writes.to_files > 0);
+        writes = waited.unwrap_or_else(PoisonError::into_inner);
+        while writes.to_streams > 0 && !writes.has_stalled {
+            let before = writes.to_streams;
+            let is_same = |writes: &mut Writes| writes.to_streams == before;
+            let waited = self.writes_ended.wait_timeout_while(writes, STALL_TIMEOUT, is_same);
+            writes = waited.unwrap_or_else(PoisonError::into_inner).0;
+            writes.has_stalled = writes.to_streams == before;
+        }
     }
 
     fn queues(&self) -> MutexGuard<'_, HashMap<usize, Weak<dyn Backlog>>> {
@@ -113,12 +131,28 @@ impl PoolHandle {
     }
 }
 
+impl Writes {
+    fn count(&mut self, may_stall: bool) -> &mut usize {
+        if may_stall { &mut self.to_streams } else { &mut self.to_files }
+    }
+}
+
+impl PendingWrite {
+    pub fn may_stall(&self) -> bool {
+        self.may_stall
+    }
+
+    pub fn note_may_stall(&mut self) {
+        *self = self.pool.begin_write(true);
+    }
+}
+
 impl Drop for PendingWrite {
     fn drop(&mut self) {
-        let mut writes = self.0.writes();
-        writes.pending -= 1;
-        if writes.pending == 0 && writes.is_awaited {
-            self.0.writes_ended.notify_all();
+        let mut writes = self.pool.writes();
+        *writes.count(self.may_stall) -= 1;
+        if writes.is_awaited {
+            self.pool.writes_ended.notify_all();
         }
     }
 }

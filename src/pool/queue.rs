@@ -57,9 +57,7 @@ struct State {
 struct Entry {
     submission: Submission,
     pool: Arc<PoolHandle>,
-    is_write: bool,
-    /// A write has this unless the queue may stall.
-    pending_write: Option<PendingWrite>,
+    write: Option<PendingWrite>,
 }
 
 impl JobQueue {
@@ -118,8 +116,8 @@ impl JobQueue {
         is_write: bool,
     ) -> Result<(), (Submission, io::Error)> {
         let mut state = self.state();
-        let pending_write = (is_write && !state.may_stall).then(|| pool.begin_write());
-        let entry = Entry { submission, pool: pool.clone(), is_write, pending_write };
+        let write = is_write.then(|| pool.begin_write(state.may_stall));
+        let entry = Entry { submission, pool: pool.clone(), write };
         if state.running == self.concurrency {
             pool.note_waiting_in(Arc::<Self>::downgrade(self));
             state.wait(entry);
@@ -166,11 +164,15 @@ impl JobQueue {
     }
 
     fn run_or_abandon(&self, entry: Entry, thread: Thread) -> Arc<PoolHandle> {
-        let Entry { submission, pool, is_write, mut pending_write } = entry;
-        if pending_write.take_if(|_| !(self.is_regular_file)()).is_some() {
+        let Entry { submission, pool, mut write } = entry;
+        if let Some(write) =
+            write.as_mut().filter(|it| !it.may_stall() && !(self.is_regular_file)())
+        {
+            write.note_may_stall();
             self.note_may_stall();
         }
-        let survives_close = pending_write.is_some() || is_write && thread == Thread::Worker;
+        let survives_close =
+            write.as_ref().is_some_and(|it| !it.may_stall() || thread == Thread::Worker);
         if survives_close || !pool.is_closed() {
             submission.run(|id| pool.report(id));
         } else {
@@ -179,11 +181,15 @@ impl JobQueue {
         pool
     }
 
-    /// The writes behind a stalled job may never begin, so no pool may wait for them.
+    /// The writes behind a stalled job may never begin, so no pool may wait long for them.
     fn note_may_stall(&self) {
         let mut state = self.state();
         state.may_stall = true;
-        state.waiting.iter_mut().for_each(|entry| entry.pending_write = None);
+        state
+            .waiting
+            .iter_mut()
+            .flat_map(|it| &mut it.write)
+            .for_each(PendingWrite::note_may_stall);
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -193,7 +199,7 @@ impl JobQueue {
 
 impl Backlog for JobQueue {
     fn abandon_jobs_of(&self, pool: &Arc<PoolHandle>) {
-        let stays = |entry: &Entry| entry.is_write || !Arc::ptr_eq(&entry.pool, pool);
+        let stays = |entry: &Entry| entry.write.is_some() || !Arc::ptr_eq(&entry.pool, pool);
         let mut state = self.state();
         let abandoned: VecDeque<_>;
         (state.waiting, abandoned) =

@@ -163,15 +163,18 @@ impl Child {
     /// Closes `stdin`, and collects the status and all that comes from the pipes still in the handle.
     /// Only memory limits the size: stream the output of a child that may never stop.
     ///
-    /// If the request is dropped or cancelled, the child runs on, and its output is thrown away. If you
-    /// cancel it, or stop awaiting it as a timeout does, the child no longer keeps the loop alive.
+    /// If you cancel the request, or stop awaiting it as a timeout does, the child is killed. If you
+    /// drop it without ever asking for its result, the child runs on, and its output is thrown away.
     #[track_caller]
     pub fn output(mut self) -> Request<Output> {
         let (stdout, stderr) = (Collector::keeping(), Collector::keeping());
         let (collectors, notice) = ([stdout.clone(), stderr.clone()], self.exit_notice.clone());
+        let process = self.process.clone();
         let (request, completer) = Request::wait("Child::output", move |how| {
             collectors.iter().for_each(|collector| drop(collector.take()));
             if let Some(notice) = notice.upgrade().filter(|_| how == Withdrawal::GivenUp) {
+                // This fails only if the child now belongs to another user.
+                let _ = process.kill(Signal::KILL);
                 notice.set_ref(false);
             }
         });

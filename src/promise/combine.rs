@@ -3,6 +3,7 @@
 use super::Promise;
 use super::link::Subscriber;
 use super::node::Settler;
+use crate::context::Snapshot;
 use crate::error::Reason;
 use crate::scheduler::current;
 use std::cell::RefCell;
@@ -61,6 +62,8 @@ struct Tally<Part, U: 'static> {
     settler: Settler<U>,
     parts: Vec<Option<Part>>,
     missing: usize,
+    /// That of the call, for a rejection that nobody handles.
+    context: Snapshot,
     conclude: Conclude<Part, U>,
 }
 
@@ -82,6 +85,7 @@ struct Input<T, Part, U: 'static> {
 impl<T: 'static, Part: 'static, U> Subscriber<T> for Input<T, Part, U> {
     fn receive(&self, outcome: Result<T, Reason>) {
         let Some(mut tally) = self.tally.take() else { return };
+        let _entered = tally.context.clone().enter();
         match (self.judge)(outcome) {
             Break(outcome) => tally.settler.settle(&current::get(), outcome),
             Continue(part) => {
@@ -111,7 +115,8 @@ fn combine<T: 'static, Part: 'static, U: 'static>(
     let (combined, settler) = Promise::pending(current::get());
     let inputs: Vec<_> = promises.into_iter().collect();
     let parts = inputs.iter().map(|_| None).collect();
-    let tally = Tally { settler, parts, missing: inputs.len(), conclude };
+    let tally =
+        Tally { settler, parts, missing: inputs.len(), context: Snapshot::capture(), conclude };
     if inputs.is_empty() {
         tally.conclude();
         return combined;

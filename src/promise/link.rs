@@ -8,7 +8,6 @@ use crate::scheduler::{CallSite, Scheduler, current};
 use std::cell::Cell;
 use std::panic::Location;
 use std::rc::Rc;
-use std::sync::Arc;
 
 /// What a handler does with the next promise.
 pub(super) enum Step<U> {
@@ -16,30 +15,51 @@ pub(super) enum Step<U> {
     Adopt(Promise<U>),
 }
 
-/// Lives in the promise that it settles, so that a link is one allocation, whatever it captures.
-/// `L` gives the label of the context that the handler will run in.
-struct Handler<F, L>(Cell<Option<(F, CallSite)>>, L);
+/// The context of a `then`. It is a type of its own, so that an empty one takes no memory.
+trait LinkContext: 'static {
+    fn get(&self) -> Option<&Snapshot>;
+}
 
-impl<F, L> Tail for Handler<F, L> {
-    fn discard(&self) {
-        self.0.take();
+impl LinkContext for () {
+    fn get(&self) -> Option<&Snapshot> {
+        None
     }
 }
 
-impl<T: 'static, U: 'static, F, L> Reaction<T> for Node<U, Handler<F, L>>
+impl LinkContext for Snapshot {
+    fn get(&self) -> Option<&Snapshot> {
+        Some(self)
+    }
+}
+
+/// Lives in the promise that it settles, so that a link is one allocation, whatever it captures.
+struct Handler<F, C>(Cell<Option<(F, C, CallSite)>>);
+
+impl<F, C: LinkContext> Tail for Handler<F, C> {
+    fn discard(&self) {
+        if let Some((handler, context, _)) = self.0.take() {
+            context.get().cloned().unwrap_or_default().run(|| drop(handler));
+        }
+    }
+}
+
+impl<T: 'static, U: 'static, F, C> Reaction<T> for Node<U, Handler<F, C>>
 where
     F: FnOnce(Result<T, Reason>) -> Step<U> + 'static,
-    L: Fn() -> Option<Arc<str>> + 'static,
+    C: LinkContext,
 {
     fn trigger(self: Rc<Self>, scheduler: &Rc<Scheduler>, source: Rc<Node<T>>) {
-        let Some((run, site)) = self.tail.0.take() else { return };
-        self.tail.0.set(Some((run, site)));
+        let Some((handler, context, site)) = self.tail.0.take() else { return };
         // Observers must see the label of the `then`, and not that of whoever settles the promise.
-        let _labelled = scheduler.is_observed().then(|| label::enter(self.tail.1()));
+        let own_label = || label::enter(context.get().and_then(Snapshot::label));
+        let _labelled = scheduler.is_observed().then(own_label);
+        self.tail.0.set(Some((handler, context, site)));
         let settler = Settler::new(self);
         scheduler.queue_promise_job("promise handler", site, move || {
-            let Some((run, site)) = settler.node().tail.0.take() else { return };
-            let step = catch(|| run(source.outcome())).unwrap_or_else(|panic| {
+            let Some((handler, context, site)) = settler.node().tail.0.take() else { return };
+            // The context lasts through the settling, so that an unhandled rejection has it too.
+            let _entered = context.get().map(|context| context.clone().enter());
+            let step = catch(|| handler(source.outcome())).unwrap_or_else(|panic| {
                 Step::Settle(Err(Reason::from_panic(panic).placed_at(site)))
             });
             match step {
@@ -88,16 +108,9 @@ impl<T: 'static> Promise<T> {
         self,
         handler: impl FnOnce(Result<T, Reason>) -> Step<U> + 'static,
     ) -> Promise<U> {
-        // Two cases, so that a link needs no room for a context unless there is one.
         match Snapshot::capture_if_any() {
-            None => self.attach_link(|| None, handler),
-            Some(context) => {
-                let label = label::current();
-                self.attach_link(
-                    move || label.clone(),
-                    move |outcome| context.run(|| handler(outcome)),
-                )
-            }
+            None => self.attach_link((), handler),
+            Some(context) => self.attach_link(context, handler),
         }
     }
 
@@ -105,10 +118,10 @@ impl<T: 'static> Promise<T> {
     #[track_caller]
     fn attach_link<U: 'static>(
         self,
-        label: impl Fn() -> Option<Arc<str>> + 'static,
+        context: impl LinkContext,
         handler: impl FnOnce(Result<T, Reason>) -> Step<U> + 'static,
     ) -> Promise<U> {
-        let next = Node::new(Handler(Cell::new(Some((handler, Location::caller()))), label));
+        let next = Node::new(Handler(Cell::new(Some((handler, context, Location::caller())))));
         self.node.attach(&self.scheduler, next.clone());
         Promise { node: next, scheduler: self.scheduler }
     }
@@ -123,13 +136,13 @@ impl<T: 'static> Promise<T> {
     }
 }
 
-/// Passes one promise's outcome to another.
-struct Forward<T: 'static>(Cell<Option<Settler<T>>>);
+/// Passes one promise's outcome to another, in the context of the adoption.
+struct Forward<T: 'static>(Cell<Option<Settler<T>>>, Snapshot);
 
 impl<T> Subscriber<T> for Forward<T> {
     fn receive(&self, outcome: Result<T, Reason>) {
         if let Some(settler) = self.0.take() {
-            settler.settle(&current::get(), outcome);
+            self.1.run(|| settler.settle(&current::get(), outcome));
         }
     }
 }
@@ -141,7 +154,7 @@ impl<T> Settler<T> {
             let cycle = Reason::unplaced("a promise cannot adopt itself").placed_at(site);
             return self.settle(scheduler, Err(cycle));
         }
-        let forward = Forward(Cell::new(Some(self)));
+        let forward = Forward(Cell::new(Some(self)), Snapshot::capture());
         scheduler.queue_promise_job("promise adoption", site, move || {
             other.subscribe("adopted promise", site, forward);
         });

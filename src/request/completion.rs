@@ -1,6 +1,6 @@
 //! A request that needs no worker: other code of the crate finishes it.
 
-use super::outcome::{Address, Outcome, already_taken, loop_gone};
+use super::outcome::{Address, Fallible, Outcome, already_taken, loop_gone};
 use crate::pool::Job;
 use crate::sys;
 use std::io;
@@ -59,6 +59,13 @@ impl<T: Send> Job for Completion<T> {
 
     fn is_queued(&self) -> bool {
         false
+    }
+}
+
+impl<T: Send> Fallible for Completion<T> {
+    fn take_failure(&self) -> Option<io::Error> {
+        let has_failed = matches!(*self.state(), State::Done(Err(_)));
+        has_failed.then(|| self.take().err())?
     }
 }
 

@@ -4,12 +4,13 @@ use super::completion::{Completer, Completion, Withdrawal};
 use super::job::JobCell;
 use super::outcome::{Address, Outcome};
 use super::table::Requests;
-use crate::context::Snapshot;
+use super::unheard::Unheard;
+use crate::context::{Bound, Snapshot};
 use crate::error::{Reason, opaque_debug};
 use crate::phase::queues::Queues;
 use crate::pool::{Job, JobQueue, Queued};
 use crate::promise::Promise;
-use crate::scheduler::{Kind, Lookup, current};
+use crate::scheduler::{CallSite, Kind, Lookup, current};
 use crate::sys;
 use crate::task::waker;
 use std::io;
@@ -42,6 +43,9 @@ pub fn spawn_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
 /// awaiting it. Until it finishes, it keeps the loop alive. Dropping it cancels no work, unless you
 /// ask for that with [`cancel_on_drop`](Request::cancel_on_drop).
 ///
+/// If it is dropped before anyone has asked for its result, and the work fails, that counts as an
+/// [unhandled rejection](crate::on_unhandled_rejection). To ignore a failure, call `on_done(drop)`.
+///
 /// It is `Send`, so that futures which hold it are, but taking the result on another thread panics.
 pub struct Request<T> {
     /// `None` only while `on_done` drops the rest.
@@ -49,6 +53,7 @@ pub struct Request<T> {
     address: Address,
     /// That of the call which made the request, for its callback. `None` if that is empty.
     context: Option<Snapshot>,
+    site: CallSite,
     cancels_on_drop: bool,
     was_awaited: bool,
 }
@@ -99,7 +104,10 @@ impl<T: Send + 'static> Request<T> {
         let context = Snapshot::capture_if_any();
         let job: Arc<dyn Outcome<T>> = match context.clone() {
             None => JobCell::new(address, work),
-            Some(context) => JobCell::new(address, move || context.run(work)),
+            Some(context) => {
+                let work = Bound::to(context, work);
+                JobCell::new(address, || work.call_once(|work| work()))
+            }
         };
         requests.submit(address.key, job.clone(), queued);
         Request::new(job, address, context)
@@ -131,9 +139,10 @@ impl<T: Send + 'static> Request<T> {
     }
 
     #[inline]
+    #[track_caller]
     fn new(outcome: Arc<dyn Outcome<T>>, address: Address, context: Option<Snapshot>) -> Self {
-        let outcome = Some(outcome);
-        Request { outcome, address, context, cancels_on_drop: false, was_awaited: false }
+        let (outcome, site) = (Some(outcome), Location::caller());
+        Request { outcome, address, context, site, cancels_on_drop: false, was_awaited: false }
     }
 }
 
@@ -163,7 +172,10 @@ impl<T: Send + 'static> Request<T> {
         };
         match (self.context.take(), requests.is_open(key)) {
             (None, true) => requests.on_done(key, deliver),
-            (Some(context), true) => requests.on_done(key, move || context.run(deliver)),
+            (Some(context), true) => {
+                let deliver = Bound::to(context, deliver);
+                requests.on_done(key, || deliver.call_once(|deliver| deliver()));
+            }
             // The queue keeps the context in which it is called.
             (context, false) => {
                 let site = Location::caller();
@@ -282,10 +294,13 @@ impl<T> Future for Request<T> {
 impl<T> Drop for Request<T> {
     #[inline]
     fn drop(&mut self) {
-        if self.cancels_on_drop
-            && let Some(outcome) = &self.outcome
-        {
-            self.give_up(&**outcome);
+        match self.outcome.take() {
+            Some(outcome) if self.cancels_on_drop => self.give_up(&*outcome),
+            Some(work) if !self.was_awaited => {
+                let (address, site, context) = (self.address, self.site, self.context.take());
+                Unheard { work, address, site, context }.report_when_done();
+            }
+            _ => {}
         }
     }
 }

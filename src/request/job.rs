@@ -1,6 +1,7 @@
 //! The one allocation that carries a request's work out to the pool, and its result back.
 
-use super::outcome::{Address, Outcome, already_taken, loop_gone};
+use super::outcome::{Address, Fallible, Outcome, already_taken, loop_gone};
+use crate::context::{Snapshot, context_of_panic};
 use crate::error::{Reason, catch};
 use crate::pool::Job;
 use crate::scheduler::current;
@@ -12,7 +13,7 @@ enum Stage<T, F> {
     Queued(F),
     Running,
     Done(io::Result<T>),
-    Panicked(Reason),
+    Panicked(Reason, Snapshot),
     Taken,
 }
 
@@ -62,7 +63,7 @@ impl<T, F> JobCell<T, F> {
 impl<T: Send, F: FnOnce() -> io::Result<T> + Send> Job for JobCell<T, F> {
     fn run(&self) -> bool {
         let Some(work) = self.claim() else { return false };
-        let panicked = |panic| Stage::Panicked(Reason::from_panic(panic));
+        let panicked = |panic| Stage::Panicked(Reason::from_panic(panic), context_of_panic());
         self.end(catch(work).map_or_else(panicked, Stage::Done));
         true
     }
@@ -70,7 +71,7 @@ impl<T: Send, F: FnOnce() -> io::Result<T> + Send> Job for JobCell<T, F> {
     fn cancel(&self, error: io::Error) -> bool {
         let Some(work) = self.claim() else { return false };
         // A panic in the work's `Drop` must not keep the caller from finishing the request.
-        let _ = catch(|| drop(work));
+        let _ = catch(|| Snapshot::default().run(|| drop(work)));
         // The caller finishes the request that it knows, which may be the one on the other loop.
         let was_forwarded = self.state().forwarded_to.is_some();
         self.end(Stage::Done(Err(error)));
@@ -85,12 +86,21 @@ impl<T: Send, F: FnOnce() -> io::Result<T> + Send> Job for JobCell<T, F> {
     }
 }
 
+impl<T: Send, F: FnOnce() -> io::Result<T> + Send> Fallible for JobCell<T, F> {
+    fn take_failure(&self) -> Option<io::Error> {
+        let has_failed = matches!(self.state().stage, Stage::Done(Err(_)));
+        has_failed.then(|| self.take().err())?
+    }
+}
+
 impl<T: Send, F: FnOnce() -> io::Result<T> + Send> Outcome<T> for JobCell<T, F> {
     fn take(&self) -> io::Result<T> {
         let stage = &mut self.state().stage;
         match replace(stage, Stage::Taken) {
             Stage::Done(result) => result,
-            Stage::Panicked(panic) => Err(io::Error::other(format!("the job panicked: {panic}"))),
+            Stage::Panicked(panic, _) => {
+                Err(io::Error::other(format!("the job panicked: {panic}")))
+            }
             Stage::Taken => Err(already_taken()),
             // A request closes before its job has ended only when the runtime is dropped.
             unfinished => {
@@ -112,10 +122,10 @@ impl<T: Send, F: FnOnce() -> io::Result<T> + Send> Outcome<T> for JobCell<T, F> 
 
 impl<T, F> Drop for JobCell<T, F> {
     fn drop(&mut self) {
-        if let Ok(State { stage: Stage::Panicked(unheard), .. }) = self.state.get_mut() {
-            let unheard = unheard.clone();
+        if let Ok(State { stage: Stage::Panicked(unheard, context), .. }) = self.state.get_mut() {
+            let (unheard, context) = (unheard.clone(), context.clone());
             current::run_on(self.origin.loop_id, |scheduler| {
-                scheduler.report_orphaned_panic(unheard)
+                scheduler.report_orphaned_panic(unheard, context)
             });
         }
     }

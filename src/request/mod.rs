@@ -11,6 +11,7 @@ mod outcome;
 mod spin;
 mod table;
 mod thread_pool;
+mod unheard;
 
 pub(crate) use completion::Withdrawal;
 pub use handle::{Canceller, Request, spawn_blocking};

@@ -6,8 +6,14 @@ use crate::messages::{LoopId, Message};
 use crate::pool::Job;
 use std::io;
 
+/// Work whose result nobody wants, so that its type no longer matters.
+pub(super) trait Fallible: Job {
+    /// Its error, if it has ended with one. A panic is not one: that goes to the panic hooks.
+    fn take_failure(&self) -> Option<io::Error>;
+}
+
 /// Work as its request sees it.
-pub(super) trait Outcome<T>: Job {
+pub(super) trait Outcome<T>: Fallible {
     /// The result, or an error that says why there is none.
     fn take(&self) -> io::Result<T>;
 

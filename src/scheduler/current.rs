@@ -7,6 +7,7 @@
 
 use super::part::Part;
 use super::state::Scheduler;
+use crate::context;
 use crate::messages::{LoopId, Message};
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
@@ -92,11 +93,12 @@ pub(crate) fn set(scheduler: Option<Rc<Scheduler>>) -> Restore {
     Restore(swap(scheduler))
 }
 
-/// Makes `scheduler` the running loop if there is none. A handle needs that before it drops a
-/// callback, because the callback's `Drop` may call into the loop.
+/// Readies the thread for a handle to drop a callback. The callback's `Drop` may call into a loop, so
+/// this makes `scheduler` the running one if there is none. And it must not see the caller's context.
 #[must_use]
-pub(crate) fn ensure(scheduler: &Rc<Scheduler>) -> Option<Restore> {
-    (id().is_none() && !scheduler.is_gone()).then(|| set(Some(scheduler.clone())))
+pub(crate) fn ensure(scheduler: &Rc<Scheduler>) -> impl Sized + use<> {
+    let running = (id().is_none() && !scheduler.is_gone()).then(|| set(Some(scheduler.clone())));
+    (running, context::leave())
 }
 
 impl Drop for Restore {

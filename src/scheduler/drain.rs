@@ -7,7 +7,7 @@ use super::current;
 use super::event::{CallSite, Kind};
 use super::state::{Flow, Lifecycle, Scheduler};
 use crate::containers::{Callback, Queue};
-use crate::context;
+use crate::context::{self, Snapshot};
 use crate::error::Reason;
 use std::panic::Location;
 use std::rc::Rc;
@@ -136,17 +136,18 @@ impl Scheduler {
     pub fn queue_rejection(&self, unhandled: impl FnOnce() -> Option<Reason> + 'static) {
         if !self.is_gone() {
             self.request_drain();
-            self.rejections.borrow_mut().push(Box::new(unhandled));
+            self.rejections.borrow_mut().push((Snapshot::capture(), Box::new(unhandled)));
         }
     }
 
     /// Tells the panic hooks of a task's or a job's panic, when its handle is gone.
-    pub fn report_orphaned_panic(self: &Rc<Self>, reason: Reason) {
+    pub fn report_orphaned_panic(self: &Rc<Self>, reason: Reason, context: Snapshot) {
         if !self.is_gone() {
             // The call is queued, because one of those hooks may be running now.
             let scheduler = self.clone();
             self.request_drain();
-            self.ticks.push(Callback::new(move || scheduler.call_panic_hooks(reason)));
+            self.ticks
+                .push(Callback::new(move || context.run(|| scheduler.call_panic_hooks(reason))));
         }
     }
 

@@ -7,14 +7,15 @@
 use super::current;
 use super::event::CallSite;
 use super::state::{Failure, Flow, Halted, RunHooks, Scheduler};
-use crate::context::Snapshot;
+use crate::context::context_of_panic;
 use crate::error::{Error, Panic, Reason, catch};
 use std::cell::RefCell;
 use std::panic::Location;
 use std::rc::Rc;
 
 /// Adds a hook for promises that are rejected and have no handler when the drain ends.
-/// Without one, such a rejection ends the run with an error.
+/// Without one, such a rejection ends the run with an error. It also hears of a failed request or
+/// connect that nobody listens for. It runs in the context of the work that has failed.
 ///
 /// # Panics
 /// If no loop is running on this thread.
@@ -27,7 +28,8 @@ pub fn on_unhandled_rejection(f: impl FnMut(Reason) + 'static) {
 /// Adds a hook for the panics of callbacks, after which the loop goes on with nothing else lost.
 /// Without one, the panic leaves `run`, as does a panic of the hook itself.
 ///
-/// It also hears the panic of a task or pool job whose handle or request is gone.
+/// It also hears the panic of a task or pool job whose handle or request is gone. It runs in the
+/// context of the work that has panicked.
 ///
 /// ```
 /// phaseloop::run(|| {
@@ -48,10 +50,8 @@ pub(crate) fn add_hook<A>(
     hooks: &RunHooks<A>,
     name: &'static str,
     site: CallSite,
-    mut hook: impl FnMut(A) + 'static,
+    hook: impl FnMut(A) + 'static,
 ) {
-    let context = Snapshot::capture();
-    let hook = move |argument| context.run(|| hook(argument));
     hooks.borrow_mut().push((Rc::new(RefCell::new(hook)), name, site));
 }
 
@@ -96,10 +96,11 @@ impl Scheduler {
 
     #[cold]
     fn handle_panic(&self, panic: Panic) {
+        let context = context_of_panic();
         if self.panic_hooks.borrow().is_empty() {
             self.fail(Failure::Panic(panic));
         } else {
-            self.call_panic_hooks(Reason::from_panic(panic));
+            context.run(|| self.call_panic_hooks(Reason::from_panic(panic)));
         }
     }
 
@@ -118,18 +119,18 @@ impl Scheduler {
     /// As in Node, it is decided which rejections are unhandled before any hook runs.
     pub(super) fn report_rejections(&self) -> Flow {
         let mut reasons = Vec::new();
-        for rejection in self.rejections.take() {
-            let _ = self.guard(|| reasons.extend(rejection()));
+        for (context, rejection) in self.rejections.take() {
+            let _ = self.guard(|| reasons.extend(rejection().map(|reason| (context, reason))));
         }
-        for reason in reasons {
+        for (context, reason) in reasons {
             if self.flow().is_err() {
                 // The run has halted, so the next run reports this one.
-                self.rejections.borrow_mut().push(Box::new(|| Some(reason)));
+                self.rejections.borrow_mut().push((context, Box::new(|| Some(reason))));
             } else if self.rejection_hooks.borrow().is_empty() {
                 self.fail(Failure::Error(Error::UnhandledRejection(reason)));
             } else {
                 let mut calls = self.hook_calls(&self.rejection_hooks, reason);
-                let _ = calls.try_for_each(|call| self.guard(call));
+                let _ = context.run(|| calls.try_for_each(|call| self.guard(call)));
             }
         }
         self.flow()

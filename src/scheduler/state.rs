@@ -7,6 +7,7 @@ use super::part::{Part, Sweep};
 use super::phase::Phase;
 use super::profile::Profile;
 use crate::containers::{Queue, Trimmer};
+use crate::context::Snapshot;
 use crate::error::{Error, Panic, Reason};
 use crate::messages::LoopId;
 use std::any::Any;
@@ -26,8 +27,8 @@ pub(crate) enum Failure {
     Panic(Panic),
 }
 
-/// Gives a rejected promise's reason, if the promise still has no handler.
-pub(super) type Rejection = Box<dyn FnOnce() -> Option<Reason>>;
+/// The context of a rejection, and a function that gives its reason if it still has no handler.
+pub(super) type Rejection = (Snapshot, Box<dyn FnOnce() -> Option<Reason>>);
 
 /// The hooks for one event of a whole run, such as a panic, in the order added. Each has the name
 /// and the line of the call that added it.

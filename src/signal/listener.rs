@@ -7,7 +7,7 @@
 use super::inbox::{Inbox, Tag};
 use super::number::Signal;
 use super::subscription::{Subscription, broadcast};
-use crate::context::Snapshot;
+use crate::context::Bound;
 use crate::error::opaque_debug;
 use crate::messages::{LoopId, Message};
 use crate::phase::poll::{Registered, Registration};
@@ -94,7 +94,7 @@ impl Listener {
     fn new(
         name: &'static str,
         signal: Signal,
-        mut f: impl FnMut(&Listener) + 'static,
+        f: impl FnMut(&Listener) + 'static,
     ) -> io::Result<Self> {
         let (scheduler, notifier) = (current::get(), sys::signal::notifier()?);
         let notifier = Registered::new(name, Location::caller(), notifier)?;
@@ -107,8 +107,8 @@ impl Listener {
         });
         registration.set_ref(false);
         let listener = Listener { registration, callbacks: Rc::downgrade(&callbacks) };
-        let context = Snapshot::capture();
-        let on_signal = Rc::new(RefCell::new(move |listener: &_| context.run(|| f(listener))));
+        let mut f = Bound::new(f);
+        let on_signal = Rc::new(RefCell::new(move |listener: &_| f.call(|f| f(listener))));
         callbacks.open.borrow_mut().insert(tag, (listener.clone(), on_signal));
         Ok(listener)
     }

@@ -4,6 +4,7 @@ use super::cell::{Ending, HasSink, Sink, Task};
 use super::table::Tasks;
 use super::waker;
 use crate::containers::Key;
+use crate::context::Snapshot;
 use crate::error::{Reason, opaque_debug};
 use crate::messages::LoopId;
 use crate::scheduler::{Lookup, current};
@@ -65,7 +66,9 @@ impl<T> Sink<T> for JoinState<T> {
     fn receive(&self, ending: Ending<T>) {
         let result = match ending {
             Ending::Returned(value) => Ok(value),
-            Ending::Panicked(panic) => Err(JoinError(Some(Reason::from_panic(panic)))),
+            Ending::Panicked(panic) => {
+                Err(JoinError(Some(Box::new((Reason::from_panic(panic), Snapshot::capture())))))
+            }
             Ending::Cancelled => Err(JoinError(None)),
         };
         match self.stage.replace(Stage::Joined) {
@@ -172,8 +175,14 @@ impl<T> Future for JoinHandle<T> {
 }
 
 /// Why a task has no result: it panicked, or was cancelled.
-#[derive(Clone, Debug)]
-pub struct JoinError(Option<Reason>);
+#[derive(Clone)]
+pub struct JoinError(Option<Box<(Reason, Snapshot)>>);
+
+impl fmt::Debug for JoinError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("JoinError").field(&self.0.as_ref().map(|panic| &panic.0)).finish()
+    }
+}
 
 impl JoinError {
     /// Whether the task panicked. The error then displays the panic's message.
@@ -188,16 +197,16 @@ impl JoinError {
 
     /// No handle has taken this error, so a panic goes to the panic hooks.
     pub(super) fn report_unheard(&self, loop_id: LoopId) {
-        if let Some(panic) = self.0.clone() {
-            current::run_on(loop_id, |scheduler| scheduler.report_orphaned_panic(panic));
+        if let Some((panic, context)) = self.0.as_deref().cloned() {
+            current::run_on(loop_id, |scheduler| scheduler.report_orphaned_panic(panic, context));
         }
     }
 }
 
 impl fmt::Display for JoinError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Some(panic) => write!(f, "the task panicked: {panic}"),
+        match self.0.as_deref() {
+            Some((panic, _)) => write!(f, "the task panicked: {panic}"),
             None => f.write_str("the task was cancelled"),
         }
     }

@@ -5,6 +5,7 @@ use crate::containers::Key;
 use crate::error::opaque_debug;
 use crate::messages::LoopId;
 use crate::phase::timers::Timers;
+use crate::promise::Promise;
 use crate::scheduler::{CallSite, Lookup, current};
 use crate::task::waker;
 use std::panic::Location;
@@ -72,6 +73,40 @@ impl Sleep {
             Span::For(duration) => self.started.unwrap_or_else(now) + duration.min(FAR_OFF),
             Span::Until(deadline) => deadline,
         }
+    }
+
+    /// A promise that is fulfilled when it is due: Node's `timers/promises`.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// phaseloop::run(|| {
+    ///     phaseloop::time::sleep(Duration::from_millis(5)).promise().then(|()| println!("later"));
+    /// })?;
+    /// # Ok::<(), phaseloop::Error>(())
+    /// ```
+    ///
+    /// # Panics
+    /// If no loop is running on this thread.
+    #[track_caller]
+    pub fn promise(mut self) -> Promise<()> {
+        let (promise, resolver) = Promise::with_resolvers();
+        let (timers, resolve) = (Timers::current(), move || resolver.resolve(()));
+        match self.state {
+            State::Done => resolve(),
+            // The timer takes over, so that the promise is settled in its callback, as in Node.
+            State::Set(loop_id, key) if loop_id == timers.scheduler().id() => {
+                self.state = State::Done;
+                if !timers.replace_callback(key, resolve) {
+                    return Promise::resolve(());
+                }
+            }
+            _ => {
+                let left = self.deadline().saturating_duration_since(now());
+                timers.set_timeout("sleep", self.site, left, resolve);
+            }
+        }
+        promise
     }
 
     /// Gives it a new deadline, whether it has fired or not.

@@ -36,6 +36,7 @@ fn a_socket_stays_writable_after_the_peer_ends_and_end_flushes() {
         let reply_late = with!(log => move |socket: Socket| {
             log_close(&socket, &log);
             socket.on_data(|_, _| ());
+            socket.set_half_open(true);
             socket.on_end(move |socket| {
                 set_timeout(ms(10), with!(socket, log => move || {
                     log.push(socket.write(vec![1; LEN]));
@@ -226,6 +227,7 @@ fn an_event_already_fetched_does_not_reach_a_destroyed_socket() {
 fn a_half_open_socket_lets_the_loop_sleep_and_still_hears_a_reset() {
     each_profile(|mut runtime, log| {
         let (socket, peer) = connected_pair(&mut runtime);
+        socket.set_half_open(true);
         socket.on_end(with!(log => move |_| drop(set_timeout(ms(50), log.says("rested")))));
         log_close(&socket, &log);
         peer.shutdown(Shutdown::Write).unwrap();
@@ -252,9 +254,31 @@ fn a_panic_in_a_listener_costs_no_bytes_and_no_other_listener() {
 }
 
 #[test]
-fn the_end_of_an_empty_stream_waits_for_a_late_listener() {
+fn a_socket_ends_with_its_peer_after_its_end_listeners_even_if_it_never_reads() {
+    each_profile(|mut runtime, log| {
+        for listens in [true, false] {
+            let (socket, peer) = connected_pair(&mut runtime);
+            socket.write("hello ");
+            if listens {
+                socket.on_end(|socket| _ = socket.write("and goodbye"));
+            }
+            log_close(&socket, &log);
+            peer.shutdown(Shutdown::Write).unwrap();
+            runtime.run(|| ()).unwrap();
+            assert_eq!(log.take(), ["close"]);
+            assert_eq!(
+                read_all(&peer),
+                if listens { &b"hello and goodbye"[..] } else { b"hello " }
+            );
+        }
+    });
+}
+
+#[test]
+fn half_open_the_end_of_an_empty_stream_waits_for_a_late_listener() {
     each_profile(|mut runtime, _| {
         let (socket, peer) = connected_pair(&mut runtime);
+        socket.set_half_open(true);
         peer.shutdown(Shutdown::Write).unwrap();
         let listen = move || socket.on_end(|socket| (socket.write("reply"), socket.end()).1);
         runtime.run(|| drop(set_timeout(ms(20), listen))).unwrap();
@@ -263,9 +287,10 @@ fn the_end_of_an_empty_stream_waits_for_a_late_listener() {
 }
 
 #[test]
-fn a_kept_socket_that_never_reads_closes_once_both_sides_have_ended() {
+fn a_half_open_socket_that_never_reads_closes_once_both_sides_have_ended() {
     each_profile(|mut runtime, log| {
         let (socket, peer) = connected_pair(&mut runtime);
+        socket.set_half_open(true);
         peer.shutdown(Shutdown::Write).unwrap();
         log_close(&socket, &log);
         let end_late = with!(socket => move || (socket.write(big_message()), socket.end()).1);

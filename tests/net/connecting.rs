@@ -144,3 +144,14 @@ fn bad_unix_paths_are_reported_through_the_callback() {
         assert_eq!(log.take(), kinds.map(|kind| format!("{kind} in pending")));
     });
 }
+
+#[test]
+fn a_failure_that_nobody_listens_for_ends_the_run() {
+    each_profile(|mut runtime, _| {
+        let (_bound, address) = refusing_address();
+        let error = runtime.run(|| _ = Socket::connect(address).write("lost")).unwrap_err();
+        assert!(error.to_string().contains("connecting.rs"), "{error}");
+        runtime.run(|| Socket::connect(address).on_close(|_| ())).unwrap();
+        runtime.run(|| Socket::connect(address).destroy()).unwrap();
+    });
+}

@@ -273,3 +273,45 @@ fn reading_goes_on_past_an_urgent_mark_in_both_styles() {
         assert_eq!(closed.await.unwrap(), "None");
     });
 }
+
+/// A stream that has written `sent`, most of which its peer's kernel has not taken, and has unread input.
+#[cfg(unix)]
+async fn stream_with_a_backlog(sent: &[u8]) -> (TcpStream, StdStream) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let peer = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).unwrap();
+    peer.set_recv_buffer_size(4096).unwrap();
+    peer.connect(&listener.local_addr().unwrap().into()).unwrap();
+    peer.send(b"never read").unwrap();
+    let (stream, _) = listener.accept().await.unwrap();
+    socket2::SockRef::from(&stream).set_send_buffer_size(200_000).unwrap();
+    stream.write_all(sent).await.unwrap();
+    (stream, peer.into())
+}
+
+#[test]
+#[cfg(unix)] // Windows does not tell what the kernel still holds.
+fn a_dropped_stream_delivers_what_was_written_though_its_peer_goes_on_sending() {
+    each_profile(|mut runtime, _| {
+        let sent = noise(60_000);
+        let mut peer = runtime.block_on(async { stream_with_a_backlog(&sent).await.1 }).unwrap();
+        let client = thread::spawn(move || (peer.write_all(b"more").unwrap(), read_all(&peer)).1);
+        runtime.run(|| ()).unwrap();
+        assert!(client.join().unwrap() == sent);
+    });
+}
+
+#[test]
+#[cfg(unix)]
+fn a_stream_that_was_cut_or_given_up_or_handed_on_does_not_linger() {
+    run_async(|| async {
+        let (cut, _peer) = stream_with_a_backlog(&noise(60_000)).await;
+        socket2::SockRef::from(&cut).set_linger(Some(ms(0))).unwrap();
+        let (stalled, _peer) = stream_with_a_backlog(&noise(60_000)).await;
+        time::timeout(ms(20), stalled.write_all(&big_message())).await.unwrap_err();
+        let (shared, _peer) = stream_with_a_backlog(&noise(60_000)).await;
+        let mut handed_on = shared.clone().into_std().unwrap();
+        drop((cut, stalled, shared));
+        handed_on.write_all(b"still open").unwrap();
+        assert_eq!(phaseloop::observe::references(), Vec::<String>::new());
+    });
+}

@@ -6,6 +6,8 @@ mod connecting;
 mod context;
 mod delivery;
 mod examples;
+mod hub;
+mod lines;
 mod pipe;
 #[cfg(unix)] // `Async` and `Watcher` are for Unix.
 mod readiness;

@@ -74,3 +74,24 @@ fn connections_inherit_their_listeners_options() {
         assert_eq!([settings(&accepted), settings(&client)], [(true, true), (false, false)]);
     });
 }
+
+#[test]
+fn a_server_lists_its_own_open_connections() {
+    each_profile(|mut runtime, _| {
+        let listen = || Server::listen("127.0.0.1:0", |it: Socket| it.on_data(|_, _| ())).unwrap();
+        let (server, other) = runtime.enter(|| (listen(), listen())).unwrap();
+        let connect = |server: &Server| StdStream::connect(server.local_addr().unwrap()).unwrap();
+        let (first, second, stranger) = (connect(&server), connect(&server), connect(&other));
+        while server.connections().len() < 2 || other.connections().is_empty() {
+            runtime.turn(Wait::Block).unwrap();
+        }
+        drop(first);
+        while server.connections().len() > 1 {
+            runtime.turn(Wait::Block).unwrap();
+        }
+        server.close();
+        server.connections().iter().for_each(Socket::end);
+        assert!(read_all(&second).is_empty());
+        assert_eq!(other.connections()[0].peer_addr().unwrap(), stranger.local_addr().unwrap());
+    });
+}

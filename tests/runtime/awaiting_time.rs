@@ -140,3 +140,17 @@ fn a_flood_of_posts_does_not_hold_up_a_limit_that_has_passed() {
     runtime.block_on(program).unwrap();
     assert!(posts_run.load(SeqCst) <= 3 * 1024, "{posts_run:?}");
 }
+
+#[test]
+fn a_sleep_as_a_promise_keeps_its_deadline() {
+    let log = Log::default();
+    let main = || {
+        let earlier = time::sleep(ms(30));
+        time::busy(ms(10));
+        for sleep in [earlier, time::sleep(ms(5))] {
+            sleep.promise().then(with!(log => move |()| log.push(time::elapsed().as_millis())));
+        }
+    };
+    virtual_runtime(Profile::Node).run(main).unwrap();
+    assert_eq!(log.take(), ["15", "30"]);
+}

@@ -109,11 +109,55 @@ fn scopes_nest_and_end_and_a_snapshot_replaces_the_whole_context() {
 #[test]
 fn a_panic_leaves_no_value_behind() {
     check(2, |seen| {
-        let hook = seen.later("panic hook");
-        phaseloop::on_panic(move |_| hook());
+        phaseloop::on_panic(with!(seen => move |_| seen.see("panic hook", Some(1))));
         ID.run(1, || set_immediate(|| ID.run(2, || panic!("boom"))));
         set_immediate(seen.later("the next callback"));
     });
+}
+
+#[test]
+fn a_failure_hook_has_the_context_of_the_work_that_failed() {
+    check(3 * 6, |seen| {
+        // Each failure says which value its hook should see.
+        let hook = with!(seen => move |reason: Reason| {
+            let text = reason.to_string();
+            let right = [1, 2].into_iter().find(|id| text.contains(&format!("Some({id})")));
+            seen.see("hook", right);
+        });
+        phaseloop::on_panic(hook.clone());
+        phaseloop::on_unhandled_rejection(hook);
+        thrice(|| {
+            let id = format!("{:?}", ID.get());
+            set_timeout(ms(1), with!(id => move || panic!("{id}")));
+            spawn(with!(id => async move { panic!("{id}") }));
+            phaseloop::spawn_blocking(with!(id => move || panic!("{id}")));
+            drop(Promise::<()>::reject(Reason::msg(id.clone())));
+            Promise::resolve(()).then(with!(id => move |()| panic!("{id}")));
+            phaseloop::fs::read(format!("no such file {id}"));
+        });
+    });
+}
+
+#[test]
+fn work_that_is_called_off_is_dropped_in_its_own_context() {
+    check(3 * 5, |seen| {
+        thrice(|| {
+            let guard = |place| on_drop(seen.later(place));
+            let waiting = |guard| async move { (std::future::pending::<()>().await, guard) };
+            let timer = set_timeout(ms(1000), holding(guard("timer")));
+            let immediate = set_immediate(holding(guard("immediate")));
+            let hook = phaseloop::on_check(with_argument(holding(guard("hook"))));
+            let task = spawn(waiting(guard("task")));
+            let scoped = Snapshot::capture().scope(waiting(guard("scope")));
+            ID.run(9, || {
+                (timer.clear(), immediate.clear(), hook.clear(), task.abort(), drop(scoped))
+            });
+        });
+    });
+}
+
+fn with_argument<T: ?Sized>(f: impl Fn()) -> impl FnMut(&T) {
+    move |_| f()
 }
 
 #[test]

@@ -108,3 +108,20 @@ fn dropping_the_runtime_drops_queued_jobs_and_does_not_wait_for_running_ones() {
         drop(release);
     });
 }
+
+#[test]
+fn a_failed_request_is_reported_only_if_nobody_has_asked_for_its_result() {
+    each_profile(|mut runtime, _| {
+        let failing = || phaseloop::fs::write("no such folder/file", "lost");
+        let error = runtime.run(|| drop(failing())).unwrap_err().to_string();
+        assert!(error.contains("no such folder") && error.contains("requests.rs"), "{error}");
+        // It may also fail first, and be dropped later.
+        let held = runtime.enter(failing).unwrap();
+        runtime.run(|| ()).unwrap();
+        assert!(runtime.run(|| drop(held)).is_err());
+
+        runtime.run(|| failing().on_done(drop)).unwrap();
+        runtime.run(|| drop(failing().cancel_on_drop())).unwrap();
+        runtime.run(|| drop(spawn(async move { failing().await.unwrap_err() }))).unwrap();
+    });
+}

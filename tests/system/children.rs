@@ -279,3 +279,15 @@ fn a_child_of_a_parked_loop_can_be_awaited_and_unreferenced_from_anywhere() {
         assert!(phaseloop::block_on(async { child.closed().await }).unwrap().unwrap().success());
     });
 }
+
+#[test]
+fn output_that_is_given_up_kills_its_child() {
+    run_async(|| async {
+        let child = piped(Command::new("sleep").arg("100"));
+        let id = child.id();
+        phaseloop::time::timeout(support::ms(10), child.output()).await.unwrap_err();
+        while !is_reaped(id) {
+            phaseloop::time::sleep(support::ms(5)).await;
+        }
+    });
+}

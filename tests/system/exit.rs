@@ -131,3 +131,18 @@ fn a_write_that_one_loop_left_pending_is_not_repeated_by_the_next() {
         assert_eq!(std::fs::read(&path).unwrap(), b"once");
     });
 }
+
+#[test]
+fn the_drop_waits_for_a_write_to_a_pipe_that_is_being_read() {
+    bounded(|| {
+        let (mut reader, writer) = std::io::pipe().unwrap();
+        let reading = std::thread::spawn(move || std::io::copy(&mut reader, &mut std::io::sink()));
+        let mut runtime = Runtime::builder().build().unwrap();
+        let mut file = File::from_std(pipe_as_file(writer));
+        let last = runtime.enter(|| (0..200).map(|_| file.send(noise(10_000))).last()).unwrap();
+        drop((runtime, file));
+        let result = futures_lite::future::block_on(futures_lite::future::poll_once(last.unwrap()));
+        assert!(matches!(result, Some(Ok(()))), "{result:?}");
+        assert_eq!(reading.join().unwrap().unwrap(), 2_000_000);
+    });
+}

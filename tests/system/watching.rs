@@ -161,3 +161,16 @@ fn an_unreferenced_watch_lets_the_loop_end_and_goes_with_it() {
         watch.close();
     });
 }
+
+#[test]
+fn a_callback_watch_closes_when_its_folder_has_gone() {
+    each_profile(|mut runtime, log| {
+        let folder = tempfile::tempdir().unwrap();
+        let note = with!(log => move |_: &_, change: std::io::Result<_>| {
+            change.err().into_iter().for_each(|error| log.push(format!("{:?}", error.kind())));
+        });
+        runtime.enter(|| fs::watch(&folder, Depth::Recursive, note)).unwrap().unwrap();
+        runtime.run(|| drop(folder)).unwrap();
+        assert_eq!(log.take(), ["NotFound"]);
+    });
+}

@@ -73,6 +73,8 @@ pub fn define(native: &Native) -> Result<()> {
     native.function("startReading", |id, received: Callback| {
         let (socket, ended) = (socket(id)?, received.clone());
         socket.on_data(move |_, bytes| received.call((Bytes(bytes.into()),)));
+        // The script decides when to end, as Node's own `net` module does.
+        socket.set_half_open(true);
         socket.on_end(move |_| ended.call(()));
         Some(())
     })?;

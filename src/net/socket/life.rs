@@ -1,6 +1,7 @@
 //! A socket from its opening to its close.
 
 use super::state::{Connection, Event, Peer, Reading, Socket, Stage, Writing};
+use crate::error::Reason;
 use crate::net::connect::Connected;
 use crate::net::origin::Origin;
 use crate::net::{Raw, copy_of, not_open};
@@ -24,6 +25,12 @@ impl Socket {
         let socket = Socket::new_handle(Rc::new(Connection::new(origin)));
         socket.open("accepted connection", raw, peer).inspect_err(|_| socket.0.abandon())?;
         Ok(socket)
+    }
+
+    /// The open sockets that share `origin`.
+    pub(in crate::net) fn all_from(origin: &Rc<Origin>) -> Vec<Self> {
+        let all = origin.reactor.handlers::<Connection>().into_iter();
+        all.filter(|it| Rc::ptr_eq(&it.origin, origin)).map(Socket::new_handle).collect()
     }
 
     #[track_caller]
@@ -51,8 +58,19 @@ impl Socket {
         let _ = self.tell_connect_listeners(outcome.as_ref().copied());
         match outcome {
             Ok(()) => self.request_dispatch(),
-            Err(error) => self.close(Some(error)),
+            Err(error) => {
+                let (socket, unheard) = (self.clone(), copy_of(&error));
+                self.0.scheduler().queue_rejection(move || {
+                    let reason = || Reason::unplaced(unheard).placed_at(socket.0.origin.site);
+                    (!socket.0.extras().has_error_listener).then(reason)
+                });
+                self.close(Some(error));
+            }
         }
+    }
+
+    pub(super) fn note_error_listener(&self) {
+        self.0.peek_extras(|extras| extras.has_error_listener = true);
     }
 
     fn tell_connect_listeners(&self, outcome: Result<(), &io::Error>) -> Flow {

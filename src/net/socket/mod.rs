@@ -5,7 +5,7 @@
 //!
 //! - **Reading** (`reading.rs`) starts with the first listener for data, and stops at the peer's
 //!   end. While it is paused, bytes wait in the kernel, which in time makes the peer wait.
-//! - **Writing** (`writing.rs`) goes straight to the kernel. What the kernel has no room for waits
+//! - **Writing** (`writing.rs`) goes straight to the kernel. What the kernel cannot take yet waits
 //!   in the outbox, and all later writes wait behind it.
 //!
 //! The idle timeout, and the wait of `destroy_soon`, are in `idle.rs`.
@@ -21,14 +21,17 @@
 
 mod idle;
 mod life;
+mod lines;
 mod outbox;
 mod pipe;
+mod pipeline;
 mod reading;
 mod state;
 mod writing;
 
 use super::{Options, ToAddress, connect, internet, no_ip_address, not_open, options};
 use crate::context;
+pub use pipeline::pipeline;
 pub use state::Socket;
 use state::{Event, Reading, Stage, Writing};
 use std::io;
@@ -40,7 +43,8 @@ use std::time::Duration;
 impl Socket {
     /// Starts to connect. A name is looked up on the pool, and its addresses tried in turn: the next
     /// starts when one fails, or has been silent for 250 ms. Writes queue meanwhile,
-    /// and a failure goes to [`on_connect`](Socket::on_connect) and `on_close`.
+    /// and a failure goes to [`on_connect`](Socket::on_connect) and `on_close`. With neither of
+    /// those, it counts as an [unhandled rejection](crate::on_unhandled_rejection).
     ///
     /// # Panics
     /// If no loop is running on this thread.
@@ -58,6 +62,7 @@ impl Socket {
     /// Adds a listener for the outcome of connecting, which comes in the pending phase. If the socket
     /// is destroyed first, it gets `ECANCELED`, just before the close.
     pub fn on_connect(&self, listener: impl FnOnce(&Socket, Result<(), &io::Error>) + 'static) {
+        self.note_error_listener();
         let mut listener = Some(listener);
         self.listen(move |socket, event| {
             if let Event::Connect(outcome) = event
@@ -81,10 +86,9 @@ impl Socket {
         self.start_reading();
     }
 
-    /// Adds a listener for the end of the peer's data, and starts to read. The socket then stays
-    /// writable until [`end`](Socket::end); without such a listener, it ends when its peer does.
+    /// Adds a listener for the end of the peer's data, and starts to read. It may still write. The
+    /// socket then ends too, unless it is [half open](Socket::set_half_open).
     pub fn on_end(&self, listener: impl FnOnce(&Socket) + 'static) {
-        self.0.half_open.set(true);
         let mut listener = Some(listener);
         self.listen(move |socket, event| {
             if let Event::End = event
@@ -94,6 +98,18 @@ impl Socket {
             }
         });
         self.start_reading();
+    }
+
+    /// Sets whether it stays writable after the peer's end, until [`end`](Socket::end) is called: Node's
+    /// `allowHalfOpen`.
+    pub fn set_half_open(&self, half_open: bool) {
+        self.0.half_open.set(half_open);
+        if !half_open && self.0.reading.get() == Reading::Ended {
+            self.end();
+        } else if !half_open {
+            // The peer's end may be waiting for a listener.
+            self.request_dispatch();
+        }
     }
 
     /// Stops reading at once, even from inside a data listener.
@@ -139,6 +155,7 @@ impl Socket {
         bytes: impl AsRef<[u8]>,
         done: impl FnOnce(io::Result<()>) + 'static,
     ) -> bool {
+        self.note_error_listener();
         self.send_with_receipt(bytes.as_ref(), Box::new(context::bind(done)), Location::caller())
     }
 
@@ -181,6 +198,7 @@ impl Socket {
         if matches!(*self.0.stage.borrow(), Stage::Closed) {
             return self.queue_late_close_listener(listener);
         }
+        self.note_error_listener();
         let mut listener = Some(listener);
         self.listen(move |_, event| {
             if let Event::Close(error) = event

@@ -34,7 +34,7 @@ impl Socket {
     }
 
     /// Spent listeners stay until they are half of the list, so that dropping them costs little.
-    fn note_spent_listener(&self) {
+    pub(super) fn note_spent_listener(&self) {
         self.0.extras().spent_listeners += 1;
         self.0.listeners.with_list(|listeners| {
             if self.0.extras().spent_listeners * 2 > listeners.len() {

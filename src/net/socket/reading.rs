@@ -21,10 +21,14 @@ impl Socket {
             Reading::Started => {
                 self.0.origin.reactor.with_read_buffer(|buffer| self.read_all(buffer))
             }
-            // Nobody reads yet, so the peer's end waits for a listener, as its bytes do. But if we
-            // have ended too, or the peer has failed, there is nothing left to wait for.
+            // Nobody reads yet, so bytes wait for a listener, and the peer's end behind them. With no
+            // bytes, the end waits only if the socket is to stay half open.
             Reading::NotStarted if self.has_hung_up() => match self.peek() {
-                Some(Ok(0)) if self.0.writing.get() == Writing::Ended => self.reach_end(),
+                Some(Ok(0))
+                    if !self.0.half_open.get() || self.0.writing.get() == Writing::Ended =>
+                {
+                    self.reach_end()
+                }
                 Some(Err(error)) if error.kind() != io::ErrorKind::WouldBlock => self.fail(error),
                 _ => Ok(()),
             },

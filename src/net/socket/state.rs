@@ -105,7 +105,7 @@ pub(super) enum Writing {
 }
 
 /// The other end's address, which the system forgets when the connection is reset. It takes half the
-/// room of a `SocketAddr`.
+/// memory of a `SocketAddr`.
 pub(super) enum Peer {
     Unknown,
     V4(SocketAddrV4),
@@ -174,6 +174,8 @@ pub(super) struct Extras {
     /// `destroy_soon` has sent everything, and waits for the peer to have it.
     pub is_lingering: bool,
     pub has_timeout_listener: bool,
+    /// Whether any callback would hear that connecting has failed.
+    pub has_error_listener: bool,
     /// Present until the connect listeners have been told.
     pub connector: Option<JoinHandle<()>>,
     pub settings: Vec<Setting>,
@@ -231,6 +233,7 @@ impl Connection {
                 queue_watch: None,
                 is_lingering: false,
                 has_timeout_listener: false,
+                has_error_listener: false,
                 connector: None,
                 settings: Vec::new(),
                 error: None,

@@ -1,4 +1,4 @@
-//! Sending: at once if the kernel has room, and else from the queue when it has.
+//! Sending: at once if the kernel can take the bytes, and else later from the queue.
 
 use super::outbox::OnWritten;
 use super::state::{Event, Socket, Writing};
@@ -10,20 +10,20 @@ use std::task::Poll;
 
 impl Socket {
     pub(super) fn send(&self, bytes: &[u8]) -> bool {
-        let has_room = self.accept_for_sending(bytes)
+        let may_write_more = self.accept_for_sending(bytes)
             && self.0.peek_extras(|it| it.outbox.len() <= it.high_water_mark).unwrap_or(true);
-        self.0.owes_drain.set(self.0.owes_drain.get() || !has_room);
-        has_room
+        self.0.owes_drain.set(self.0.owes_drain.get() || !may_write_more);
+        may_write_more
     }
 
     pub(super) fn send_with_receipt(&self, bytes: &[u8], done: OnWritten, site: CallSite) -> bool {
-        let has_room = self.send(bytes);
+        let may_write_more = self.send(bytes);
         if !self.0.scheduler().is_gone() {
             let accepted = self.is_writable();
             self.0.extras().outbox.add_receipt(accepted, done);
             self.queue_receipts(site);
         }
-        has_room
+        may_write_more
     }
 
     pub(super) fn is_writable(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Asking the system for events, and dispatching them.
 
-use super::source::{Condition, FAIR_SHARE, Owner, Source};
+use super::source::{Condition, FAIR_SHARE, Handler, Owner, Source};
 use crate::containers::{Callback, Key, Table, Trimmer, WaitId, briefly};
 use crate::error::Error;
 use crate::phase::queues::Queues;
@@ -167,6 +167,15 @@ impl Reactor {
     #[inline]
     pub fn set_used(&self, is_used: bool) {
         self.is_used.set(is_used);
+    }
+
+    /// Every handler of the type `H`. It looks at all descriptors.
+    pub fn handlers<H: Handler>(&self) -> Vec<Rc<H>> {
+        let of_type = |source: &mut Source| {
+            let Owner::Handler(handler) = &source.owner else { return None };
+            handler.clone().unwrapped().unwrap_or_else(|| handler.clone()).downcast().ok()
+        };
+        self.sources.borrow_mut().values_mut().filter_map(of_type).collect()
     }
 
     pub fn close(&self) {

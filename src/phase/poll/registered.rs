@@ -137,6 +137,12 @@ impl<T: AsFd> Roaming<T> {
         }
     }
 
+    /// Its registration, if it is part of the running loop.
+    pub fn registration_here(&self) -> Option<Registration> {
+        let &Home { loop_id, key, .. } = self.home().as_ref()?;
+        (current::id() == Some(loop_id)).then(|| Registration::from_key(&Reactor::current(), key))
+    }
+
     #[cold]
     fn move_to_running_loop(&self, earlier: Option<Registration>) -> io::Result<Registration> {
         let reactor = Reactor::current();

@@ -3,10 +3,11 @@
 use super::reactor::{Reactor, work};
 use super::source::{Condition, Handler, Owner, Source};
 use crate::containers::{Key, WaitId, WaitList};
-use crate::context::Snapshot;
+use crate::context::{Snapshot, run_callback};
 use crate::phase::queues::Queues;
 use crate::scheduler::{Event, Scheduler, Work};
 use crate::sys::Direction;
+use std::any::Any;
 use std::io;
 use std::rc::Rc;
 use std::task::{Poll, Waker};
@@ -149,6 +150,10 @@ impl Registration {
         self.reactor.rearm(self.key);
     }
 
+    pub fn is_ready(&self, direction: Direction) -> bool {
+        self.with_source(|source| source.holds(direction.into())).unwrap_or(false)
+    }
+
     pub fn has_hung_up(&self) -> bool {
         self.with_source(|source| source.holds(Condition::HungUp)).unwrap_or(false)
     }
@@ -220,7 +225,7 @@ struct ClosureHandler<F> {
     on_ready: F,
 }
 
-impl<F: Fn(&Registration)> Handler for ClosureHandler<F> {
+impl<F: Fn(&Registration) + 'static> Handler for ClosureHandler<F> {
     fn on_ready(self: Rc<Self>) {
         (self.on_ready)(&self.registration);
     }
@@ -233,10 +238,14 @@ struct InContext {
 
 impl Handler for InContext {
     fn on_ready(self: Rc<Self>) {
-        self.context.run(|| self.handler.clone().on_ready());
+        run_callback(self.context.clone(), || self.handler.clone().on_ready());
     }
 
     fn abandon(&self) {
-        self.handler.abandon();
+        self.context.run(|| self.handler.abandon());
+    }
+
+    fn unwrapped(self: Rc<Self>) -> Option<Rc<dyn Any>> {
+        Some(self.handler.clone())
     }
 }

@@ -4,19 +4,25 @@ use crate::containers::WaitList;
 use crate::scheduler::CallSite;
 use crate::sys::Direction;
 use crate::sys::poll::Event;
+use std::any::Any;
 use std::rc::Rc;
 
 /// Reads (or writes) that one descriptor gets between two polls, as in libuv.
 pub(super) const FAIR_SHARE: u8 = 32;
 
 /// The callback-style owner of a descriptor.
-pub(crate) trait Handler {
+pub(crate) trait Handler: Any {
     /// Called in the poll phase, after an event or when it has asked for a dispatch.
     fn on_ready(self: Rc<Self>);
 
     /// The runtime is being dropped: close the descriptor and drop the listeners, unrun. A handler
     /// that shares nothing with its handles needs no such step, since the reactor then drops it.
     fn abandon(&self) {}
+
+    /// The handler that this one wraps, if it only wraps another.
+    fn unwrapped(self: Rc<Self>) -> Option<Rc<dyn Any>> {
+        None
+    }
 }
 
 /// What a task can wait for.

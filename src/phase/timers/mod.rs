@@ -7,7 +7,7 @@ mod lists;
 mod queue;
 
 use crate::containers::{Callback, Key, Trimmer, briefly};
-use crate::context::{self, Snapshot};
+use crate::context::{self, Bound};
 use crate::error::opaque_debug;
 use crate::scheduler::{CallSite, Event, Flow, Kind, Lookup, NEVER, Nanos, Part};
 use crate::scheduler::{Profile, Scheduler, Sweep, Work, current, lookup, whole_millis};
@@ -81,9 +81,8 @@ pub struct Timer {
 opaque_debug!(Timer);
 
 /// Gives `f` a new handle for each call. One that it kept would never let the timer be spent.
-fn with_handle(revivable: bool, f: impl FnMut(&Timer) + 'static) -> impl Fn(Key) {
-    let f = RefCell::new(f);
-    move |key| f.borrow_mut()(&Timer::another_handle(Timers::current(), key, revivable))
+fn with_handle(revivable: bool, mut f: impl FnMut(&Timer) + 'static) -> impl FnMut(Key) {
+    move |key| f(&Timer::another_handle(Timers::current(), key, revivable))
 }
 
 impl Timer {
@@ -177,9 +176,9 @@ fn work(key: Key) -> Work {
     Work::new(Kind::Timer, key.to_bits())
 }
 
-fn repeating(f: impl Fn(Key) + 'static) -> TimerFn {
-    let context = Snapshot::capture();
-    Rc::new(move |key| context.run(|| f(key)))
+fn repeating(f: impl FnMut(Key) + 'static) -> TimerFn {
+    let f = RefCell::new(Bound::new(f));
+    Rc::new(move |key| f.borrow_mut().call(|f| f(key)))
 }
 
 /// The phase.
@@ -307,7 +306,7 @@ impl Timers {
         name: &'static str,
         site: CallSite,
         period: Duration,
-        f: impl Fn(Key) + 'static,
+        f: impl FnMut(Key) + 'static,
     ) -> Key {
         self.set(name, site, period, Action::Again(repeating(f), Revival::Interval))
     }
@@ -318,7 +317,7 @@ impl Timers {
         name: &'static str,
         site: CallSite,
         delay: Duration,
-        f: impl Fn(Key) + 'static,
+        f: impl FnMut(Key) + 'static,
     ) -> Key {
         self.set(name, site, delay, Action::Again(repeating(f), Revival::ByHandle(1)))
     }

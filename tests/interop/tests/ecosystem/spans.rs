@@ -64,3 +64,22 @@ fn a_task_of_tokios_has_no_context_unless_it_is_given_a_snapshot() {
         assert_eq!(seen.unwrap(), [(None, "none"), (Some(7), "request")]);
     });
 }
+
+#[test]
+fn the_current_span_is_the_innermost_also_after_a_nested_snapshot() {
+    use tracing::Instrument;
+    with_subscriber(|| {
+        let request = async {
+            drop(Promise::from_async(async { Ok(()) }));
+            assert_eq!(span_name(), "request");
+            Snapshot::default().run(|| set_immediate(|| assert_eq!(span_name(), "none")));
+            let earlier = Snapshot::capture();
+            info_span!("inner").in_scope(|| {
+                assert_eq!((earlier.run(span_name), span_name()), ("request", "inner"));
+            });
+            set_immediate(|| assert_eq!(span_name(), "request"));
+        };
+        let start = || drop(spawn(request.instrument(info_span!("request"))));
+        phaseloop::run(|| info_span!("server").in_scope(start)).unwrap();
+    });
+}

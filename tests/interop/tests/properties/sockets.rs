@@ -95,6 +95,7 @@ impl Scene {
                 side.received += bytes.len();
             });
         }));
+        socket.set_half_open(true);
         socket.on_end(with!(scene => move |_| scene.in_callback(who, |side| side.ends += 1)));
         socket.on_drain(with!(scene => move |_| scene.in_callback(who, |_| ())));
         socket.on_close(with!(scene => move |error| {

@@ -15,6 +15,11 @@ use_node() {
   PATH=$tools/node-24.16.0/bin:$PATH
 }
 
+use_geckodriver() {
+  from_conda_forge geckodriver-0.37.1 geckodriver=0.37.1
+  PATH=$tools/geckodriver-0.37.1/bin:$PATH
+}
+
 # A compiler for other systems: their standard libraries where conda-forge has them, and the source for the rest.
 use_cross_rust() {
   from_conda_forge rust-cross rust=1.96 rust-src=1.96 rust-std-{aarch64-apple-darwin,x86_64-pc-windows-msvc}=1.96

@@ -34,7 +34,7 @@ export default [
   },
   {
     // These show what an engine does with odd code, and their output is recorded.
-    files: ['examples/js/tests/scripts/**/*.js'],
+    files: ['examples/js/tests/{scripts,traces}/**/*.{js,mjs,cjs}'],
     rules: { 'no-regex-spaces': 'off', 'no-sparse-arrays': 'off', 'no-undef': 'off', 'no-unused-vars': 'off' },
   },
 ];

@@ -1,4 +1,4 @@
-//! Just enough WebDriver to press keys in headless Chromium.
+//! Just enough WebDriver to press keys in headless Chromium or Firefox.
 
 use crate::PATIENCE;
 use serde_json::{Value, json};
@@ -8,10 +8,16 @@ use std::process::{Child, Command, Stdio};
 use tempfile::TempDir;
 
 /// WebDriver's codes for keys that print nothing.
+pub const TAB: char = '\u{e004}';
+pub const ENTER: char = '\u{e006}';
+pub const SHIFT: char = '\u{e008}';
+pub const CONTROL: char = '\u{e009}';
+pub const ESCAPE: char = '\u{e00c}';
 pub const END: char = '\u{e010}';
 pub const HOME: char = '\u{e011}';
 pub const LEFT: char = '\u{e012}';
 pub const RIGHT: char = '\u{e014}';
+pub const DOWN: char = '\u{e015}';
 
 pub struct Browser {
     driver: Child,
@@ -28,17 +34,9 @@ impl Browser {
         browser
     }
 
+    /// Starts Chromium.
     pub fn start() -> Self {
-        let mut command = Command::new("chromedriver");
-        let driver = command.arg("--port=0").stdout(Stdio::piped()).spawn().expect("chromedriver");
-        let folder = tempfile::tempdir().unwrap();
-        let mut browser = Browser { driver, port: 0, session: "/session".into(), folder };
-        let mut said = BufReader::new(browser.driver.stdout.as_mut().unwrap()).lines();
-        let port = |line: String| {
-            line.split_once("successfully on port ")?.1.trim_end_matches('.').parse().ok()
-        };
-        browser.port = said.find_map(|line| port(line.unwrap())).expect("a port");
-
+        let browser = Browser::driven_by("chromedriver", &[], "successfully on port ");
         // Chromium's sandbox does not start in a container, and the page is our own.
         let args = [
             "--headless",
@@ -51,10 +49,42 @@ impl Browser {
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         ];
         let prefs = json!({"download.default_directory": browser.folder.path()});
-        let wanted = json!({"alwaysMatch": {"goog:chromeOptions": {"args": args, "prefs": prefs}}});
-        let session = browser.post("", json!({"capabilities": wanted}));
-        browser.session = format!("/session/{}", session["sessionId"].as_str().unwrap());
+        browser.with_session(json!({"goog:chromeOptions": {"args": args, "prefs": prefs}}))
+    }
+
+    /// Starts Firefox, for which `devtools` and `resize` do not work.
+    pub fn firefox() -> Self {
+        let browser = Browser::driven_by("geckodriver", &["--websocket-port=0"], "on 127.0.0.1:");
+        // It is to reach nothing but our page. geckodriver turns off updates and telemetry itself.
+        let prefs = json!({
+            "network.dns.disabled": true,
+            "network.trr.mode": 5,
+            "network.proxy.type": 0,
+            "network.captive-portal-service.enabled": false,
+            "network.connectivity-service.enabled": false,
+            "dom.push.connection.enabled": false,
+        });
+        browser.with_session(json!({"moz:firefoxOptions": {"args": ["-headless"], "prefs": prefs}}))
+    }
+
+    /// The driver prints its port after `announcement`.
+    fn driven_by(program: &str, args: &[&str], announcement: &str) -> Self {
+        let mut command = Command::new(program);
+        let driver =
+            command.arg("--port=0").args(args).stdout(Stdio::piped()).spawn().expect(program);
+        let folder = tempfile::tempdir().unwrap();
+        let mut browser = Browser { driver, port: 0, session: "/session".into(), folder };
+        let mut said = BufReader::new(browser.driver.stdout.as_mut().unwrap()).lines();
+        let port =
+            |line: String| line.split_once(announcement)?.1.trim_end_matches('.').parse().ok();
+        browser.port = said.find_map(|line| port(line.unwrap())).expect("a port");
         browser
+    }
+
+    fn with_session(mut self, wanted: Value) -> Self {
+        let session = self.post("", json!({"capabilities": {"alwaysMatch": wanted}}));
+        self.session = format!("/session/{}", session["sessionId"].as_str().unwrap());
+        self
     }
 
     pub fn show(&self, html: &str) {
@@ -126,10 +156,26 @@ impl Browser {
     }
 
     pub fn press(&self, key: char) {
-        let stroke = ["keyDown", "keyUp"].map(|action| json!({"type": action, "value": key}));
+        self.chord(&[key]);
+    }
+
+    /// Presses keys together, such as `CONTROL` and `'z'`.
+    pub fn chord(&self, keys: &[char]) {
+        let downs = keys.iter().map(|key| ("keyDown", *key));
+        self.strokes(downs.chain(keys.iter().rev().map(|key| ("keyUp", *key))));
+    }
+
+    /// Presses a key for each character.
+    pub fn type_text(&self, text: &str) {
+        self.strokes(text.chars().flat_map(|key| [("keyDown", key), ("keyUp", key)]));
+    }
+
+    fn strokes(&self, strokes: impl Iterator<Item = (&'static str, char)>) {
+        let actions =
+            Vec::from_iter(strokes.map(|(action, key)| json!({"type": action, "value": key})));
         self.post(
             "/actions",
-            json!({"actions": [{"type": "key", "id": "keys", "actions": stroke}]}),
+            json!({"actions": [{"type": "key", "id": "keys", "actions": actions}]}),
         );
     }
 
@@ -142,7 +188,8 @@ impl Browser {
     fn request(&self, method: &str, path: &str, body: &str) -> std::io::Result<Value> {
         let mut stream = TcpStream::connect(("127.0.0.1", self.port))?;
         stream.set_read_timeout(Some(PATIENCE))?;
-        let head = format!("{method} {}{path} HTTP/1.1\r\nHost: 127.0.0.1", self.session);
+        let head =
+            format!("{method} {}{path} HTTP/1.1\r\nHost: 127.0.0.1:{}", self.session, self.port);
         stream.write_all(
             format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes(),
         )?;

@@ -45,4 +45,4 @@ pub use monitor::{Monitor, MonitorBuilder, Stall};
 pub use slow::{SlowCallback, SlowCallbacks};
 pub use snapshot::{PhaseMetrics, Snapshot};
 use terms::{is_standing, kind_name, millis};
-pub use trace::{Callback, Label, Recorder, Trace};
+pub use trace::{Callback, Label, Point, Queued, Recorder, Trace};

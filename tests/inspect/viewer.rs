@@ -82,10 +82,10 @@ fn each_step_shows_the_queues_of_the_trace() {
     assert!(reasons[1].contains("ticks go ahead of the microtasks"), "{reasons:?}");
     assert!(reasons[last].contains("due at 9 ms"), "{reasons:?}");
 
-    assert_shows(&browser, &trace, last);
+    assert_eq!(browser.text("#why"), "The loop has returned, and nothing is left in its queues.");
     browser.press(LEFT);
     browser.click("#back");
-    assert_shows(&browser, &trace, last - 2);
+    assert_shows(&browser, &trace, last - 1);
     browser.press(HOME);
     browser.press(LEFT);
     assert_shows(&browser, &trace, 0);
@@ -101,8 +101,8 @@ fn each_step_shows_the_queues_of_the_trace() {
     browser.press(END);
     browser.press(LEFT);
     browser.press(' ');
-    wait_until("it has played to the end", || browser.text("#play") == "Play");
-    assert_shows(&browser, &trace, last);
+    wait_until("it has played to the end", || browser.text("#title") == "End of the run");
+    assert_eq!(browser.text("#play"), "Play");
 
     browser.post("/window/rect", json!({"width": 360, "height": 740}));
     let page = "document.documentElement";
@@ -142,15 +142,65 @@ fn a_long_trace_keeps_the_page_small() {
     let browser = Browser::showing(&trace.to_html());
     browser.press(RIGHT);
     assert_eq!(browser.text("#queue-immediates .note"), "and 49993 more");
-    let left = browser.evaluate("document.getElementById('ring-panel').offsetLeft");
+    let left = browser.evaluate("document.getElementById('queue-panel').offsetLeft");
     assert!(left.as_u64() < Some(50), "room is kept for a source that there is not");
     browser.press(END);
-    assert_eq!(browser.text("#count"), "step 50001 of 50001");
+    browser.press(LEFT);
+    assert_eq!(browser.text("#count"), "step 50001 of 50002");
     assert_eq!(browser.text("#output .lit"), "50000");
     assert!(browser.is_in_view("#output .lit"));
     let all = Vec::from_iter((1..=50_000).map(|number| number.to_string()));
     assert!(browser.texts("#output > *").join("\n") == all.join("\n"), "some output is missing");
     assert!(browser.evaluate("document.querySelectorAll('*').length").as_u64() < Some(1000));
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn the_last_step_says_what_is_known_of_the_end() {
+    let unreferenced = |recorder: Recorder| {
+        recorder.label_next("idle");
+        set_timeout(ms(5), || ()).set_ref(false);
+    };
+    let long = |_| (1..100).for_each(|delay| drop(set_timeout(ms(delay), || ())));
+    let endings = [
+        (record(Recorder::new(), unreferenced), "does not keep it alive: idle ("),
+        (record(Recorder::with_limit(50), long), "later steps are not known"),
+    ];
+    let browser = Browser::start();
+    for (trace, reason) in endings {
+        browser.show(&trace.to_html());
+        browser.press(END);
+        assert!(browser.text("#why").contains(reason), "{}", browser.text("#why"));
+    }
+    assert_eq!(browser.text("#queue-timers li"), "not known");
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn a_finger_scrubs_only_sideways_and_colour_codes_do_not_show() {
+    let trace = record(Recorder::new(), |recorder| {
+        ["\x1b[3", "1mred\x1b[0m\n"].into_iter().for_each(|piece| recorder.write(piece));
+        (0..20).for_each(|_| next_tick(|| ()));
+    });
+    let browser = Browser::showing(&trace.to_html());
+    assert_eq!(browser.texts("#output div"), ["red"]);
+    let top = browser.evaluate("document.getElementById('timeline').getBoundingClientRect().top");
+    let swipe = |right: f64, up: f64| {
+        let touch = |kind, part: f64| {
+            let point =
+                json!({"x": 600.0 + part * right, "y": top.as_f64().unwrap() + 20.0 - part * up});
+            let points = Vec::from_iter((kind != "touchEnd").then_some(point));
+            browser
+                .devtools("Input.dispatchTouchEvent", json!({"type": kind, "touchPoints": points}));
+        };
+        touch("touchStart", 0.0);
+        (1..=10).for_each(|tenth| touch("touchMove", f64::from(tenth) / 10.0));
+        touch("touchEnd", 1.0);
+    };
+    swipe(8.0, 80.0);
+    assert!(browser.text("#count").starts_with("step 1 of"));
+    swipe(80.0, 4.0);
+    wait_until("it has scrubbed", || !browser.text("#count").starts_with("step 1 of"));
 }
 
 #[test]
@@ -178,6 +228,10 @@ fn the_address_the_keys_and_the_theme_are_as_on_other_pages() {
     browser.evaluate("document.getElementById('back').focus()");
     browser.press(' ');
     assert!(browser.text("#count").starts_with("step 3 of") && browser.text("#play") == "Play");
+
+    browser.click("#first");
+    browser.press(' ');
+    assert_eq!(browser.text("#play"), "Pause");
 
     let paper = |scheme| {
         let features = json!([{"name": "prefers-color-scheme", "value": scheme}]);

@@ -49,8 +49,8 @@ impl Trace {
         });
         let end = self.phases.last().map_or(0.0, |span| self.micros(span.ended));
         let dropped = (self.dropped > 0).then(|| format!("dropped {} later events", self.dropped));
-        let failure = self.failure.as_ref().and_then(|(error, _)| error.text.clone());
-        let notices = dropped.into_iter().chain(failure);
+        let ending = self.ending.as_ref().and_then(|ending| ending.text.clone());
+        let notices = dropped.into_iter().chain(ending);
         let notices =
             notices.map(move |name| json!({"ph": "i", "s": "g", "name": name, "ts": end}));
         once(title).chain(phases).chain(callbacks).chain(notices)

@@ -17,7 +17,9 @@ use std::sync::Arc;
 pub struct Label {
     pub(super) text: Option<String>,
     pub(super) position: Option<(String, u32)>,
+    pub(super) note: Option<String>,
     pub(super) is_hidden: bool,
+    pub(super) is_error: bool,
 }
 
 impl Label {
@@ -27,16 +29,29 @@ impl Label {
         Label { is_hidden: true, ..Label::default() }
     }
 
-    /// Adds a position. Lines count from 1.
+    /// Adds a position. Lines count from 1, and 0 stands for a line that is not known.
     #[must_use]
     pub fn at(self, file: impl Into<String>, line: u32) -> Self {
         Label { position: Some((file.into(), line)), ..self }
     }
 
+    /// Adds a sentence or two for the viewer, with what the host knows and the queues do not show.
+    /// It explains a step, the running callback or the end of the run.
+    #[must_use]
+    pub fn note(self, note: impl Into<String>) -> Self {
+        Label { note: Some(note.into()), ..self }
+    }
+
+    /// Makes a step one that shows an error, and marks its line.
+    #[must_use]
+    pub fn error(self) -> Self {
+        Label { is_error: true, ..self }
+    }
+
     /// How many bytes of text it holds.
     pub(super) fn size(&self) -> usize {
-        self.text.as_ref().map_or(0, String::len)
-            + self.position.as_ref().map_or(0, |(file, _)| file.len())
+        let file = self.position.iter().map(|(file, _)| file);
+        self.text.iter().chain(&self.note).chain(file).map(String::len).sum()
     }
 }
 

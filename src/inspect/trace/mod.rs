@@ -17,7 +17,7 @@ use super::{kind_name, millis};
 use crate::observe::Kind;
 use crate::{Phase, Profile};
 pub use label::Label;
-pub use recorder::Recorder;
+pub use recorder::{Point, Queued, Recorder};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -37,8 +37,15 @@ pub struct Trace {
     phases: Vec<Span>,
     /// Each piece of output, line ends included, with the number of its step.
     output: Vec<(usize, String)>,
-    /// Why the run ended early, and the number of the step that shows it, if that step fitted.
-    failure: Option<(Label, Option<usize>)>,
+    /// Steps that a host added after the fact. They have no numbers, so nothing is dated by them.
+    late_steps: Vec<(When, Step)>,
+    /// Why the run ended, if the program has said.
+    ending: Option<Label>,
+    /// Whether the loop had returned to its caller when the trace was taken.
+    has_returned: bool,
+    /// A full recorder never learns what was in the batches of jobs that had yet to run. This is
+    /// when the oldest of them was queued.
+    jobs_unknown_from: Option<When>,
     sources: BTreeMap<String, String>,
     dropped: u64,
     /// How far apart the events of one instant can be drawn without reaching the next instant.
@@ -59,6 +66,9 @@ pub struct Callback {
     /// The wait that ended when it began, as an index into `Trace::waits`.
     wait: Option<usize>,
     logs: Vec<String>,
+    /// The function that it entered first, and the host's note on it. Each is a stack of one label.
+    entry: Option<Arc<[Label]>>,
+    note: Option<Arc<[Label]>>,
 }
 
 /// The start of a callback, or a call inside one. Steps are numbered from 1.
@@ -67,7 +77,7 @@ struct Step {
     /// An index into `Trace::callbacks`.
     callback: usize,
     at: Duration,
-    /// The call, then the functions that led to it. `None` at the start of a callback.
+    /// The call, then the call stack. `None` at the start of a callback.
     stack: Option<Arc<[Label]>>,
 }
 
@@ -76,8 +86,18 @@ struct Step {
 enum When {
     /// The step with this number did it.
     During(usize),
-    /// It happened between this step and the next, as when an `await` queues a job.
+    /// It happened between this step and the next, as when a promise settles.
     After(usize),
+}
+
+impl When {
+    /// A number that orders points: even during a step, and odd between it and the next.
+    fn number(self) -> usize {
+        match self {
+            When::During(step) => 2 * step,
+            When::After(step) => 2 * step + 1,
+        }
+    }
 }
 
 /// A time, and a rank among the events of that time: the virtual clock has many at one instant.
@@ -161,7 +181,8 @@ impl Trace {
 
     /// The file and line to show for some work. The reader of a script has no use for the host's.
     fn position<'a>(&self, origin: &'a Origin) -> Option<(&'a str, u32)> {
-        origin.place.file_and_line().filter(|_| origin.place.is_in_script() || !self.is_of_script())
+        let is_shown = origin.place.is_in_script() || !self.is_of_script();
+        origin.place.file_and_line().filter(|&(_, line)| is_shown && line > 0)
     }
 }
 
@@ -186,7 +207,7 @@ impl Callback {
         self.origin.place.file_and_line().map_or("", |(file, _)| file)
     }
 
-    /// The line in that file, from 1.
+    /// The line in that file, from 1. It is 0 if it is not known.
     pub fn line(&self) -> u32 {
         self.origin.place.file_and_line().map_or(0, |(_, line)| line)
     }

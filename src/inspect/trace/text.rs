@@ -26,9 +26,10 @@ impl fmt::Display for Trace {
         if self.dropped > 0 {
             writeln!(f, "The recorder was full, and dropped {} later events.", self.dropped)?;
         }
-        if let Some((error, _)) = &self.failure {
-            let place = error.position.as_ref().map(|(file, line)| format!(" at {file}:{line}"));
-            let text = error.text.as_deref().unwrap_or("it failed");
+        if let Some(ending) = &self.ending {
+            let place = ending.position.as_ref().filter(|(_, line)| *line > 0);
+            let place = place.map(|(file, line)| format!(" at {file}:{line}"));
+            let text = ending.text.as_deref().unwrap_or("no reason was given");
             writeln!(f, "The run ended{}: {}", plain(&place.unwrap_or_default()), plain(text))?;
         }
         Ok(())

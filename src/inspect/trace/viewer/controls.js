@@ -1,5 +1,5 @@
 // The buttons, the keys and the address.
-/* global $, about, sources, failure, steps, buildRing, draw, stepAtPixel, placeOf */
+/* global $, about, sources, ending, steps, LANES, buildRing, draw, stepAtPixel, placeOf */
 
 const KEYS = { Home: 'first', ArrowLeft: 'back', PageUp: 'back', ' ': 'play', ArrowRight: 'next', PageDown: 'next', End: 'last' };
 /** Browsers refuse a page that changes its address many times a second. */
@@ -44,7 +44,7 @@ function go(step) {
 function followAddress() {
   pause();
   // A script that failed before it did anything, as with a syntax error, opens at its error.
-  show(Number.parseInt(location.hash.slice(1), 10) || (failure?.step === 2 ? 2 : 1));
+  show(Number.parseInt(location.hash.slice(1), 10) || (steps.length === 2 && steps[1].call?.isError ? 2 : 1));
 }
 
 function togglePlay() {
@@ -80,22 +80,37 @@ function pressKey(event) {
   else ACTIONS[KEYS[key]]();
 }
 
+/** Where a finger came down on the timeline, until it has moved sideways. */
+let touchStart = null;
+
+/** A finger scrubs only once it moves sideways, since it may have come to scroll the page. */
+function scrubTimeline({ type, pointerType, buttons, offsetX, clientX, clientY }) {
+  const LEAST_DRAG_PX = 10;
+  if (type === 'pointerdown') touchStart = pointerType === 'mouse' ? null : { x: clientX, y: clientY };
+  if (touchStart && Math.abs(clientX - touchStart.x) > LEAST_DRAG_PX + Math.abs(clientY - touchStart.y)) touchStart = null;
+  if (buttons === 1 && !touchStart) go(stepAtPixel(offsetX));
+}
+
 function start() {
   for (const [id, action] of Object.entries(ACTIONS)) $(id).onclick = action;
   document.onkeydown = pressKey;
   $('scrub').max = steps.length;
   $('scrub').oninput = () => go($('scrub').valueAsNumber);
-  $('timeline').onpointerdown = $('timeline').onpointermove = (event) => {
-    if (event.buttons === 1) go(stepAtPixel(event.offsetX));
+  $('timeline').onpointerdown = $('timeline').onpointermove = scrubTimeline;
+  $('timeline').onclick = (event) => go(stepAtPixel(event.offsetX));
+  $('failure').onclick = ACTIONS.last;
+  // A button that the mouse has pressed gives up the focus, or Space would press it again and not play.
+  document.onclick = ({ detail, target }) => {
+    if (detail > 0) target.closest('button')?.blur();
   };
-  $('failure').onclick = () => go(failure.step ?? steps.length);
   window.onresize = matchMedia('(prefers-color-scheme: dark)').onchange = () => show(current);
   window.onhashchange = followAddress;
 
-  const hasCalls = steps.some((step) => step.type !== 'start');
+  const hasCalls = steps.some((step) => step.call || step.frames);
   $('stack-panel').hidden = $('skip').hidden = !hasCalls;
   document.querySelector('main').classList.toggle('stackless', !hasCalls);
   document.querySelector('main').classList.toggle('sourceless', sources.size === 0);
+  $('timeline').style.setProperty('--lanes', LANES.length);
   buildRing();
   followAddress();
 }
@@ -104,8 +119,8 @@ const subject = steps[0]?.callback.origin.file ?? sources.keys().next().value;
 document.title = [subject, `${PROFILES[about.profile]} profile`, 'phaseloop trace'].filter(Boolean).join(' · ');
 $('dropped').hidden = about.dropped === 0;
 $('dropped').textContent = `The recorder was full, and dropped ${about.dropped} later events.`;
-$('failure').hidden = !failure;
-if (failure) $('failure').textContent = `The run ended${failure.file ? ` at ${placeOf(failure)}` : ''}: ${failure.title}`;
+$('failure').hidden = !ending?.isError;
+if (ending?.isError) $('failure').textContent = `The run ended${ending.line ? ` at ${placeOf(ending)}` : ''}: ${ending.title}`;
 if (steps.length > 0) {
   start();
 } else {

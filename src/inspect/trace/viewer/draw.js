@@ -1,6 +1,6 @@
 // The panels. A program's text reaches the page only through textContent.
-/* global $, isPage, sources, failure, steps, lines, QUEUES, LANES, queueOf, waiting, ms, explain */
-/* exported buildRing, draw, stepAtPixel, placeOf */
+/* global $, isPage, about, sources, ending, steps, lines, QUEUES, LANES, queueOf, waiting, jobsUnknownFrom, ms, withoutEscapes, placeOf, shortPlaceOf, explain */
+/* exported buildRing, draw, stepAtPixel */
 
 /** A queue shows this many entries, until its reader asks for more. */
 const FEW_ENTRIES = 6;
@@ -22,88 +22,107 @@ function shape(parent, tag, attributes, text) {
 }
 
 const setTone = (node, tone) => node.style.setProperty('--tone', `var(--${tone})`);
-const placeOf = ({ file, line }) => (file === undefined ? '' : `${file}:${line}`);
+
+/** The lines of the source that have had an error. */
+const errors = [...steps.map((step) => step.call), ending].filter((label) => label?.isError && label.line);
+
+function toneOf({ type, call, callback }) {
+  if (call?.isError || (type === 'end' && ending?.isError)) return 'error';
+  return type === 'end' ? 'ink' : callback.lane;
+}
+
+/** Where a step is in the source. */
+function labelOf({ type, call, callback }) {
+  if (type === 'start') return callback.origin;
+  return call ?? (type === 'end' && about.dropped === 0 ? ending : null) ?? {};
+}
 
 function draw(number) {
   const step = steps[number - 1];
-  setTone(document.body, step.type === 'failure' ? 'error' : step.callback.lane);
+  setTone(document.body, toneOf(step));
   drawHeading(step, number);
   drawRing(step);
   drawStack(step);
   drawQueues(step, number);
   drawOutput(number);
-  drawSource(step.type === 'start' ? step.callback.origin : step.call ?? {});
+  drawSource(labelOf(step));
   drawTimeline(number);
 }
 
-function drawHeading({ type, callback, call }, number) {
+function drawHeading(step, number) {
+  const { type, callback, call } = step;
   [$('title').textContent, $('why').textContent] = explain(number);
   const isCalled = callback.depth > 0 && !callback.wait && callback.parent;
   const cause = isCalled ? `called from step ${callback.parent.first}` : callback.cause && `scheduled in step ${callback.cause}`;
-  const details = type === 'start'
-    ? [placeOf(callback.origin), cause]
-    : [call && placeOf(call), `inside ${callback.origin.title} (step ${callback.first})`];
-  $('position').textContent = details.filter(Boolean).join(', ');
+  const context = type === 'start' ? cause : call && `inside ${callback.origin.title} (step ${callback.first})`;
+  $('position').textContent = [placeOf(labelOf(step)), context].filter(Boolean).join(', ');
 }
 
 function buildRing() {
-  const RADIUS = isPage ? 104 : 116;
+  const [ACROSS, DOWN] = [150, 76];
   const used = new Set(steps.map((step) => step.callback.phase));
+  const HOOKS = ['idle', 'prepare'];
   const phases = isPage
     ? ['task', 'microtasks', 'rendering']
-    : ['timers', 'pending', 'idle', 'prepare', 'poll', 'check', 'close'].filter((phase) => LANES.includes(phase) || used.has(phase));
-  shape($('ring'), 'circle', { class: 'track', r: RADIUS });
+    : ['timers', 'pending', ...HOOKS, 'poll', 'check', 'close'].filter((phase) => !HOOKS.includes(phase) || used.has(phase));
+  const angleOf = (index) => 2 * Math.PI * index / phases.length;
+  const at = (angle) => `translate(${ACROSS * Math.sin(angle)} ${-DOWN * Math.cos(angle)})`;
+  shape($('ring'), 'ellipse', { class: 'track', rx: ACROSS, ry: DOWN });
   phases.forEach((phase, index) => {
-    const degrees = 360 * index / phases.length;
-    const around = (angle) => `rotate(${angle}) translate(0 ${-RADIUS})`;
-    const isMinor = !LANES.includes(phase);
-    shape($('ring'), 'path', { class: 'arrow', d: 'M-6-7 7 0-6 7z', transform: around(degrees + 180 / phases.length) });
-    const node = shape($('ring'), 'g', {
-      class: isMinor ? 'phase minor' : 'phase',
-      'data-phase': phase,
-      transform: `${around(degrees)} rotate(${-degrees})`,
-    });
-    setTone(node, isMinor ? 'script' : phase);
-    shape(node, 'circle', { r: isPage ? 52 : isMinor ? 30 : 38 });
+    const between = angleOf(index + 0.5);
+    const heading = Math.atan2(DOWN * Math.sin(between), ACROSS * Math.cos(between)) * 180 / Math.PI;
+    shape($('ring'), 'path', { class: 'arrow', d: 'M-6-7 7 0-6 7z', transform: `${at(between)} rotate(${heading})` });
+    const node = shape($('ring'), 'g', { class: 'phase', 'data-phase': phase, transform: at(angleOf(index)) });
+    const width = isPage ? 132 : 98;
+    setTone(node, HOOKS.includes(phase) ? 'script' : phase);
+    shape(node, 'rect', { x: -width / 2, y: -17, width, height: 34, rx: 17 });
     shape(node, 'text', {}, phase);
   });
-  shape($('ring'), 'text', { id: 'activity', y: -18 });
-  shape($('ring'), 'text', { id: 'turn', class: 'detail', y: 7 });
-  shape($('ring'), 'text', { id: 'clock', class: 'detail', y: isPage ? 0 : 27 });
+  shape($('ring'), 'text', { id: 'doing', y: phases.length > 5 ? -16 : -26 });
+  shape($('ring'), 'text', { id: 'turn', class: 'detail', y: 4 });
+  shape($('ring'), 'text', { id: 'clock', class: 'detail', y: isPage ? -8 : 25 });
 }
 
-function drawRing({ callback: { lane, phase, turn, origin }, began }) {
-  const isDrain = lane === 'ticks' || lane === 'microtasks';
+function drawRing({ type, call, callback: { lane, phase, turn, origin }, began }) {
+  const [isOver, isDrain] = [type === 'end' && !call, lane === 'ticks' || lane === 'microtasks'];
   const lit = isPage ? (isDrain ? 'microtasks' : lane) : phase;
-  for (const node of $('ring').querySelectorAll('.phase')) node.classList.toggle('lit', node.dataset.phase === lit);
-  $('clock').textContent = ms(began);
+  for (const node of $('ring').querySelectorAll('.phase')) node.classList.toggle('lit', !isOver && node.dataset.phase === lit);
+  $('clock').textContent = isOver ? '' : ms(began);
   if (isPage) return;
   const isExit = origin.title === 'exit';
-  $('activity').textContent = isDrain ? lane : isExit ? 'exit' : phase;
-  $('turn').textContent = isExit ? 'after the loop' : turn > 0 ? `turn ${turn}` : 'before turn 1';
+  $('doing').textContent = isOver ? '' : isDrain ? lane : isExit ? 'exit' : phase;
+  $('turn').textContent = isOver ? '' : isExit ? 'after the loop' : turn > 0 ? `turn ${turn}` : 'before turn 1';
 }
 
-/** Innermost on top. Only a call's stack is known exactly: at other steps, only its bottom is. */
-function drawStack({ type, callback, call, frames }) {
-  const bottom = [{ title: callback.bottom ?? callback.origin.title }];
+/** Innermost on top. */
+function drawStack({ type, call, frames }) {
   $('stack').replaceChildren();
-  for (const { title, line } of type === 'call' ? [{ title: call.title }, ...frames] : bottom) {
-    const frame = element($('stack'), 'li', 'frame');
-    element(frame, 'span', '', title);
-    if (line) element(frame, 'small', '', `:${line}`);
+  $('stack-name').textContent = call?.isError && frames ? 'Call stack where it arose' : 'Call stack';
+  if (!frames) element($('stack'), 'li', 'unknown', type === 'end' && !call ? 'no more steps' : 'not known at this step');
+  for (const frame of frames ?? []) {
+    if (!frame.title) {
+      element($('stack'), 'li', 'unknown', 'frames that are not known');
+      continue;
+    }
+    const row = element($('stack'), 'li', 'frame');
+    element(row, 'span', '', frame.title);
+    element(row, 'small', '', shortPlaceOf(frame) || (frame.line ? `:${frame.line}` : ''));
   }
 }
 
 function drawQueues(step, number, opened) {
   $('queues').replaceChildren();
   for (const queue of QUEUES) {
-    const entries = waiting(queue, number);
-    const row = element($('queues'), 'div', queue === queueOf(step.callback.origin) ? 'queue lit' : 'queue');
+    const isUnknown = step.type === 'end' && about.dropped > 0;
+    const entries = isUnknown ? [] : waiting(queue, number);
+    const row = element($('queues'), 'div', step.type !== 'end' && queue === queueOf(step.callback.origin) ? 'queue lit' : 'queue');
     row.id = `queue-${queue.name}`;
     setTone(row, queue.lane);
     element(row, 'h3', '', queue.name);
     const [list, most] = [element(row, 'ol'), queue === opened ? MANY_ENTRIES : FEW_ENTRIES];
     for (const wait of entries.slice(0, most)) drawEntry(list, wait, step.time, number);
+    if (isUnknown) element(list, 'li', 'unknown', 'not known');
+    else if (queue.name === 'microtasks' && number >= jobsUnknownFrom) element(list, 'li', 'unknown', 'perhaps more');
     if (entries.length <= most) continue;
     const more = element(element(list, 'li'), queue === opened ? 'span' : 'button', 'note', `and ${entries.length - most} more`);
     more.onclick = () => drawQueues(step, number, queue);
@@ -114,14 +133,14 @@ function drawEntry(list, { origin, from, due }, now, number) {
   const entry = element(list, 'li', from === number ? 'entry new' : 'entry');
   entry.title = [origin.title, placeOf(origin), `from step ${from}`].filter(Boolean).join(', ');
   element(entry, 'span', '', origin.title);
-  const line = sources.has(origin.file) ? `:${origin.line}` : '';
+  const line = shortPlaceOf(origin);
   element(entry, 'small', '', due === null ? line : `${line} @${ms(due)}`);
   if (due !== null && due < now) element(entry, 'strong', 'overdue', ' overdue');
 }
 
 function drawOutput(number) {
   const view = $('output');
-  const textOf = (line) => line.filter((piece) => piece.step <= number).map((piece) => piece.text).join('');
+  const textOf = (line) => withoutEscapes(line.filter((piece) => piece.step <= number).map((piece) => piece.text).join(''));
   const isLit = (line) => line.some((piece) => piece.step === number);
   const count = lines.findLastIndex((line) => line[0].step <= number) + 1;
   // The step's own lines stay out of the blocks, so that they can be lit, unless they are thousands.
@@ -141,7 +160,7 @@ function drawOutput(number) {
 /** A step from a file that we do not have leaves the last file in view, with no line lit. */
 function drawSource({ file, line }) {
   const view = $('source');
-  const shown = sources.has(file) ? file : view.dataset.file ?? sources.keys().next().value;
+  const shown = line && sources.has(file) ? file : view.dataset.file ?? sources.keys().next().value;
   if (shown === undefined) return;
   if (view.dataset.file !== shown) {
     $('source-name').textContent = view.dataset.file = shown;
@@ -149,8 +168,8 @@ function drawSource({ file, line }) {
     sources.get(shown).replace(/^\uFEFF/, '').trimEnd().split(/\r\n?|\n/).forEach((text, index) => {
       const row = element(view, 'div', '', text);
       row.dataset.line = index + 1;
-      if (failure?.file === shown && failure.line === index + 1) row.dataset.error = failure.title;
     });
+    for (const error of errors.filter((each) => each.file === shown)) view.children[error.line - 1]?.setAttribute('data-error', error.title);
   }
   view.querySelector('.lit')?.classList.remove('lit');
   const lit = shown === file && view.children[line - 1];
@@ -163,7 +182,7 @@ function drawSource({ file, line }) {
 /** The timeline has a row for each lane, and after the lanes' names, a column for each step. */
 function timelineGrid() {
   const { clientWidth: width, clientHeight: height } = $('timeline');
-  const row = height / (LANES.length + 0.5);
+  const row = height / (LANES.length + 0.4);
   const font = Math.min(row * 0.95, parseFloat(getComputedStyle(document.body).fontSize) * 0.8);
   const margin = font * 7.5;
   return { width, height, row, font, margin, column: (width - margin - font) / steps.length };
@@ -189,19 +208,21 @@ function drawTimeline(number) {
   [pen.font, pen.textBaseline] = [`bold ${font}px system-ui, sans-serif`, 'middle'];
   LANES.forEach((lane, index) => {
     pen.fillStyle = colours[lane];
-    pen.fillText(lane, font / 2, (index + 0.78) * row);
+    pen.fillText(lane, font / 2, (index + 0.7) * row);
   });
   paint('ink', 0.15, margin + (number - 1) * column, 0, Math.max(column, 3), height);
   // A long trace has many steps to a pixel, and one of them is enough to paint it.
   const painted = {};
-  steps.forEach(({ type, callback: { lane, turn } }, index) => {
+  steps.forEach((step, index) => {
+    const { type, callback: { lane, turn } } = step;
     const x = margin + index * column;
-    if (painted[lane] === Math.floor(x)) return;
+    if (type === 'end' && !step.call) return paint(toneOf(step), index < number ? 1 : 0.25, x + column / 2, 0, 3, height);
+    if (painted[lane] === Math.floor(x)) return undefined;
     painted[lane] = Math.floor(x);
     if (!isPage && column > 4 && index > 0 && turn !== steps[index - 1].callback.turn) paint('ink', 0.4, x - 0.5, 0, 1, height);
     // The steps of one callback make one bar.
     const gap = type === 'start' && column > 6 ? 3 : 0;
-    const box = [x + gap, (LANES.indexOf(lane) + 0.3) * row, Math.max(column - gap, 1), row * 0.9];
-    paint(type === 'failure' ? 'error' : lane, index < number ? 1 : 0.25, ...box);
+    const box = [x + gap, (LANES.indexOf(lane) + 0.25) * row, Math.max(column - gap, 1), row * 0.9];
+    return paint(toneOf(step), index < number ? 1 : 0.25, ...box);
   });
 }

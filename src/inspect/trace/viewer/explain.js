@@ -1,47 +1,60 @@
-// The sentence that says why a step is next. Each claim rests on the queues in the trace, or on a
-// rule of its profile in docs/ordering.md.
-/* global about, isPage, steps, lines, QUEUES, queueOf, waiting, ms, shorten, plural */
+// The sentence that says why a step is next. Each claim rests on the queues in the trace, on a note
+// from the host, or on a rule of its profile in docs/ordering.md.
+/* global about, isPage, sources, ending, steps, lines, QUEUES, queueOf, waiting, ms, shorten, plural, placeOf */
 /* exported explain */
 
 /** The heading and the sentence of a step. */
 function explain(number) {
-  const { type, callback, call } = steps[number - 1];
-  switch (type) {
-    case 'start': return [callback.origin.title, explainStart(callback, number)];
-    case 'call': return [call.title, explainCall(call, number)];
-    case 'gap': return explainGap(number);
-    default: return [call.title, 'The run ends here, so nothing that is still waiting will run.'];
+  const step = steps[number - 1];
+  switch (step.type) {
+    case 'start': return [step.callback.origin.title, explainStart(step.callback, number)];
+    case 'call': return [step.call.title, step.call.note ?? explainCall(step, number)];
+    case 'gap': return explainGap(step);
+    default: return [step.call?.title ?? (about.dropped === 0 && (ending || about.hasReturned) ? 'End of the run' : 'End of the recording'), explainEnd(number)];
   }
 }
 
 const waitsWhere = (test) => QUEUES.flatMap((queue) => queue.waits.filter(test));
 
+function listOf(waits) {
+  const MOST_NAMED = 3;
+  const where = (origin) => (origin.line ? ` (${sources.size === 1 && sources.has(origin.file) ? `line ${origin.line}` : placeOf(origin)})` : '');
+  const names = waits.slice(0, MOST_NAMED).map(({ origin }) => shorten(origin.title) + where(origin));
+  return names.join(', ') + (waits.length > MOST_NAMED ? `, and ${waits.length - MOST_NAMED} more` : '');
+}
+
+function explainEnd(number) {
+  const left = QUEUES.flatMap((queue) => waiting(queue, number));
+  if (about.dropped > 0) {
+    return `The recorder is full, so later steps are not known.${ending ? ` The run ended later: ${ending.title}.` : ''}`;
+  }
+  if (ending) {
+    const reason = ending.note ?? `The run ends here: ${ending.title}.`;
+    return `${reason} ${left.length > 0 ? `Left in the queues, never to run: ${listOf(left)}.` : 'The queues are empty.'}`;
+  }
+  if (!about.hasReturned) return 'The loop had not returned when the trace was taken, so what came next is not known.';
+  if (left.length === 0) return 'The loop has returned, and nothing is left in its queues.';
+  return `The loop has returned. Either it was stopped, or what is left does not keep it alive: ${listOf(left)}.`;
+}
+
 // Inside a callback.
 
-function explainCall(call, number) {
-  const [queued] = waitsWhere((wait) => wait.from === number);
-  const [removed] = waitsWhere((wait) => wait.until === number);
-  if (call.title.startsWith('Uncaught ')) return 'Nothing catches this error. It ends this callback, and the loop goes on.';
+function explainCall({ point }, number) {
+  const [queued] = waitsWhere((wait) => wait.joined === point);
+  const [removed] = waitsWhere((wait) => wait.left === point);
   if (queued) return explainQueueing(queued);
   if (removed) return `It takes ${shorten(removed.origin.title)} out of its queue, so that will not run.`;
   if (lines.some((line) => line.some((piece) => piece.step === number))) {
     return 'It prints at once. Nothing that waits can run until the call stack is empty.';
   }
-  if (/^(clear|cancel)/.test(call.title)) return 'Nothing is waiting for it to remove, but an interval that it clears will not be set again.';
-  if (/(^|\.)(then|catch|finally)$|^Promise\./.test(call.title)) {
-    return 'The promise is still pending, so nothing is queued yet. The handler is kept until it settles.';
-  }
-  return call.title.endsWith(' listener') ? 'The listener is kept for its event. Nothing is queued.' : 'It adds nothing to a queue now.';
+  return 'It changes no queue.';
 }
 
 function explainQueueing({ origin, due }) {
   switch (origin.kind) {
     case 'timer': return `It only sets a timer, due at ${ms(due)}. That is the earliest that its callback can run.`;
     case 'tick': return 'It queues a tick, which waits until the call stack is empty.';
-    case 'microtask':
-      return ['then', 'catch'].includes(origin.title)
-        ? 'The promise has settled already, so a microtask is queued now. It still waits until the call stack is empty.'
-        : 'It queues a microtask, which waits until the call stack is empty.';
+    case 'microtask': return 'It queues a microtask, which waits until the call stack is empty.';
     case 'immediate': return `It queues an immediate${isPage ? '' : ' for the check phase'}.`;
     case 'job': return 'It hands the work to the thread pool, and returns without waiting for it.';
     case 'frame': return 'It asks for a callback in the next rendering step.';
@@ -50,21 +63,32 @@ function explainQueueing({ origin, due }) {
   }
 }
 
-function explainGap(number) {
-  const queued = waitsWhere((wait) => wait.from === number);
-  const jobs = queued.filter((wait) => wait.origin.kind === 'microtask').length;
-  if (jobs > 0) {
-    return [`${plural(jobs, 'promise job')} queued`, 'The code has gone on, and has reached an await or settled a promise. What follows from that waits as a microtask.'];
-  }
+function explainGap({ point, callback, time }) {
+  const queued = waitsWhere((wait) => wait.joined === point);
   const [first] = queued;
-  if (first?.due) return [`${first.origin.title} again`, `Its callback has returned, so the timer is set again, due at ${ms(first.due)}.`];
-  if (first) return [`${first.origin.title} queued`, 'The callback has returned, and the loop has queued this.'];
-  return ['still running', `The callback runs on until ${ms(steps[number - 1].time)}. A timer is overdue by then, but no timer can interrupt running code.`];
+  if (!first) {
+    return ['still running', `The callback runs on until ${ms(time)}. A timer is overdue by then, but no timer can interrupt running code.`];
+  }
+  if (queued.length === 1 && first.origin.name === 'set_interval' && first.origin === callback.origin) {
+    return [`${first.origin.title} again`, `Its callback has returned, so the timer is set again, due at ${ms(first.due)}.`];
+  }
+  const areJobs = queued.every((wait) => wait.origin.kind === 'microtask');
+  const title = areJobs ? plural(queued.length, 'promise job') : queued.length === 1 ? first.origin.title : plural(queued.length, 'callback');
+  const cause = areJobs ? 'That happens when a promise settles. The trace' : 'The trace';
+  return [`${title} queued`, `Queued since the last step: ${listOf(queued)}. ${cause} has not seen which line did it.`];
 }
 
 // The start of a callback.
 
 function explainStart(callback, number) {
+  const { note, origin } = callback;
+  if (note) return number === 1 ? note : `${explainTurn(callback, number)} ${note}`;
+  const isUnknownJob = origin.name === 'job' && origin.kind === 'microtask' && !origin.line;
+  return explainTurn(callback, number) + (isUnknownJob ? ' The trace does not know which line it belongs to.' : '');
+}
+
+/** Why it is this callback's turn. */
+function explainTurn(callback, number) {
   const { origin: { kind }, depth, wait, parent } = callback;
   const [ticks, microtasks] = ['tick', 'microtask'].map((each) => (
     waiting(queueOf({ kind: each }), number - 1).some((other) => other !== wait)
@@ -95,9 +119,8 @@ function explainDrain({ follows, phase, turn, depth }, what) {
     return `The ${noun} has returned and no script is running, so ${what} run ${when}.`;
   }
   if (follows?.origin.title === 'exit') return `The exit listeners have returned, and ${what} get a last chance to run.`;
-  const ended = phase === 'script' ? 'script' : 'task';
-  if (isPage) return `The ${ended} has ended and the call stack is empty, so all ${what} run before the next task or rendering.`;
-  if (phase === 'script') return `The script has ended, so all ${what} run before the loop ${turn === 0 ? 'starts' : 'goes on'}.`;
+  if (isPage) return `The call stack is empty, so all ${what} run before the next task or rendering.`;
+  if (phase === 'script') return `The call stack is empty, so all ${what} run before the loop ${turn === 0 ? 'starts' : 'goes on'}.`;
   if (about.profile === 'PhaseBoundary') return `The ${phase} phase has no callback left, and under this profile ${what} wait for that.`;
   return `A callback has returned, and Node runs all ${what} before the next one, even within the ${phase} phase.`;
 }

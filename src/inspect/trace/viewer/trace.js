@@ -1,72 +1,97 @@
 // The trace, as the page needs it. Steps are numbered from 1, and the page shows the loop as a step
-// leaves it. A step is the `start` of a callback, a `call` inside one, the `failure` that ended the
-// run, or a `gap`: what the callback did after a call, if that changed a queue.
-/* exported $, about, isPage, sources, failure, steps, lines, QUEUES, LANES, queueOf, laneOf, waiting, ms, shorten, plural */
+// leaves it. A step is the `start` of a callback, a `call` inside one, the `end` of the run, or a
+// `gap`: a change to the queues between two calls, which is neither call's doing.
+/* exported $, about, isPage, sources, ending, steps, lines, QUEUES, LANES, queueOf, waiting, jobsUnknownFrom, ms, shorten, plural, withoutEscapes, placeOf, shortPlaceOf */
 
 const $ = (id) => document.getElementById(id);
 
-const [about, originRows, stackRows, callbackRows, stepRows, waitRows, outputRows] = JSON.parse($('trace').textContent);
+const { about, ...rows } = JSON.parse($('trace').textContent);
 
 /** Whether to speak of tasks and rendering, as HTML does, in place of libuv's phases. */
 const isPage = about.profile === 'Browser';
 const sources = new Map(Object.entries(about.sources));
 
-const toFrame = ([title, position]) => ({ title: title ?? '', file: position?.[0], line: position?.[1] });
+/** A terminal's codes for colours, for the cursor and for links. */
+// eslint-disable-next-line no-control-regex
+const withoutEscapes = (text) => text.replace(/\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))/g, '');
+
+/** A `line` of 0 is not known. */
+const toLabel = ([title, position, note, isError]) => (
+  { title: withoutEscapes(title ?? ''), file: position?.[0], line: position?.[1], note, isError }
+);
 // A page's task, such as a click, takes its turn among the loop's timers. To the page it is no timer.
-const origins = originRows.map(([kind, name, label, position]) => (
-  { kind: name === 'queue_task' ? 'message' : kind, name, ...toFrame([label ?? name, position]) }
+const origins = rows.origins.map(([kind, name, label, position]) => (
+  { kind: name === 'queue_task' ? 'message' : kind, name, ...toLabel([label ?? name, position]) }
 ));
-const stacks = stackRows.map((frames) => frames.map(toFrame));
+const stacks = rows.stacks.map((frames) => frames.map(toLabel));
+const ending = about.ending && toLabel(about.ending);
 
 // The recorder dates things by points: 2n is during its step n, and 2n + 1 is after it.
-const waits = waitRows.map(([origin, joined, left, order, due]) => (
+const waits = rows.waits.map(([origin, joined, left, order, due]) => (
   { origin: origins[origin], joined, left, order, due: origins[origin].name === 'queue_task' ? null : due }
 ));
-const callbacks = callbackRows.map(([origin, phase, turn, ended, depth, parent, causePoint, wait]) => (
-  { origin: origins[origin], phase, turn, ended, depth, parent, causePoint, wait: waits[wait] }
+const callbacks = rows.callbacks.map(([origin, phase, turn, ended, depth, parent, causePoint, wait, entry, note]) => (
+  { origin: origins[origin], phase, turn, ended, depth, parent, causePoint, wait: waits[wait], entry: stacks[entry], note: stacks[note]?.[0].note }
 ));
 
+/** Each has its `point`, if things are dated by it, and its `frames`, which are missing if they are not known. */
 const steps = [];
-/** For each of the recorder's steps, its number here. Gaps make the two differ. */
-const numbers = [0];
-const gapPoints = new Set();
+/** For each point that has a step, that step's number here. */
+const numbers = new Map([[0, 0]]);
+
+function addStep(step) {
+  steps.push(step);
+  if (step.point) numbers.set(step.point, steps.length);
+}
+
+function callStep([index, time, stack], point) {
+  const [call, ...frames] = stacks[stack];
+  return { type: 'call', callback: callbacks[index], point, began: time, time, call, frames: frames.length > 0 ? frames : undefined };
+}
 
 function addSteps() {
   const joinPoints = new Set(waits.filter((wait) => wait.left !== wait.joined).map((wait) => wait.joined));
+  const lateRows = Map.groupBy(rows.lateSteps, ([point]) => point >> 1);
   const timers = waits.filter((wait) => wait.due !== null);
   const fallsDue = (point, from, to) => from + 1 <= to && timers.some(({ joined, left, due }) => (
     joined <= point && point < (left ?? Infinity) && from <= due && due < to
   ));
-  stepRows.forEach(([index, began, stack], row) => {
-    const [callback, point, next] = [callbacks[index], 2 * (row + 1), stepRows[row + 1]];
+  rows.steps.forEach((row, place) => {
+    const [index, began, stack] = row;
+    const [callback, point, next] = [callbacks[index], 2 * (place + 1), rows.steps[place + 1]];
     // It ends where its callback does, or where the next step begins, if that is sooner.
     const ended = Math.max(began, Math.min(callback.ended, next?.[1] ?? Infinity));
-    numbers.push(steps.length + 1);
-    if (stack === null) {
-      callback.first = steps.push({ type: 'start', callback, began, time: ended });
-      return;
-    }
-    const [call, ...frames] = stacks[stack];
-    const type = about.failure?.[1] === row + 1 ? 'failure' : 'call';
-    steps.push({ type, callback, began, time: began, call, frames });
-    callback.bottom ??= frames.at(-1)?.title;
+    addStep(stack === null ? { type: 'start', callback, point, began, time: ended, frames: callback.entry } : callStep(row, point));
+    if (stack === null) callback.first = steps.length;
+    for (const [, late] of lateRows.get(place + 1) ?? []) addStep(callStep(late));
     const isLast = next?.[0] !== index;
-    if (type === 'call' && (joinPoints.has(point + 1) || (isLast && fallsDue(point, began, ended)))) {
-      gapPoints.add(point + 1);
-      steps.push({ type: 'gap', callback, began: ended, time: ended });
+    if (stack !== null && (joinPoints.has(point + 1) || (isLast && fallsDue(point, began, ended)))) {
+      addStep({ type: 'gap', callback, point: point + 1, began: ended, time: ended });
     }
   });
 }
 
-const stepAt = (point) => (numbers[point >> 1] ?? Infinity) + (gapPoints.has(point) ? 1 : 0);
+/** If the last step shows the error that has ended the run, it serves as the end. */
+function addEnd() {
+  const last = steps.at(-1);
+  if (!last) return;
+  const time = Math.max(last.time, last.callback.ended);
+  if (about.dropped === 0 && last.call?.isError && last.call.title === ending?.title) last.type = 'end';
+  else steps.push({ type: 'end', callback: last.callback, began: time, time });
+}
+
+/** The first step that shows what happened at a point. */
+const stepAt = (point) => numbers.get(point) ?? numbers.get(point & ~1) ?? steps.length;
+
+/** The first step that no longer shows some work. What leaves between two steps is still there after the first. */
+function stepWithout({ joined, left }) {
+  if (left === null) return Infinity;
+  if (left === joined) return stepAt(joined);
+  return left & 1 ? numbers.get(left + 1) ?? steps.length : numbers.get(left) ?? Infinity;
+}
 
 function dateBySteps() {
-  for (const wait of waits) {
-    wait.from = stepAt(wait.joined);
-    // What leaves between two steps, as when the loop is dropped, is still there after the first.
-    wait.until = wait.left === null ? Infinity : stepAt(wait.left + (wait.left & 1));
-    if (wait.left === wait.joined) wait.until = wait.from;
-  }
+  for (const wait of waits) [wait.from, wait.until] = [stepAt(wait.joined), stepWithout(wait)];
   let host;
   for (const callback of callbacks) {
     callback.parent = callbacks[callback.parent];
@@ -81,13 +106,13 @@ function dateBySteps() {
 function splitLines() {
   const all = [];
   let isOpen = false;
-  for (const [step, text] of outputRows) {
+  for (const [step, text] of rows.output) {
     const parts = text.split('\n');
     const endsLine = parts.length > 1 && parts.at(-1) === '';
     if (endsLine) parts.pop();
     parts.forEach((part, index) => {
       if (index > 0 || !isOpen) all.push([]);
-      all.at(-1).push({ step: numbers[step], text: part });
+      all.at(-1).push({ step: numbers.get(2 * step), text: part });
     });
     isOpen = !endsLine;
   }
@@ -95,9 +120,11 @@ function splitLines() {
 }
 
 addSteps();
+addEnd();
 dateBySteps();
 const lines = splitLines();
-const failure = about.failure && { ...toFrame(about.failure[0]), step: numbers[about.failure[1]] };
+/** From this step on, the microtask queue may have jobs that a full recorder has not seen. */
+const jobsUnknownFrom = about.jobsUnknownFrom === null ? Infinity : stepAt(about.jobsUnknownFrom);
 
 /** In the order that the loop looks at them. A rare one shows only if the trace uses it. */
 const QUEUES = [
@@ -132,11 +159,12 @@ function laneOf({ origin, depth, parent }) {
 for (const callback of callbacks) callback.lane = laneOf(callback);
 
 const usedLanes = new Set(callbacks.map((callback) => callback.lane));
-const LANES = (isPage
-  ? ['task', 'ticks', 'microtasks', 'rendering'].filter((lane) => lane !== 'ticks' || usedLanes.has(lane))
-  : ['script', 'ticks', 'microtasks', 'timers', 'pending', 'poll', 'check', 'close', 'rendering']
-    .filter((lane) => lane !== 'rendering' || usedLanes.has(lane)));
+const LANES = ['task', 'script', 'ticks', 'microtasks', 'timers', 'pending', 'poll', 'check', 'close', 'rendering']
+  .filter((lane) => usedLanes.has(lane));
 
 const ms = (time) => `${Number(time.toFixed(1))} ms`;
 const shorten = (text) => (text.length > 60 ? `${text.slice(0, 60)}…` : text);
+const placeOf = ({ file, line }) => (line ? `${file}:${line}` : '');
+/** Names the file only if there are several, and has a question mark for a line that is not known. */
+const shortPlaceOf = ({ file, line }) => (sources.has(file) ? `${sources.size > 1 ? ` ${file}` : ''}:${line || '?'}` : '');
 const plural = (count, noun) => `${count} ${noun}${count === 1 ? '' : 's'}`;

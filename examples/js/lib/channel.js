@@ -6,7 +6,7 @@
 import { native } from './native.js';
 import { guarded } from './process.js';
 import { ADDING, Event, EventTarget, MessageEvent, defineHandler, eventSteps, queueTask } from './target.js';
-import { noteCall } from './trace.js';
+import { asStep, entering } from './trace.js';
 
 /** Node leaves a port after this many messages, or as many as it had at first, so that it starves nothing. */
 const MESSAGES_PER_WAKE = 1000;
@@ -62,13 +62,22 @@ export class MessagePort extends EventTarget {
   postMessage(message, transfer = []) {
     const ports = [...(transfer.transfer ?? transfer)].filter((each) => each instanceof MessagePort);
     const event = new MessageEvent('message', { data: structuredClone(message), ports });
-    if (this.#isOpen) this.#other.#receive({ event, place: noteCall('postMessage') });
+    if (this.#isOpen) asStep('postMessage', (place) => this.#other.#receive({ event, place }), this.#other.#whyNotQueued());
+  }
+
+  /** For a trace: why a message to this port would add nothing to the loop's queues. */
+  #whyNotQueued() {
+    if (!this.#isOpen) return 'The other port is closed, so the message is dropped.';
+    if (!this.#isStarted) return 'The other port has not been started, so the message waits in its inbox, and nothing is queued.';
+    return woken.size > 0 ? 'The message joins the port’s inbox. One callback delivers for all ports, and that is queued or running already.' : undefined;
   }
 
   start() {
     if (this.#isStarted) return;
     this.#isStarted = true;
-    for (const { place } of this.#inbox.values()) this.#wake(place);
+    if (this.#inbox.size === 0) return;
+    const note = 'This starts the port, so the loop can now deliver what is in its inbox.';
+    asStep('start port', () => this.#inbox.forEach((message) => this.#wake(message)), note);
   }
 
   close(callback) {
@@ -77,19 +86,23 @@ export class MessagePort extends EventTarget {
     this.#isOpen = false;
     // A page's port closes in silence.
     if (native.isBrowser) return;
-    native.queueClose(guarded('port close', () => this.dispatchEvent(new Event('close'))));
-    this.#other.#receive(CLOSED);
+    asStep('close', (place) => {
+      native.queueClose(guarded('port close', () => this.dispatchEvent(new Event('close')), place));
+      this.#other.#receive(CLOSED);
+    }, 'It queues the port’s close event for the close phase, and tells the other port.');
   }
 
   #receive(message) {
     if (!this.#isOpen) return;
     this.#inbox.set(this.#received++, message);
-    if (this.#isStarted || message === CLOSED) this.#wake(message.place);
+    if (this.#isStarted || message === CLOSED) this.#wake(message);
   }
 
-  #wake(place = null) {
-    if (native.isBrowser) return queueTask('postMessage', this.#deliver(1), place);
-    if (woken.size === 0) queueTask('postMessage', MessagePort.#deliverAll(), place);
+  /** A trace names the task after `message`, which is the reason for it. */
+  #wake(message) {
+    const name = message === CLOSED ? 'other port has closed' : 'postMessage';
+    if (native.isBrowser) return queueTask(name, this.#deliver(1), message.place);
+    if (woken.size === 0) queueTask(name, MessagePort.#deliverAll(), message.place);
     return void woken.add(this);
   }
 
@@ -108,7 +121,7 @@ export class MessagePort extends EventTarget {
   }
 
   /** A page runs microtasks after each listener, and Node only after the last. */
-  #steps({ event, place = null }) {
+  #steps({ event, place }) {
     if (native.isBrowser) return eventSteps(this, event, place);
     return [guarded('message listener', () => this.dispatchEvent(event), place)];
   }
@@ -128,7 +141,7 @@ export class MessagePort extends EventTarget {
     }
     const unfinished = [...woken].filter((port) => port.#canDeliver());
     woken = new Set();
-    for (const port of unfinished) port.#wake();
+    for (const port of unfinished) port.#wake(port.#inbox.get(port.#delivered));
   }
 
   [ADDING](type) {
@@ -137,7 +150,7 @@ export class MessagePort extends EventTarget {
   }
 
   on(type, listener, options) {
-    if (!adapters.has(listener)) adapters.set(listener, ({ target, data }) => listener.call(target, data));
+    if (!adapters.has(listener)) adapters.set(listener, ({ target, data }) => entering(listener).call(target, data));
     this.addEventListener(type, adapters.get(listener), options);
     return this;
   }

@@ -7,12 +7,12 @@ const counts = new Map();
 const starts = new Map();
 let indent = '';
 
-function logger(descriptor) {
-  const print = printer(descriptor);
+function logger(descriptor, method) {
+  const print = printer(descriptor, `console.${method}`);
   return (...values) => print(`${indent}${format(...values).replaceAll('\n', `\n${indent}`)}\n`);
 }
 
-const [log, error] = [logger(1), logger(2)];
+const [log, error] = [logger(1, 'log'), logger(2, 'error')];
 
 function duration(ms) {
   if (ms < 1000) return `${Number(ms.toFixed(3))}ms`;
@@ -51,10 +51,10 @@ function group(...values) {
 
 export const console = {
   log,
-  info: log,
-  debug: log,
+  info: logger(1, 'info'),
+  debug: logger(1, 'debug'),
   error,
-  warn: error,
+  warn: logger(2, 'warn'),
   dir: (value, options) => log(inspect(value, options)),
   assert(holds, ...values) {
     if (!holds) error(values.length > 0 ? `Assertion failed: ${format(...values)}` : 'Assertion failed');

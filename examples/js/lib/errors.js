@@ -56,18 +56,36 @@ export const sources = new Map();
 
 // The host has QuickJS store an error's call sites where its stack would be (src/stacks.rs).
 const stored = Object.getOwnPropertyDescriptor(Error.prototype, 'stack');
-const { captureStackTrace } = Error;
+const [{ captureStackTrace }, { apply }] = [Error, Reflect];
 const inScript = (site) => sources.has(site.getFileName());
 
-/** The innermost of `sites` that is in the script's own files, as a pair of a file and a line. */
+/** The innermost of `sites` that is in the script's own files, as a file and a line, and then `sites`. */
 export function placeIn(sites) {
   const site = sites?.find?.(inScript);
-  return site && [site.getFileName(), site.getLineNumber()];
+  return site && [site.getFileName(), site.getLineNumber(), sites];
+}
+
+export const hasStack = (error) => apply(stored.get, error, []) !== undefined;
+
+// Reading these from the function itself could run a proxy's code.
+const [fileOf, lineOf] = ['fileName', 'lineNumber'].map((name) => Object.getOwnPropertyDescriptor(Function.prototype, name).get);
+
+export const isLibraryFunction = (value) => apply(fileOf, value, [])?.startsWith('phaseloop:');
+
+/** Where a function begins, if it is one of the script's own. */
+export function placeOfFunction(value) {
+  const file = apply(fileOf, value, []);
+  return sources.has(file) ? [file, apply(lineOf, value, [])] : undefined;
 }
 
 /** An error of a file call is made after the script has returned. This maps it to one made in the call. */
 const origins = new WeakMap();
-const sitesOf = (error) => stored.get.call(origins.get(error) ?? error);
+
+function placeOfError(error) {
+  if (!origins.has(error)) return placeIn(stored.get.call(error));
+  // Those sites are not the error's own.
+  return placeIn(stored.get.call(origins.get(error)))?.slice(0, 2);
+}
 
 export function placedAs(origin, error) {
   origins.set(error, origin);
@@ -81,7 +99,7 @@ let rethrown;
 export function placeOf(error) {
   const first = rethrown && Object.is(rethrown.error, error) ? rethrown.place : undefined;
   rethrown = undefined;
-  return (error instanceof Error ? placeIn(sitesOf(error)) : undefined) ?? first ?? placeIn(native.thrownAt(error));
+  return (error instanceof Error ? placeOfError(error) : undefined) ?? first ?? placeIn(native.thrownAt(error));
 }
 
 /** Throws on what the library has caught. A plain `throw` would replace the place of a value that is no `Error`. */
@@ -93,12 +111,14 @@ export function rethrow(error) {
 
 function stackText(error, sites) {
   if (!Array.isArray(sites)) return sites;
-  const frames = sites.filter(inScript).map((site) => {
+  const frames = sites.filter(inScript).slice(0, sites.limit).map((site) => {
     const [name, place] = [site.getFunctionName(), `${site.getFileName()}:${site.getLineNumber()}`];
     return `\n    at ${name && name !== '<eval>' ? `${name} (${place})` : place}`;
   });
   return Error.prototype.toString.call(error) + frames.join('');
 }
+
+Object.defineProperty(Error, 'stackTraceLimit', { value: 10, writable: true, enumerable: true, configurable: true });
 
 Object.defineProperty(Error.prototype, 'stack', {
   get() {

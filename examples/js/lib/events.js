@@ -2,6 +2,7 @@
 /* global queueMicrotask */
 import { abortError, coded, expectFunction, outOfRange } from './errors.js';
 import { inspect } from './inspect.js';
+import { entering } from './trace.js';
 
 /** The method of an `EventTarget` that lists its listeners. */
 export const LISTENERS = Symbol('listeners');
@@ -111,6 +112,7 @@ const methods = Object.assign(EventEmitter.prototype, {
     const list = [...listOf(this, event)];
     if (event === 'error' && list.length === 0) throw unheard(args[0]);
     for (const listener of list) {
+      entering(unwrapped(listener));
       const result = listener.apply(this, args);
       if (capturing.has(this) && event !== 'error') {
         result?.then?.(undefined, (error) => reportRejection(this, error, event, args));

@@ -9,6 +9,8 @@ import { hideRunning } from './trace.js';
 
 const EXIT_UNSETTLED_AWAIT = 13;
 
+const { apply } = Reflect;
+
 const isHtml = read(native.file).format === 'html';
 // Scripts tell a browser from Node by `window` and `document`.
 const isPage = isHtml || native.isBrowser || native.page.length > 0;
@@ -33,6 +35,10 @@ const { setImmediate, clearImmediate, ...everywhere } = timers;
 Object.assign(globalThis, everywhere, { console, Date: LoopDate, performance });
 if (!isHtml) Object.assign(globalThis, { setImmediate, clearImmediate, process, global: globalThis });
 
+const asWritten = (toString, value) => native.asWritten(apply(toString, value, []));
+Function.prototype.toString = new Proxy(Function.prototype.toString, { __proto__: null, apply: asWritten });
+if (native.seededRandom) Math.random = new Proxy(Math.random, { apply: native.seededRandom });
+
 // On the real clock, loading a module later would take time that a timer could notice.
 if (native.isRealClock) {
   Object.keys(LAZY_GLOBALS).forEach((file) => native.library(file));
@@ -48,9 +54,9 @@ function watchForIdle() {
   if (isWatching) return;
   isWatching = true;
   native.onBeforeExit(guarded('beforeExit', () => {
-    if (clicks.length > 0 || process.listenerCount('beforeExit') === 0) hideRunning();
     if (clicks.length > 0) page.clickAsUser(clicks.shift());
-    else process.emit('beforeExit', exitCode());
+    else if (process.listenerCount('beforeExit') > 0) process.emit('beforeExit', exitCode());
+    else hideRunning();
   }));
 }
 
@@ -66,7 +72,7 @@ export function mainStep() {
   return guarded('page loaded', () => {
     hideRunning();
     if (clicks.length > 0) watchForIdle();
-  }, null);
+  });
 }
 
 export const rejected = guarded('unhandledRejection', unhandledRejection);
@@ -74,10 +80,11 @@ export const rejected = guarded('unhandledRejection', unhandledRejection);
 /** The loop has run dry for good. */
 export function lastStep() {
   if (hasUnsettledAwait() && !native.isBrowser && process.exitCode === undefined) {
-    native.print(2, 'Warning: Detected unsettled top-level await\n');
+    const warning = 'Warning: Detected unsettled top-level await';
+    native.printReport(`${warning}\n`, warning, undefined);
     process.exitCode = EXIT_UNSETTLED_AWAIT;
   }
-  return process.listenerCount('exit') > 0 ? guarded('exit', announceExit, null) : undefined;
+  return process.listenerCount('exit') > 0 ? guarded('exit', announceExit) : undefined;
 }
 
 export { exitCode };

@@ -2,6 +2,7 @@
 import { coded, placeOf, rethrow, sources } from './errors.js';
 import { native } from './native.js';
 import { guarded, uncaught } from './process.js';
+import { hideRunning } from './trace.js';
 
 const defaultOf = (file) => () => native.library(file).default;
 
@@ -59,7 +60,9 @@ export const read = memoized((file) => {
 /** The code as a function. Every line stays where it was. */
 function compile(file, parameters) {
   const source = read(file).source.replace(/^#!/, '//');
-  return native.evaluateScript(file, `(function (${parameters}) {${source}\n})`);
+  const body = native.evaluateScript(file, `(function (${parameters}) {${source}\n})`);
+  // QuickJS's name for top-level code.
+  return Object.defineProperty(body, 'name', { value: '<eval>' });
 }
 
 const compileCommonJs = memoized((file) => compile(file, 'exports, require, module, __filename, __dirname'));
@@ -164,7 +167,7 @@ function resolveImport(name, from) {
   if (loading > 0) return resolve(name, fileOf(from), true);
   const id = `[import] ${JSON.stringify([name, from])}`;
   const then = (fulfil, reject) => void importLater(name, from, fulfil, reject);
-  madeUp.set(id, ['export const { then } = import.meta;', (meta) => Object.assign(meta, { then })]);
+  madeUp.set(id, ['export const { then } = import.meta;', (meta) => Object.assign(meta, { then }), true]);
   return id;
 }
 
@@ -178,14 +181,14 @@ function exportedNames(id) {
   return [...assigned, ...(listed ?? [])];
 }
 
-/** Gives a module's code, and a function that fills in its `import.meta`. */
+/** Gives a module's code, a function that fills in its `import.meta`, and whether the code is ours. */
 function loadImport(id) {
   if (madeUp.has(id)) return madeUp.get(id);
-  if (!isBuiltIn(id) && isModule(id)) return [read(id).source, (meta) => describeFile(meta, id)];
+  if (!isBuiltIn(id) && isModule(id)) return [read(id).source, (meta) => describeFile(meta, id), false];
   const names = [...new Set(exportedNames(id))].filter((name) => name !== 'default').map((name) => JSON.stringify(name));
   const exports = names.map((name, i) => `const _${i} = all[${name}]; export { _${i} as ${name} };`);
   const code = `const all = import.meta.load(); export default all; ${exports.join(' ')}`;
-  return [code, (meta) => Object.assign(meta, { load: () => load(id) })];
+  return [code, (meta) => Object.assign(meta, { load: () => load(id) }), true];
 }
 
 function describeFile(meta, file) {
@@ -212,6 +215,7 @@ export function runModule(id) {
     try {
       if (native.promiseState(done)[0] !== 'fulfilled') await done;
     } catch (error) {
+      native.labelRunning('module has failed', undefined, 'The module has thrown, and its promise was rejected. That is seen only now.');
       uncaught(error, 'unhandledRejection', placeOf(error));
     }
   })();
@@ -221,7 +225,7 @@ export function runModule(id) {
 export function runInlineModule(code) {
   const id = native.file + ' '.repeat(roots.length);
   sources.set(id, read(native.file).source);
-  madeUp.set(id, [code, (meta) => describeFile(meta, native.file)]);
+  madeUp.set(id, [code, (meta) => describeFile(meta, native.file), false]);
   runModule(id);
 }
 
@@ -240,11 +244,16 @@ function runAsGlobalCode(file) {
   }
 }
 
+function queueModule(file) {
+  hideRunning();
+  const note = 'A module’s body runs as a microtask, after the modules that it imports. So its promise jobs come before its ticks.';
+  native.queueJob(guarded('module', () => runModule(file), 1, note));
+}
+
 export function mainScript() {
   const { file } = native;
   return guarded('script', () => {
-    // Node runs a module's body in a microtask, which is why its promise jobs come before its ticks.
-    if (isModule(file)) native.queueJob(guarded('module', () => runModule(file), 1));
+    if (isModule(file)) queueModule(file);
     else if (native.isBrowser && read(file).format !== 'commonjs') runAsGlobalCode(file);
     else load(file);
   }, 1);

@@ -3,9 +3,9 @@ import { coded, expectFunction, placeIn, placeOf, refuseProperties, unsupported 
 import { EventEmitter } from './events.js';
 import { inspect } from './inspect.js';
 import { native } from './native.js';
-import { handlerPlaces } from './promise.js';
+import { handlerPlace } from './promise.js';
 import { report } from './report.js';
-import { labelled, noteCall } from './trace.js';
+import { asPrint, asStep, entering, labelled, noteEnding, placeOfCall } from './trace.js';
 
 const EXIT_UNCAUGHT = 1;
 const EXIT_HANDLER_FAILED = 7;
@@ -23,8 +23,8 @@ const isPagesFailure = () => pageHandlers.error && process.listenerCount('uncaug
  * `callback`, ready to hand to the loop: it has a label, and what it throws is an uncaught exception.
  * The result returns whether `callback` got to its end.
  */
-export function guarded(name, callback, place) {
-  const call = labelled(name, callback, place);
+export function guarded(name, callback, place, note) {
+  const call = labelled(name, callback, place, note);
   return (...args) => {
     try {
       call(...args);
@@ -36,6 +36,9 @@ export function guarded(name, callback, place) {
   };
 }
 
+/** The script's call that schedules `callback`, as a step. `handOver` gives the guarded callback to the loop. */
+export const schedule = (name, callback, handOver) => asStep(name, (place) => handOver(guarded(name, callback, place)));
+
 export function uncaught(error, origin = 'uncaughtException', place = placeOf(error)) {
   if (isPagesFailure()) return pageHandlers.error(error, place);
   try {
@@ -45,7 +48,7 @@ export function uncaught(error, origin = 'uncaughtException', place = placeOf(er
     report(second, placeOf(second), { endsRun: true });
     halt(EXIT_HANDLER_FAILED);
   }
-  report(error, place, { endsRun: true });
+  report(error, place, { endsRun: true, isRejection: origin === 'unhandledRejection' });
   process.exitCode = EXIT_UNCAUGHT;
   try {
     announceExit();
@@ -68,7 +71,7 @@ export function unhandledRejection(reason, promise, sites, isHandledLate) {
     return;
   }
   if (process.emit('unhandledRejection', reason, promise)) return;
-  const place = (reason instanceof Error ? placeOf(reason) : undefined) ?? placeIn(sites) ?? handlerPlaces.get(promise);
+  const place = (reason instanceof Error ? placeOf(reason) : undefined) ?? placeIn(sites) ?? handlerPlace(promise);
   if (isPagesFailure()) return void pageHandlers.rejection(reason, promise, place);
   let error = reason;
   if (Object(reason) !== reason || !('stack' in reason)) {
@@ -91,16 +94,16 @@ function halt(code) {
   for (;;);
 }
 
-export function printer(descriptor) {
-  return (text) => {
-    noteCall();
-    native.print(descriptor, String(text).toWellFormed());
+export function printer(descriptor, name) {
+  return (value) => {
+    const text = String(value).toWellFormed();
+    asPrint(name, () => native.print(descriptor, text));
   };
 }
 
 /** A write is done at once, as Node's to a file or a terminal is. */
-function stream(fd) {
-  const print = printer(fd);
+function stream(fd, name) {
+  const print = printer(fd, `process.${name}.write`);
   return Object.assign(new EventEmitter(), {
     fd,
     write(chunk, ...rest) {
@@ -130,8 +133,8 @@ Object.assign(process, {
   version: 'v24.0.0-phaseloop',
   versions: { node: '24.0.0-phaseloop' },
   exitCode: undefined,
-  stdout: stream(1),
-  stderr: stream(2),
+  stdout: stream(1, 'stdout'),
+  stderr: stream(2, 'stderr'),
   hrtime: Object.assign(hrtime, { bigint: nanoseconds }),
   uptime: () => native.now() / 1000,
   cwd: () => native.workingFolder(),
@@ -143,11 +146,14 @@ Object.assign(process, {
 
   nextTick(callback, ...args) {
     expectFunction(callback);
-    if (!isExiting) native.nextTick(guarded('process.nextTick', () => callback(...args)));
+    if (!isExiting) schedule('process.nextTick', () => entering(callback)(...args), native.nextTick);
   },
 
   exit(code) {
     if (code !== undefined) process.exitCode = code;
+    asStep('process.exit', (place) => {
+      noteEnding('process.exit was called', place, 'process.exit was called, so the run ends here.', false);
+    }, 'It ends the run. Only the exit listeners are still called.');
     announceExit();
     halt(exitCode());
   },
@@ -170,6 +176,6 @@ const isSignal = (event) => typeof event === 'string' && /^SIG[A-Z0-9]+$/.test(e
 process.on('newListener', (event) => {
   if (event === 'multipleResolves') throw unsupported(`the '${event}' event`);
   if (!isSignal(event) || process.listenerCount(event) > 0) return;
-  native.onSignal(event, guarded(event, () => process.emit(event, event)));
+  native.onSignal(event, guarded(event, () => process.emit(event, event), placeOfCall()));
 });
 process.on('removeListener', (event) => isSignal(event) && process.listenerCount(event) === 0 && native.offSignal(event));

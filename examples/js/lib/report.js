@@ -2,7 +2,7 @@
 import { sources } from './errors.js';
 import { inspect } from './inspect.js';
 import { native } from './native.js';
-import { noteError } from './trace.js';
+import { asError, noteEnding } from './trace.js';
 
 const TYPESCRIPT = new RegExp([
   /^\s*(export\s+)?(declare\s+)?(interface|enum|namespace|type)\s+\w+\s*[={<e]/,
@@ -17,6 +17,9 @@ const INVISIBLE = { '\u200b': 'a zero-width space', '\u200c': 'a zero-width non-
 const PAGE_GLOBALS = /^(document|window|self|alert|MutationObserver|requestAnimationFrame|addEventListener|postMessage) /;
 const MISSING_GLOBALS = /^(fetch|XMLHttpRequest|Worker|WebSocket|requestIdleCallback|scheduler|prompt|confirm|localStorage|location|navigator|Intl|Blob|ReadableStream|BroadcastChannel|\w+Observer) /;
 const MANUAL = 'docs/javascript.md lists what phaseloop-js has.';
+const HOW_TO_GET_A_PAGE = native.hasOptions
+  ? 'use `--profile browser`, `--page .outer/.inner`, or an .html file'
+  : 'choose the browser profile, or fill in Elements and clicks';
 
 const codeOf = (char) => `U+${char.codePointAt(0).toString(16).toUpperCase().padStart(4, '0')}`;
 
@@ -51,19 +54,19 @@ function advice(error, line, source) {
     if (/\bawait\b/.test(line)) return '`await` is legal only in an async function, or at the top level of a module.';
   }
   if (error instanceof ReferenceError) {
-    if (PAGE_GLOBALS.test(message)) return 'That belongs to a page: use `--profile browser`, `--page .outer/.inner`, or an .html file.';
+    if (PAGE_GLOBALS.test(message)) return `That belongs to a page: ${HOW_TO_GET_A_PAGE}.`;
     if (MISSING_GLOBALS.test(message)) return `phaseloop-js has no ${message.split(' ')[0]}. ${MANUAL}`;
     if (/^(require|module|exports|__dirname|__filename) /.test(message) && 'process' in globalThis) {
       return 'This runs as an ES module, which has `import` and `import.meta` in place of that.';
     }
   }
   if (error instanceof TypeError && /\w\.\w+ is not a function$/.test(message)) return `If Node or a browser has it: ${MANUAL}`;
-  if (message === 'out of memory') return `The heap's limit is ${native.heapLimit} MiB (--max-heap).`;
+  if (message === 'out of memory') return `The heap's limit is ${native.heapLimit} MiB${native.hasOptions ? ' (--max-heap)' : ''}.`;
   return undefined;
 }
 
-/** `place` is a pair of a file and a line. `prefix` is what a page's console would say first. */
-export function report(error, place, { endsRun, prefix = error instanceof Error ? '' : 'Uncaught ' }) {
+/** `place` is as `placeOf` gives it. `prefix` is what a page's console would say first. */
+export function report(error, place, { endsRun, isRejection, prefix = error instanceof Error ? '' : 'Uncaught ' }) {
   const file = place?.[0] ?? native.file;
   const source = sources.get(file) ?? '';
   const lines = source.trimEnd().split(/\r\n?|[\n\u2028\u2029]/);
@@ -71,7 +74,13 @@ export function report(error, place, { endsRun, prefix = error instanceof Error 
   // An unclosed bracket is noticed past the end, in the function that wraps the script.
   if (number > lines.length) [number, text] = [lines.length, `${prefix}SyntaxError: Unexpected end of input`];
   const line = lines[number - 1]?.trimEnd() ?? '';
-  const parts = [number ? `${file}:${number}\n${line}\n` : `${file}\n`, text, advice(error, line, source)];
-  noteError(text, number, endsRun, file);
-  native.print(2, `${parts.filter(Boolean).join('\n')}\n`.toWellFormed());
+  const [summary, hint] = [text.split('\n', 1)[0].toWellFormed(), advice(error, line, source)];
+  const join = (...parts) => parts.filter(Boolean).join('\n').toWellFormed();
+  const heading = number ? `${file}:${number}\n${line}\n` : `${file}\n`;
+  const shown = number && [file, number, place[2]];
+  const cause = isRejection ? 'A promise was rejected with this, and has no handler' : 'Nothing catches this error';
+  if (endsRun) noteEnding(summary, shown, `${cause}, so the run ends here.`, true);
+  asError(summary, shown, `${cause}, so it is reported${endsRun ? ', and the run will end' : '. The page goes on'}.`, () => {
+    native.printReport(`${join(heading, text, hint)}\n`, join(summary, hint), file.trimEnd() === native.file ? number : undefined);
+  });
 }

@@ -4,7 +4,7 @@ import { wrongType } from './errors.js';
 import { LISTENERS } from './events.js';
 import { native } from './native.js';
 import { guarded, process, uncaught } from './process.js';
-import { noteCall, noteLine } from './trace.js';
+import { entering, placeOfCall } from './trace.js';
 
 /** A target's method that is told of each new listener, before it is added. */
 export const ADDING = Symbol('adding');
@@ -76,7 +76,7 @@ export class EventTarget {
     const table = tables.get(target) ?? tables.set(target, new Map()).get(target);
     const listeners = table.get(key) ?? table.set(key, new Map()).get(key);
     if (listeners.has(listener)) return;
-    listeners.set(listener, { once, place: noteLine() });
+    listeners.set(listener, { once, place: placeOfCall() });
     signal?.addEventListener('abort', () => target.removeEventListener(type, listener, options));
   }
 
@@ -120,7 +120,7 @@ function* listenerCalls(target, event) {
     for (const [listener, options] of [...(listeners ?? [])]) {
       if (state.stop === 'now' || listeners.get(listener) !== options) continue;
       if (options.once) listeners.delete(listener);
-      const call = () => (typeof listener === 'function' ? listener.call(currentTarget, event) : listener.handleEvent(event));
+      const call = () => (typeof listener === 'function' ? entering(listener).call(currentTarget, event) : listener.handleEvent(event));
       yield { call, place: options.place };
     }
   }
@@ -134,17 +134,17 @@ function* listenerCalls(target, event) {
 export function* eventSteps(target, event, place) {
   states.get(event).isTrusted = true;
   for (const listener of listenerCalls(target, event)) {
-    yield guarded(`${event.type} listener`, listener.call, place ?? listener.place ?? null);
+    yield guarded(`${event.type} listener`, listener.call, place ?? listener.place);
   }
 }
 
 /** Queues a task that makes each callback of the iterator `steps`, with microtasks after each. */
-export function queueTask(name, steps, place = noteCall(name)) {
+export function queueTask(name, steps, place) {
   native.labelNext(name, place);
   native.queueTask(() => steps.next().value);
 }
 
-const callHandler = (handler, target, event) => handler.call(target, event) === false && event.preventDefault();
+const callHandler = (handler, target, event) => entering(handler).call(target, event) === false && event.preventDefault();
 
 /** Gives `prototype` the property `on${type}`, whose listener keeps its place when it is replaced. */
 export function defineHandler(prototype, type, { onSet, call = callHandler } = {}) {

@@ -1,8 +1,8 @@
 // Timers, immediates and microtasks: Node's handles round the loop's.
 import { expectFunction } from './errors.js';
 import { native } from './native.js';
-import { guarded, process } from './process.js';
-import { noteCall } from './trace.js';
+import { guarded, process, schedule } from './process.js';
+import { asStep, entering } from './trace.js';
 
 const LONGEST_DELAY = 2 ** 31 - 1;
 
@@ -38,6 +38,8 @@ class Timeout {
   #isReferenced = true;
   /** 'waiting', 'running', 'spent' or 'cleared'. */
   #state;
+  /** Whether it is an interval whose callback is running. */
+  #isRepeating = false;
   #start;
 
   constructor(name, handler, delay, args, repeats) {
@@ -46,14 +48,18 @@ class Timeout {
     const callback = isCode ? () => (0, eval)(String(handler)) : handler;
     expectFunction(callback);
     const ms = milliseconds(delay);
-    const call = skippingDrainOnThrow(guarded(name, () => callback.apply(native.isBrowser ? globalThis : this, args)));
-    const fire = () => {
-      if (!repeats) this.#state = 'running';
-      call();
-      if (this.#state === 'running') this.#end('spent', native.releaseTimer);
+    const run = () => entering(callback).apply(native.isBrowser ? globalThis : this, args);
+    this.#start = (place) => {
+      const call = skippingDrainOnThrow(guarded(name, run, place));
+      native.setTimer(this.#id, ms, repeats, () => {
+        if (!repeats) this.#state = 'running';
+        this.#isRepeating = repeats;
+        call();
+        this.#isRepeating = false;
+        if (this.#state === 'running') this.#end('spent', native.releaseTimer);
+      });
     };
-    this.#start = () => native.setTimer(this.#id, ms, repeats, fire);
-    this.#start();
+    asStep(name, this.#start);
     this.#state = 'waiting';
   }
 
@@ -72,17 +78,15 @@ class Timeout {
 
   refresh() {
     if (this.#state === 'cleared') return this;
-    noteCall('refresh');
     // The loop keeps no spent timer, so that a script's handle to one can be collected.
-    if (this.#state === 'spent') this.#start();
-    else native.refreshTimer(this.#id);
+    asStep('refresh', this.#state === 'spent' ? this.#start : () => native.refreshTimer(this.#id));
     this.#state = 'waiting';
     return this.#setRef(this.#isReferenced);
   }
 
   close() {
-    noteCall();
-    return this.#end('cleared', native.clearTimer);
+    const note = this.#isRepeating ? 'The interval’s callback is running, so it is in no queue. It will not be set again.' : undefined;
+    return asStep('clear timer', () => this.#end('cleared', native.clearTimer), note);
   }
 
   ref() {
@@ -121,12 +125,11 @@ class Immediate {
 
   constructor(callback, args) {
     expectFunction(callback);
-    native.setImmediate(this.#id, skippingDrainOnThrow(guarded('setImmediate', () => callback.apply(this, args))));
+    schedule('setImmediate', () => entering(callback).apply(this, args), (call) => native.setImmediate(this.#id, skippingDrainOnThrow(call)));
   }
 
   static clear(immediate) {
-    noteCall('clearImmediate');
-    if (immediate instanceof Immediate) native.clearImmediate(immediate.#id);
+    asStep('clearImmediate', () => immediate instanceof Immediate && native.clearImmediate(immediate.#id));
   }
 
   ref() {
@@ -164,9 +167,17 @@ function clearTimeout(timer) {
   (timer instanceof Timeout ? timer : numbered.get(String(timer)))?.close();
 }
 
+function clearInterval(timer) {
+  clearTimeout(timer);
+}
+
+function clearImmediate(immediate) {
+  Immediate.clear(immediate);
+}
+
 function queueMicrotask(callback) {
   expectFunction(callback);
-  native.queueJob(guarded('queueMicrotask', () => callback()));
+  schedule('queueMicrotask', () => entering(callback)(), native.queueJob);
 }
 
 for (const timer of [setTimeout, setImmediate]) {
@@ -179,7 +190,7 @@ export const timers = {
   setInterval,
   setImmediate,
   clearTimeout,
-  clearInterval: clearTimeout,
-  clearImmediate: Immediate.clear,
+  clearInterval,
+  clearImmediate,
   queueMicrotask,
 };

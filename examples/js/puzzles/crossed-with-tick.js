@@ -1,4 +1,5 @@
-// crossed.js with a tick in the timeout. Can another timer get ahead of the tick? Try --compare.
+// crossed.js with a tick in the timeout. Can another timer get ahead of the tick?
+// Try Compare profiles.
 setImmediate(() => {
   console.log('setImmediate1');
   setTimeout(() => console.log('setTimeout1'), 0);

@@ -1,4 +1,4 @@
-// Each callback schedules one of the other kind. Three orders can happen: try --explore.
+// Each callback schedules one of the other kind. Possible orders finds three outputs.
 setImmediate(() => {
   console.log('setImmediate1');
   setTimeout(() => console.log('setTimeout1'), 0);

@@ -2,7 +2,7 @@
 setTimeout(() => console.log('timer'), 10);
 
 setTimeout(() => {
-  console.log('work');
   const start = performance.now();
+  console.log('work');
   while (performance.now() - start < 5);
 }, 9);

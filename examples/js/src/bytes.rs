@@ -1,8 +1,7 @@
 //! Bytes between Rust and JavaScript.
 
 use crate::native::Native;
-use rquickjs::function::This;
-use rquickjs::{Ctx, FromJs, Function, IntoJs, Object, Result, TypedArray, Value};
+use rquickjs::{Ctx, FromJs, IntoJs, Result, TypedArray, Value};
 
 pub fn define(native: &Native) -> Result<()> {
     native.function("encodeUtf8", |text: String| Bytes(text.into()))?;
@@ -19,11 +18,11 @@ impl<'js> IntoJs<'js> for Bytes {
 }
 
 impl<'js> FromJs<'js> for Bytes {
-    /// By way of hex, because rquickjs lends an array's memory only to `unsafe` code.
+    #[expect(unsafe_code, reason = "rquickjs lends an array's memory in no other way")]
     fn from_js(ctx: &Ctx<'js>, value: Value<'js>) -> Result<Self> {
-        let to_hex: Function = Object::from_js(ctx, value.clone())?.get("toHex")?;
-        let digits: String = to_hex.call((This(value),))?;
-        let bytes = hex::decode(digits).map_err(|_| rquickjs::Error::new_from_js("value", "bytes"));
-        bytes.map(Bytes)
+        let array = TypedArray::<u8>::from_js(ctx, value)?;
+        // SAFETY: no JavaScript, which could change or free the memory, runs before it is copied.
+        let bytes = unsafe { array.as_bytes() }.map(<[u8]>::to_vec);
+        bytes.map(Bytes).ok_or(rquickjs::Error::new_from_js("a detached array", "bytes"))
     }
 }

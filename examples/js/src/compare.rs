@@ -1,7 +1,7 @@
 //! `--compare`: the output of each profile, side by side.
 
 use crate::Failure;
-use crate::console::{Console, Stream};
+use crate::console::Console;
 use crate::host::{self, Pace, Setup};
 use crate::options::Rules;
 use clap::ValueEnum;
@@ -22,8 +22,7 @@ pub fn run(setup: Setup) -> Result<u8, Failure> {
             column.push("(stopped)".into());
             stops.push(format!("phaseloop-js: {name}: {stop}"));
         } else {
-            let text = ran.console.text(&[Stream::Out, Stream::Error]);
-            column.extend(text.lines().map(String::from));
+            column.extend(ran.console.lines().into_iter().map(|line| line.text));
             column.extend((ran.code != 0).then(|| format!("(exit code {})", ran.code)));
         }
         columns.push(column);

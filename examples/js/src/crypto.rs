@@ -1,11 +1,10 @@
-//! The hashes and random bytes of `crypto`. Courses use `pbkdf2` to keep the pool busy.
+//! The hashes of `crypto`. Courses use `pbkdf2` to keep the pool busy.
 
 use crate::bytes::Bytes;
 use crate::host::{Callback, HOST, Pace};
 use crate::native::Native;
 use crate::pool;
 use phaseloop::time;
-use ring::rand::{SecureRandom, SystemRandom};
 use ring::{digest, pbkdf2};
 use rquickjs::{Ctx, Exception, FromJs, Object, Result, Value};
 use std::collections::VecDeque;
@@ -23,11 +22,6 @@ const MOST_KNOWN_KEYS: usize = 64;
 pub fn define(native: &Native) -> Result<()> {
     native.function("digest", |Hash(_, algorithm), Bytes(bytes)| {
         Bytes(digest::digest(algorithm, &bytes).as_ref().into())
-    })?;
-    native.function("randomBytes", |ctx: Ctx, length: usize| {
-        let mut bytes = vec![0; length];
-        let filled = SystemRandom::new().fill(&mut bytes);
-        filled.map(|()| Bytes(bytes)).map_err(|_| Exception::throw_message(&ctx, "no random bytes"))
     })?;
     native.function("deriveKeyNow", |derivation: Derivation| {
         if pace() != Pace::Real {

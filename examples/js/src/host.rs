@@ -1,17 +1,18 @@
 //! One run of a script: a QuickJS context, a loop, and the way from the loop into JavaScript.
 
-use crate::activity::Activity;
 use crate::console::Console;
+use crate::dice::{Dice, Seed};
 use crate::limits::{Limits, Stop, Usage};
 use crate::script::Script;
+use crate::workload::Workload;
 use crate::{Failure, files, jobs, modules, native, net, pool, schedule, stacks, syntax, tracer};
-use phaseloop::inspect::Recorder;
+use phaseloop::inspect::{Label, Recorder};
 use phaseloop::observe::{Event, Now, Observer};
-use phaseloop::{Builder, Profile, time};
+use phaseloop::{Builder, Profile};
 use rquickjs::function::IntoArgs;
 use rquickjs::{CatchResultExt, Context, Ctx, FromJs, Function, Persistent};
 use scoped_tls_hkt::scoped_thread_local;
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -25,13 +26,16 @@ pub struct Setup {
     pub arguments: Vec<String>,
     pub profile: Profile,
     pub pace: Pace,
-    /// How much time passes before the first turn, under Node's profiles.
+    /// How long the first print takes, under Node's profiles.
     pub startup: Duration,
     /// Selectors, outermost first.
     pub page: Vec<String>,
     pub clicks: Vec<String>,
     /// The date at which the loop's clock reads zero.
     pub began: Duration,
+    /// Without one, random numbers differ from run to run.
+    pub seed: Option<Seed>,
+    pub pid: u32,
     pub recorder: Option<Recorder>,
     pub limits: Limits,
 }
@@ -50,7 +54,7 @@ pub struct Ran {
     /// Why the host ended it, if it did.
     pub stop: Option<Stop>,
     /// What the loop was doing at the end.
-    pub activity: String,
+    pub workload: String,
     pub console: Console,
 }
 
@@ -64,8 +68,9 @@ pub enum Ending {
 pub struct Host {
     pub setup: Setup,
     pub console: Console,
+    pub dice: Option<Dice>,
     pub usage: Usage,
-    pub activity: Activity,
+    pub workload: Workload,
     pub handles: schedule::Handles,
     pub pool: pool::Pool,
     pub files: files::OpenFiles,
@@ -94,12 +99,16 @@ pub fn run(setup: Setup, builder: Builder, console: Console) -> Result<Ran, Fail
     engine.set_memory_limit(setup.limits.heap_bytes().saturating_mul(2));
     engine.set_interrupt_handler(Some(Box::new(|| HOST.with(Host::must_halt))));
     engine.set_host_promise_rejection_tracker(Some(Box::new(jobs::track_rejection)));
+    if setup.recorder.is_some() {
+        engine.set_promise_hook(Some(Box::new(tracer::note_promise_event)));
+    }
     engine.set_loader(modules::Imports, modules::Imports);
     let host = Host {
         tracer: tracer::Tracer::new(&setup),
+        dice: setup.seed.map(Dice::new),
         usage: Usage::new(setup.limits),
         pool: pool::Pool::new(&setup.script),
-        activity: Activity::new(setup.recorder.is_some()),
+        workload: Workload::new(setup.recorder.is_some()),
         setup,
         console,
         handles: Default::default(),
@@ -112,17 +121,23 @@ pub fn run(setup: Setup, builder: Builder, console: Console) -> Result<Ran, Fail
         ending: RefCell::default(),
         context: Context::full(&engine)?,
     };
-    let ending = HOST.set(&host, || match catch_unwind(AssertUnwindSafe(|| host.run(builder))) {
-        Ok(Ok(code)) => Ending::Exit(code),
-        Ok(Err(failure)) => host.ending.take().unwrap_or(Ending::HostFailed(failure)),
-        Err(panic) => host.ending.take().unwrap_or_else(|| resume_unwind(panic)),
+    let ending = HOST.set(&host, || {
+        let ending = match catch_unwind(AssertUnwindSafe(|| host.run(builder))) {
+            Ok(Ok(code)) => return Ending::Exit(code),
+            Ok(Err(failure)) => host.ending.take().unwrap_or(Ending::HostFailed(failure)),
+            Err(panic) => host.ending.take().unwrap_or_else(|| resume_unwind(panic)),
+        };
+        if host.tracer.is_on() {
+            jobs::show_unrun(&host);
+        }
+        ending
     });
     let (code, stop) = match ending {
         Ending::Exit(code) => (code, None),
         Ending::Stopped(stop) => (stop.exit_code(), Some(stop)),
         Ending::HostFailed(failure) => return Err(failure),
     };
-    Ok(Ran { code, stop, activity: host.activity.describe(), console: host.console })
+    Ok(Ran { code, stop, workload: host.workload.describe(), console: host.console })
 }
 
 /// What `lib/main.js` exports.
@@ -142,14 +157,11 @@ impl Host {
         let load = |ctx: Ctx| entry_points(&ctx).catch(&ctx).map_err(|error| error.to_string());
         let EntryPoints { next_page_step, main_step, rejected, last_step, exit_code } =
             self.context.with(load)?;
-        let Setup { profile, pace, startup, recorder, .. } = &self.setup;
+        let Setup { profile, recorder, .. } = &self.setup;
         if let Some(recorder) = recorder {
             builder = builder.observer(recorder.clone());
         }
-        // The explorer tries every start-up time itself, and a page has none.
-        let starts_slowly =
-            matches!(pace, Pace::Real | Pace::Virtual) && *profile != Profile::Browser;
-        let builder = builder.observer(Watcher(starts_slowly.then_some(*startup).into()));
+        let builder = builder.observer(Watcher);
         let mut runtime = builder.profile(*profile).pool_threads(self.pool.threads).build()?;
 
         let mut rejected = Some(rejected);
@@ -166,6 +178,7 @@ impl Host {
         if let Some(step) = self.ask(&last_step) {
             runtime.enter(|| run_script(Some(step)))?;
         }
+        self.tracer.finish_idle();
         Ok(self.ask::<i32>(&exit_code) as u8)
     }
 
@@ -173,12 +186,18 @@ impl Host {
     pub fn enter<R: Default>(&self, body: impl FnOnce(&Ctx) -> rquickjs::Result<R>) -> R {
         self.usage.count_callback();
         if self.must_halt() {
+            self.tracer.skip_running();
             resume_unwind(Box::new(Halt));
         }
+        self.call_engine(body)
+    }
+
+    /// Like `enter`, for a caller that counts the callback and looks at the limits itself.
+    pub fn call_engine<R: Default>(&self, body: impl FnOnce(&Ctx) -> rquickjs::Result<R>) -> R {
         self.tracer.begin_callback();
-        self.activity.entered.set(Some(Instant::now()));
+        self.workload.entered.set(Some(Instant::now()));
         let value = self.context.with(|ctx| self.expect(&ctx, body(&ctx)));
-        self.activity.entered.set(None);
+        self.workload.entered.set(None);
         self.unwind_if_halted();
         self.jobs.hand_over(self.context.runtime());
         value
@@ -203,17 +222,33 @@ impl Host {
 
     /// The first ending stands.
     pub fn halt(&self, ending: Ending) {
-        self.ending.borrow_mut().get_or_insert(ending);
+        if self.ending.borrow().is_some() {
+            return;
+        }
+        let (text, is_error) = match &ending {
+            Ending::Exit(code) => (format!("it exited with code {code}"), false),
+            Ending::Stopped(stop) => (stop.to_string(), true),
+            Ending::HostFailed(failure) => (failure.to_string(), true),
+        };
+        let reason = Label::from(text);
+        self.tracer.finish(if is_error { reason.error() } else { reason });
+        self.ending.replace(Some(ending));
     }
 
     /// Whether the script has ended, or has now reached a limit.
     pub fn must_halt(&self) -> bool {
         if self.ending.borrow().is_none()
-            && let Some(stop) = self.usage.check(|| self.activity.describe())
+            && let Some(stop) = self.usage.check(|| self.workload.describe())
         {
             self.halt(Ending::Stopped(stop));
         }
         self.ending.borrow().is_some()
+    }
+
+    /// Leaves the loop if the script has ended, or has now reached a limit.
+    pub fn unwind_if_over(&self) {
+        self.must_halt();
+        self.unwind_if_halted();
     }
 
     fn unwind_if_halted(&self) {
@@ -235,18 +270,12 @@ fn entry_points(ctx: &Ctx) -> rquickjs::Result<EntryPoints> {
     })
 }
 
-/// Tells `Activity` of the loop's events, and spends the start-up time.
-///
-/// Node takes a millisecond or more to get from a main script to its first timers phase, which is
-/// why a `setTimeout(f, 0)` there nearly always beats a `setImmediate`. We would be quicker.
-struct Watcher(Cell<Option<Duration>>);
+/// Tells `Workload` of the loop's events.
+struct Watcher;
 
 impl Observer for Watcher {
     fn observe(&self, event: Event, now: Now<'_>) {
-        match event {
-            Event::TurnBegan => self.0.take().into_iter().for_each(time::busy),
-            _ => HOST.with(|host| host.activity.observe(event, || now.elapsed())),
-        }
+        HOST.with(|host| host.workload.observe(event, || now.elapsed()));
     }
 }
 

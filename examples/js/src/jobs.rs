@@ -5,72 +5,110 @@
 //! has run that marker. The jobs between two markers are a *batch*.
 //!
 //! A plain run needs a marker only when there are jobs and no marker is left. A traced run adds one
-//! at the end of every step, so each batch holds exactly the jobs that one step queued. That is how
-//! a trace knows what waited when, though it learns so only once the jobs have run.
+//! before every step and after every callback, so it knows between which two steps each job was
+//! queued, though it learns so only once the job has run. Heralds (`tracer/promises.rs`) add names.
 
-use crate::host::{Callback, HOST};
+use crate::host::{Callback, HOST, Host};
 use crate::native::{Native, Stored};
+use crate::tracer::Job;
+use phaseloop::inspect::Point;
 use phaseloop::{Promise, Reason, queue_microtask};
 use rquickjs::{Ctx, Function, Persistent, Result, Value};
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fmt;
 
 #[derive(Default)]
 pub struct Jobs {
     /// QuickJS's own `queueMicrotask`, which adds to its queue, and the marker to give it.
     engine: OnceCell<(Callback, Callback)>,
-    /// How many markers are in QuickJS's queue.
-    markers: Cell<usize>,
-    /// Whether the job that has just run was a marker.
-    at_marker: Cell<bool>,
+    /// An entry for each marker in QuickJS's queue, with the moment of its batch in a trace.
+    markers: RefCell<VecDeque<Option<Point>>>,
+    /// What the job that has just run has turned out to be.
+    ran: Cell<Role>,
+    /// What a herald has said of the next job.
+    announced: Cell<Option<Job>>,
+    /// Whether the run has ended, and the last marker is in the queue.
+    is_closed: Cell<bool>,
     rejections: RefCell<Rejections>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Role {
+    #[default]
+    Script,
+    Marker,
+    Herald,
 }
 
 pub fn define(native: &Native) -> Result<()> {
     let ctx = native.ctx();
     let marker = Function::new(ctx.clone(), || {
         HOST.with(|host| {
-            host.jobs.markers.update(|count| count - 1);
-            host.jobs.at_marker.set(true);
+            host.jobs.markers.borrow_mut().pop_front();
+            host.jobs.ran.set(Role::Marker);
         });
     })?;
     let engine = (ctx.globals().get("queueMicrotask")?, Callback(Persistent::save(ctx, marker)));
     HOST.with(|host| drop(host.jobs.engine.set(engine)));
-    native.function("jobQueued", show_newest_job)?;
     native.function("queueJob", queue_job)
 }
 
 fn queue_job(job: Function) -> Result<()> {
     HOST.with(|host| {
-        if !host.tracer.is_on() {
-            return host.jobs.push(job);
-        }
-        host.tracer.keeping_label(|| host.jobs.end_batch(job.ctx()))?;
-        host.jobs.push(job).map(|()| show_newest_job())
+        let herald = host.tracer.herald_for_next(job.ctx())?;
+        herald.into_iter().chain([job]).try_for_each(|job| host.jobs.push(job))
     })
-}
-
-/// Gives the one job since the last marker a microtask to itself. Unlike a job in a batch, it then
-/// shows in a trace even if the run ends before its turn.
-fn show_newest_job() {
-    queue_microtask(|| HOST.with(|host| host.enter(run_job)));
-}
-
-fn run_job(ctx: &Ctx) -> Result<()> {
-    ctx.execute_pending_job();
-    Ok(())
 }
 
 fn run_batch() {
     HOST.with(|host| {
-        while !host.jobs.at_marker.take() {
-            host.tracer.job(|| {
-                host.enter(run_job);
-                !host.jobs.at_marker.get()
-            });
+        loop {
+            host.unwind_if_over();
+            let (job, jobs) = (host.jobs.announced.take(), &host.jobs);
+            let role =
+                host.tracer.run(host.tracer.queue_job(job.as_ref(), jobs.oldest_batch()), || {
+                    host.call_engine(|ctx| {
+                        host.tracer.begin_job(job);
+                        ctx.execute_pending_job();
+                        Ok(())
+                    });
+                    let role = jobs.ran.take();
+                    if role == Role::Script {
+                        host.usage.count_callback();
+                        host.workload.count_job();
+                    } else {
+                        host.tracer.hide_running();
+                    }
+                    role
+                });
+            if role == Role::Marker {
+                return;
+            }
         }
     });
+}
+
+/// Shows the jobs that a halted run has left in QuickJS's queue, which can be read only by running it.
+///
+/// With no stack to spare, each call of JavaScript fails before its first instruction. So none of
+/// the script runs, but markers and heralds do, since they are Rust.
+pub fn show_unrun(host: &Host) {
+    let (engine, jobs) = (host.context.runtime(), &host.jobs);
+    engine.set_interrupt_handler(None);
+    engine.set_host_promise_rejection_tracker(None);
+    host.context.with(|ctx| jobs.close(&ctx));
+    engine.set_max_stack_size(1);
+    while let Some(batch) = jobs.oldest_batch()
+        && host.tracer.now().is_some()
+        && engine.is_job_pending()
+    {
+        let job = jobs.announced.take();
+        host.context.with(|ctx| ctx.execute_pending_job());
+        if jobs.ran.take() == Role::Script {
+            host.tracer.queue_job(job.as_ref(), Some(batch));
+        }
+    }
 }
 
 impl Jobs {
@@ -78,19 +116,45 @@ impl Jobs {
     pub fn hand_over(&self, engine: &rquickjs::Runtime) {
         self.rejections.borrow_mut().hand_over();
         HOST.with(|host| {
-            let wants_marker =
-                if host.tracer.is_on() { !self.at_marker.get() } else { self.markers.get() == 0 };
-            if wants_marker && engine.is_job_pending() {
+            let is_wanted = if host.tracer.is_on() {
+                self.ran.get() == Role::Script
+            } else {
+                self.markers.borrow().is_empty()
+            };
+            if is_wanted && engine.is_job_pending() {
                 host.context.with(|ctx| host.expect(&ctx, self.end_batch(&ctx)));
             }
         });
     }
 
+    /// A herald says what the next job is.
+    pub fn announce(&self, job: Job) {
+        self.announced.set(Some(job));
+        self.ran.set(Role::Herald);
+    }
+
+    /// The run has ended. What QuickJS queues while it unwinds is no part of it.
+    pub fn close(&self, ctx: &Ctx) {
+        if !self.is_closed.replace(true) && self.push_marker(ctx).is_err() {
+            // The heap or the stack is used up, and the last jobs go unseen.
+            ctx.catch();
+        }
+    }
+
+    fn oldest_batch(&self) -> Option<Point> {
+        *self.markers.borrow().front()?
+    }
+
+    fn push_marker(&self, ctx: &Ctx) -> Result<()> {
+        self.push(self.engine().1.0.clone().restore(ctx)?)?;
+        self.markers.borrow_mut().push_back(HOST.with(|host| host.tracer.now()));
+        Ok(())
+    }
+
     /// Adds a marker. All the jobs so far, and no later one, then run ahead of the next microtask
     /// that is queued on the loop.
     pub fn end_batch(&self, ctx: &Ctx) -> Result<()> {
-        self.push(self.engine().1.0.clone().restore(ctx)?)?;
-        self.markers.update(|count| count + 1);
+        self.push_marker(ctx)?;
         HOST.with(|host| host.tracer.hide_next());
         queue_microtask(run_batch);
         Ok(())

@@ -33,9 +33,16 @@ pub struct Limits {
     pub seconds: Option<u64>,
     pub callbacks: Option<u64>,
     pub heap_mebibytes: usize,
+    /// Whether the user can change them, as on a command line and not in the playground.
+    pub are_options: bool,
 }
 
 impl Limits {
+    /// The end of a message that names the option for a limit, if the user has options.
+    pub fn option(&self, name: &str) -> String {
+        if self.are_options { format!(" ({name})") } else { String::new() }
+    }
+
     pub fn heap_bytes(&self) -> usize {
         self.heap_mebibytes.saturating_mul(1 << 20)
     }
@@ -61,7 +68,7 @@ impl fmt::Display for Stop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Stop::Limit(reason) => write!(f, "stopped {reason}"),
-            Stop::Interrupt(activity) => write!(f, "interrupted: {activity}"),
+            Stop::Interrupt(workload) => write!(f, "interrupted: {workload}"),
             Stop::NeedsEveryTrip => f.write_str("stopped: that schedule is not of this script"),
         }
     }
@@ -85,19 +92,23 @@ impl Usage {
         self.callbacks.set(self.callbacks.get() + 1);
     }
 
-    /// Why the run must stop, if it must. `activity` says what the script is doing.
-    pub fn check(&self, activity: impl FnOnce() -> String) -> Option<Stop> {
-        let Limits { seconds, callbacks, heap_mebibytes } = self.limits;
+    /// Why the run must stop, if it must. `workload` says what the script is doing.
+    pub fn check(&self, workload: impl FnOnce() -> String) -> Option<Stop> {
+        let Limits { seconds, callbacks, heap_mebibytes, .. } = self.limits;
+        let option = |name| self.limits.option(name);
         if IS_INTERRUPTED.load(Relaxed) {
-            return Some(Stop::Interrupt(activity()));
+            return Some(Stop::Interrupt(workload()));
         }
         let reason = if heap_in_use() > self.limits.heap_bytes() {
-            format!("at the heap's limit of {heap_mebibytes} MiB (--max-heap): out of memory")
+            format!(
+                "at the heap's limit of {heap_mebibytes} MiB{}: out of memory",
+                option("--max-heap")
+            )
         } else if let Some(most) = callbacks.filter(|&most| self.callbacks.get() > most) {
-            format!("at the limit of {most} callbacks (--max-callbacks): {}", activity())
+            format!("at the limit of {most} callbacks{}: {}", option("--max-callbacks"), workload())
         } else {
             let most = seconds.filter(|&most| self.began.elapsed().as_secs() >= most)?;
-            format!("at the limit of {most} s (--timeout): {}", activity())
+            format!("at the limit of {most} s{}: {}", option("--timeout"), workload())
         };
         Some(Stop::Limit(reason))
     }
@@ -132,7 +143,12 @@ pub fn heap_in_use() -> usize {
 fn wake_loop() {
     if let Some(remote) = &*SLEEPING_LOOP.lock().unwrap() {
         // If the loop is gone, the run is over already.
-        let _ = remote.post(|| HOST.with(|host| host.enter(|_| Ok(()))));
+        let _ = remote.post(|| {
+            HOST.with(|host| {
+                host.tracer.hide_running();
+                host.unwind_if_over();
+            })
+        });
     }
 }
 

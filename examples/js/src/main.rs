@@ -3,12 +3,11 @@
 //! The Rust here hands the loop's calls to QuickJS, and `lib/` gives them the shapes that scripts
 //! know. Start with `host.rs`, then `jobs.rs`.
 
-mod activity;
 mod bytes;
-mod call_lines;
 mod compare;
 mod console;
 mod crypto;
+mod dice;
 mod explore;
 mod files;
 mod host;
@@ -22,6 +21,7 @@ mod options;
 mod page;
 mod playground;
 mod pool;
+mod rewrite;
 mod schedule;
 mod script;
 mod stacks;
@@ -29,6 +29,7 @@ mod syntax;
 mod system;
 mod system_error;
 mod tracer;
+mod workload;
 
 use clap::Parser;
 use std::process::ExitCode;
@@ -40,7 +41,11 @@ fn main() -> ExitCode {
     let options = options::Options::parse();
     // The main thread's stack is the system's to size, and QuickJS must find its own limit first.
     let runner = thread::Builder::new().stack_size(2 * host::STACK_BYTES);
-    let run = move || options.serve.map_or_else(|| modes::run(&options), playground::serve);
+    let run = move || match options.serve {
+        Some(address) => playground::serve(address),
+        None if options.playground_job => playground::perform(),
+        None => modes::run(&options),
+    };
     match runner.spawn(run).map(thread::JoinHandle::join) {
         Ok(Ok(Ok(code))) => return ExitCode::from(code),
         Ok(Ok(Err(failure))) => eprintln!("phaseloop-js: {failure}"),

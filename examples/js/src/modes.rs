@@ -1,11 +1,11 @@
 //! What the options ask for: one run, three side by side, or every one that timing allows.
 
 use crate::console::Console;
-use crate::host::{self, Pace, Setup};
+use crate::host::{self, Pace, Ran, Setup};
 use crate::limits::{self, Limits};
-use crate::options::{Options, Rules};
+use crate::options::{Options, Rules, Timing};
 use crate::script::{Format, Script};
-use crate::{Failure, compare, explore};
+use crate::{Failure, compare, dice, explore};
 use phaseloop::inspect::{Explorer, Recorder};
 use phaseloop::{Clock, Runtime};
 use std::time::{Duration, SystemTime};
@@ -29,7 +29,9 @@ pub fn run(options: &Options) -> Result<u8, Failure> {
         page: options.page.clone(),
         clicks: options.click.clone(),
         began: SystemTime::UNIX_EPOCH.elapsed().unwrap_or(Duration::ZERO),
-        recorder: None,
+        seed: (options.compare || options.explore).then(dice::new_seed).transpose()?,
+        pid: std::process::id(),
+        recorder: options.trace.as_ref().map(|_| Recorder::new()),
         limits: limits_of(options),
     };
     if options.compare {
@@ -37,7 +39,7 @@ pub fn run(options: &Options) -> Result<u8, Failure> {
     } else if options.explore {
         explore::run(setup, options)
     } else {
-        run_once(setup, options)
+        run_and_save(setup, options)
     }
 }
 
@@ -70,34 +72,36 @@ fn limits_of(options: &Options) -> Limits {
         seconds: options.timeout.map(u64::from).or(default(DEFAULT_TIMEOUT_SECONDS)),
         callbacks: options.max_callbacks.map(u64::from).or(default(DEFAULT_MAX_CALLBACKS)),
         heap_mebibytes: options.max_heap.get(),
+        are_options: true,
     }
 }
 
-fn run_once(mut setup: Setup, options: &Options) -> Result<u8, Failure> {
-    let recorder = options.trace.as_ref().map(|_| Recorder::new());
-    setup.recorder = recorder.clone();
+fn run_and_save(setup: Setup, options: &Options) -> Result<u8, Failure> {
+    let recorder = setup.recorder.clone();
     if recorder.is_some() {
         limits::catch_interrupts()?;
     }
-    let ran = match &options.replay {
-        Some(timing) => {
-            setup.pace = Pace::Explored { varies_every_trip: timing.varies_every_trip };
-            let explorer = Explorer::new().profile(setup.profile);
-            explorer.replay(&timing.schedule, |builder| host::run(setup, builder, Console::Live))
-        }
-        None => {
-            let clock = if options.virtual_clock { Clock::Virtual } else { Clock::Real };
-            host::run(setup, Runtime::builder().clock(clock), Console::Live)
-        }
-    }?;
+    let ran = run_once(setup, options.replay.as_ref(), Console::Live)?;
     if let (Some(file), Some(recorder)) = (&options.trace, recorder) {
-        if let Some(stop) = &ran.stop {
-            recorder.fail(stop.to_string());
-        }
         recorder.trace().save(file)?;
     }
     if let Some(stop) = &ran.stop {
         eprintln!("phaseloop-js: {stop}");
     }
     Ok(ran.code)
+}
+
+/// Runs a script at the pace of `setup`, or else under one of the explorer's timings.
+pub fn run_once(
+    mut setup: Setup,
+    timing: Option<&Timing>,
+    console: Console,
+) -> Result<Ran, Failure> {
+    let Some(timing) = timing else {
+        let clock = if setup.pace == Pace::Real { Clock::Real } else { Clock::Virtual };
+        return host::run(setup, Runtime::builder().clock(clock), console);
+    };
+    setup.pace = Pace::Explored { varies_every_trip: timing.varies_every_trip };
+    let explorer = Explorer::new().profile(setup.profile);
+    explorer.replay(&timing.schedule, |builder| host::run(setup, builder, console))
 }

@@ -5,8 +5,8 @@
 
 use crate::host::{Callback, HOST};
 use crate::native::Native;
+use crate::rewrite::rewrite;
 use crate::script::{self, Format, Script};
-use crate::syntax;
 use rquickjs::context::EvalOptions;
 use rquickjs::convert::List;
 use rquickjs::loader::{ImportAttributes, Loader, Resolver};
@@ -33,7 +33,7 @@ const LIBRARY: &[(&str, &str)] = library![
 ];
 
 /// QuickJS knows each module of the library by this and its path in `lib/`.
-const LIBRARY_PREFIX: &str = "phaseloop:";
+pub const LIBRARY_PREFIX: &str = "phaseloop:";
 
 /// The name of the modules that `evaluate` makes. What they import is resolved already.
 const IMPORTER: &str = "[importer]";
@@ -72,20 +72,19 @@ fn evaluate(ctx: Ctx<'_>, name: String) -> Result<List<(Object<'_>, Promise<'_>)
 }
 
 fn evaluate_script(ctx: Ctx<'_>, file: String, code: String) -> Result<Value<'_>> {
-    let code = prepare(&file, code);
+    let code = prepare(&file, code, false);
     let mut options = EvalOptions::default();
     (options.strict, options.filename) = (false, Some(file));
     ctx.eval_with_options(code, options)
 }
 
 /// Gives a script's code as QuickJS is to have it, and keeps that for whatever reads positions in it.
-fn prepare(file: &str, code: String) -> String {
-    let code = syntax::await_cleanup_after_throw(code);
+fn prepare(file: &str, code: String, is_module: bool) -> String {
     HOST.with(|host| {
-        host.tracer.add_code(file, &code);
+        let code = rewrite(&code, is_module, host.tracer.is_on());
         host.code.add(file, &code);
-    });
-    code
+        code
+    })
 }
 
 /// Gives a file's text and its format.
@@ -154,8 +153,13 @@ impl Loader for Imports {
             return Module::declare(ctx.clone(), name, *source);
         }
         let [_, load] = import_hooks();
-        let List((code, fill_meta)): List<(String, Function)> = load.call_in(ctx, (name,))?;
-        let module = Module::declare(ctx.clone(), name, prepare(name, code))?;
+        let List((code, fill_meta, is_stand_in)): List<(String, Function, bool)> =
+            load.call_in(ctx, (name,))?;
+        if is_stand_in {
+            HOST.with(|host| host.tracer.add_stand_in(name));
+        }
+        let code = if is_stand_in { code } else { prepare(name, code, true) };
+        let module = Module::declare(ctx.clone(), name, code)?;
         fill_meta.call::<_, ()>((module.meta()?,))?;
         Ok(module)
     }

@@ -1,10 +1,11 @@
 //! The object `native`: all that `lib/` has of the host.
 
-use crate::console::Stream;
+use crate::console::{Stream, Uncaught};
 use crate::host::{Ending, HOST, Host, Pace};
 use crate::limits::Stop;
 use crate::{
-    bytes, crypto, files, jobs, modules, net, page, pool, schedule, stacks, system, tracer,
+    bytes, crypto, dice, files, jobs, modules, net, page, pool, rewrite, schedule, stacks, system,
+    tracer,
 };
 use phaseloop::Profile;
 use rquickjs::convert::List;
@@ -41,23 +42,39 @@ pub fn object<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
         native.value("clicks", &setup.clicks)?;
         native.value("timeOrigin", setup.began.as_millis() as f64)?;
         native.value("heapLimit", setup.limits.heap_mebibytes)?;
+        native.value("hasOptions", setup.limits.are_options)?;
         native.value("isBrowser", setup.profile == Profile::Browser)?;
         native.value("isRealClock", setup.pace == Pace::Real)?;
         native.value("hasShortcut", pool::has_shortcut())?;
         native.value("isTracing", setup.recorder.is_some())
     })?;
-    native.function("print", print)?;
+    native.function("print", |descriptor: u8, text: String| {
+        print(if descriptor == 1 { Stream::Out } else { Stream::Error }, &text);
+        schedule::spend_print();
+    })?;
+    native.function("printReport", |report: String, text: String, line: Option<u32>| {
+        print(Stream::Report, &report);
+        HOST.with(|host| host.console.keep_uncaught(Uncaught { text, line }));
+    })?;
     native.function("promiseState", promise_state)?;
-    native.function("halt", |code: i32| HOST.with(|host| host.halt(Ending::Exit(code as u8))))?;
+    native.function("isPromise", |value: Value| value.is_promise())?;
+    native.function("halt", |ctx: Ctx, code: i32| {
+        HOST.with(|host| {
+            host.jobs.close(&ctx);
+            host.halt(Ending::Exit(code as u8));
+        })
+    })?;
     let parts = [
         bytes::define,
         crypto::define,
+        dice::define,
         files::define,
         jobs::define,
         modules::define,
         net::define,
         page::define,
         pool::define,
+        rewrite::define,
         schedule::define,
         stacks::define,
         system::define,
@@ -67,20 +84,19 @@ pub fn object<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
     Ok(native.0)
 }
 
-fn print(descriptor: u8, text: String) {
-    let stream = if descriptor == 1 { Stream::Out } else { Stream::Error };
+fn print(stream: Stream, text: &str) {
     HOST.with(|host| {
         // QuickJS runs on for a moment after a halt, until it next calls its interrupt handler.
         if host.must_halt() {
             return;
         }
-        host.tracer.log(&text);
-        match host.console.write(stream, &text) {
+        host.tracer.log(text);
+        match host.console.write(stream, text) {
             Ok(()) => {}
             // The reader has seen enough, as `head` does.
             Err(error) if error.kind() == ErrorKind::BrokenPipe => host.halt(Ending::Exit(0)),
             Err(error) if error.kind() == ErrorKind::QuotaExceeded => {
-                let reason = format!("{error}: {}", host.activity.describe());
+                let reason = format!("{error}: {}", host.workload.describe());
                 host.halt(Ending::Stopped(Stop::Limit(reason)));
             }
             Err(error) => host.halt(Ending::HostFailed(format!("cannot print: {error}").into())),

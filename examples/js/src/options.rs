@@ -4,11 +4,16 @@ use clap::builder::ArgPredicate;
 use clap::{ArgGroup, Parser, ValueEnum};
 use phaseloop::Profile;
 use phaseloop::inspect::{ParseScheduleError, Schedule};
+use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::net::SocketAddr;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::str::FromStr;
+
+pub const DEFAULT_STARTUP_MS: u16 = 1;
+pub const DEFAULT_BUDGET: usize = 5000;
+pub const DEFAULT_STALL_MS: u16 = 10;
 
 /// Runs JavaScript on phaseloop, to show its order, its trace and its races.
 ///
@@ -17,8 +22,9 @@ use std::str::FromStr;
 #[command(version, group = ArgGroup::new("mode").args(["compare", "explore", "replay"]))]
 pub struct Options {
     /// The script, module or HTML page to run, or - for standard input
-    #[arg(required = false, required_unless_present = "serve")]
+    #[arg(required = false, required_unless_present_any = ["serve", "playground_job"])]
     #[arg(default_value_if("serve", ArgPredicate::IsPresent, "-"))]
+    #[arg(default_value_if("playground_job", "true", "-"))]
     pub script: PathBuf,
 
     /// The script's own arguments. Put -- before any that begin with a dash
@@ -27,6 +33,10 @@ pub struct Options {
     /// Serve the playground on a loopback address, such as 127.0.0.1:8080
     #[arg(long, value_name = "ADDRESS", exclusive = true)]
     pub serve: Option<SocketAddr>,
+
+    /// How the playground starts each of its runs
+    #[arg(long, hide = true, exclusive = true)]
+    pub playground_job: bool,
 
     /// Whose ordering rules to follow [default: node, or browser for an HTML page]
     #[arg(long, value_enum)]
@@ -40,8 +50,9 @@ pub struct Options {
     #[arg(long)]
     pub virtual_clock: bool,
 
-    /// How long Node's profiles take from the main script's end to the first timers phase
-    #[arg(long, value_name = "MS", default_value = "1", conflicts_with_all = ["explore", "replay"])]
+    /// How long the first print holds up the timers that are set, under Node's profiles
+    #[arg(long, value_name = "MS", default_value_t = DEFAULT_STARTUP_MS)]
+    #[arg(conflicts_with_all = ["explore", "replay"])]
     pub startup: u16,
 
     /// Write a trace: a viewer (.html), Chrome trace JSON (.json) or a timeline (.txt)
@@ -53,7 +64,8 @@ pub struct Options {
     pub explore: bool,
 
     /// The most runs that --explore may make
-    #[arg(long, value_name = "RUNS", default_value = "5000", requires = "explore")]
+    #[arg(long, value_name = "RUNS", requires = "explore")]
+    #[arg(default_value_t = NonZeroUsize::new(DEFAULT_BUDGET).unwrap())]
     pub budget: NonZeroUsize,
 
     /// The most real time that --explore may take in all
@@ -61,7 +73,7 @@ pub struct Options {
     pub budget_seconds: Option<u64>,
 
     /// The longest that --explore lets a callback take
-    #[arg(long, value_name = "MS", default_value = "10", requires = "explore")]
+    #[arg(long, value_name = "MS", default_value_t = DEFAULT_STALL_MS, requires = "explore")]
     pub stall: u16,
 
     /// Begin each line of --explore with its schedule and a tab
@@ -93,7 +105,8 @@ pub struct Options {
     pub max_heap: NonZeroUsize,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Rules {
     /// Node 11 and later: a drain after every callback
     Node,
@@ -145,7 +158,7 @@ fn trace_file(name: &str) -> Result<PathBuf, &'static str> {
 
 /// A tag, an id, classes, or any mix of them. A bare word is more often a class that lacks its dot
 /// than a tag, so only common tags may stand alone.
-fn element(selector: &str) -> Result<String, &'static str> {
+pub fn element(selector: &str) -> Result<String, &'static str> {
     const TAGS: [&str; 10] = ["a", "button", "div", "form", "h1", "input", "li", "p", "span", "ul"];
     let is_name = |name: &str| name.chars().all(|it| it.is_alphanumeric() || "-_".contains(it));
     let mut parts = selector.split(['.', '#']);

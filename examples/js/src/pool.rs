@@ -92,11 +92,13 @@ pub fn submit<T: Send + 'static>(
     done: impl FnOnce(T) + 'static,
 ) {
     count_job();
+    let done = traced(done);
     let start = move || {
         let is_slow = pace() == Pace::Virtual && !cost.is_zero();
         let occupies = is_slow || with_pool(|pool| pool.size.get() < pool.threads);
         with_pool(|pool| pool.occupied.set(pool.occupied.get() + usize::from(occupies)));
         let run = move || {
+            hide_next();
             spawn_blocking(work).on_done(move |result| {
                 finish_job(occupies);
                 match result {
@@ -109,7 +111,12 @@ pub fn submit<T: Send + 'static>(
                 start_waiting_jobs();
             });
         };
-        if is_slow { drop(set_timeout(cost, run)) } else { run() }
+        if is_slow {
+            hide_next();
+            set_timeout(cost, run);
+        } else {
+            run();
+        }
     };
     with_pool(|pool| pool.waiting.borrow_mut().push_back(Box::new(start)));
     start_waiting_jobs();
@@ -123,12 +130,24 @@ pub fn submit<T: Send + 'static>(
 pub fn take_shortcut(done: impl FnOnce() + 'static) {
     with_pool(|pool| pool.has_taken_shortcut.set(true));
     count_job();
+    let done = traced(|()| done());
     let (near, far) = message_channel();
     far.on_message(|done: Box<dyn FnOnce()>| {
         finish_job(false);
         done();
     });
-    near.post(Box::new(done));
+    hide_next();
+    near.post(Box::new(|| done(())));
+}
+
+/// A trace shows each job in the pool's queue, whichever timer or message stands in for it.
+fn traced<T>(done: impl FnOnce(T)) -> impl FnOnce(T) {
+    let queued = HOST.with(|host| host.tracer.queue_on_pool());
+    |value| HOST.with(|host| host.tracer.run(queued, || done(value)))
+}
+
+fn hide_next() {
+    HOST.with(|host| host.tracer.hide_next());
 }
 
 fn count_job() {
@@ -149,8 +168,8 @@ fn finish_job(occupied: bool) {
 
 fn start_waiting_jobs() {
     let next = |pool: &Pool| {
-        let has_room = pool.occupied.get() < pool.size.get();
-        has_room.then(|| pool.waiting.borrow_mut().pop_front())?
+        let has_capacity = pool.occupied.get() < pool.size.get();
+        has_capacity.then(|| pool.waiting.borrow_mut().pop_front())?
     };
     while let Some(start) = with_pool(next) {
         start();

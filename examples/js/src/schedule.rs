@@ -1,10 +1,10 @@
 //! The loop's ticks, timers, immediates and clock. JavaScript knows each handle by a number.
 
-use crate::host::{Callback, HOST, Pace};
+use crate::host::{Callback, HOST, Host, Pace, Setup};
 use crate::native::Native;
 use phaseloop::browser::AnimationFrame;
 use phaseloop::{Immediate, Timer, next_tick, on_before_exit, set_immediate, set_interval, time};
-use phaseloop::{queue_close, signal, skip_drain};
+use phaseloop::{Profile, queue_close, signal, skip_drain};
 use rquickjs::Result;
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -26,6 +26,7 @@ pub struct Handles {
     pub signals: RefCell<HashMap<String, signal::Listener>>,
     /// The instant that the script last read, and how many more readings it lasts.
     last_read: Cell<Option<(Duration, u32)>>,
+    has_printed: Cell<bool>,
 }
 
 fn timers<R>(change: impl FnOnce(&mut HashMap<u64, Timer>) -> R) -> R {
@@ -41,9 +42,10 @@ pub fn define(native: &Native) -> Result<()> {
     native.function("onBeforeExit", |hook: Callback| on_before_exit(move || hook.call(())))?;
     native.function("nextTick", |callback: Callback| next_tick(move || callback.call(())))?;
     native.function("queueClose", |callback: Callback| queue_close(move || callback.call(())))?;
+    native.function("isNextPrintSlow", || HOST.with(|host| !next_print_time(host).is_zero()))?;
     native.function("skipDrain", skip_drain)?;
     native
-        .function("idleTime", || HOST.with(|host| host.activity.idle.get().as_secs_f64() * 1e3))?;
+        .function("idleTime", || HOST.with(|host| host.workload.idle.get().as_secs_f64() * 1e3))?;
 
     native.function("setTimer", |id, ms, repeats: bool, callback: Callback| {
         let (delay, call) = (Duration::from_millis(ms), move |_: &Timer| callback.call(()));
@@ -76,6 +78,27 @@ pub fn define(native: &Native) -> Result<()> {
     native.function("setImmediateRef", |id, on| {
         immediates(|all| all.get(&id).map(|it| it.set_ref(on)))
     })
+}
+
+/// Node's first print takes over a millisecond, because it sets up the output stream. That is why a
+/// `setTimeout(f, 0)` beats a `setImmediate` if the first print follows it, and usually loses if not.
+///
+/// With no timer set, the time could change no order, only the readings of a clock, so it is left
+/// out. The explorer tries every timing itself, and a page's console is quick.
+fn next_print_time(host: &Host) -> Duration {
+    let Setup { pace, profile, startup, .. } = host.setup;
+    let is_slow = !host.handles.has_printed.get()
+        && !host.handles.timers.borrow().is_empty()
+        && matches!(pace, Pace::Real | Pace::Virtual)
+        && profile != Profile::Browser;
+    if is_slow { startup } else { Duration::ZERO }
+}
+
+pub fn spend_print() {
+    HOST.with(|host| {
+        Some(next_print_time(host)).filter(|it| !it.is_zero()).into_iter().for_each(time::busy);
+        host.handles.has_printed.set(true);
+    });
 }
 
 /// A chain of immediates or messages that waits for a timer is a busy-wait too, so each link

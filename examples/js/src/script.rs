@@ -34,13 +34,17 @@ impl Script {
             let mut bytes = Vec::new();
             io::stdin().read_to_end(&mut bytes)?;
             let source = text_of(&bytes)?;
-            let is_html = source.trim_start().starts_with('<');
-            let format = if is_html { Format::Html } else { Format::Ambiguous };
+            let format = if is_html(&source) { Format::Html } else { Format::Ambiguous };
             return Ok(Script { file: "[stdin]".into(), source, format });
         }
         let (source, file) = (text_of(&fs::read(path)?)?, resolve(&env::current_dir()?, path));
         Ok(Script { source, format: format_of(&file)?, file: file.display().to_string() })
     }
+}
+
+/// Whether code that has no file name is a page.
+pub fn is_html(code: &str) -> bool {
+    code.trim_start_matches(|it: char| it.is_whitespace() || it == '\u{feff}').starts_with('<')
 }
 
 fn text_of(bytes: &[u8]) -> io::Result<String> {

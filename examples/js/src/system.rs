@@ -6,7 +6,7 @@ use crate::native::Native;
 use phaseloop::signal::{self, Signal};
 use rquickjs::{Ctx, Exception, Result};
 use std::sync::atomic::Ordering::Relaxed;
-use std::{env, process, thread};
+use std::{env, thread};
 
 const SIGNALS: &[(&str, Signal)] = &[
     ("SIGINT", Signal::INT),
@@ -22,7 +22,7 @@ const SIGNALS: &[(&str, Signal)] = &[
 ];
 
 pub fn define(native: &Native) -> Result<()> {
-    native.value("pid", process::id())?;
+    native.value("pid", HOST.with(|host| host.setup.pid))?;
     native.value("system", env::consts::OS)?;
     native.value("processor", env::consts::ARCH)?;
     native.function("environment", || {

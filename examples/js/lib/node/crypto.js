@@ -2,7 +2,8 @@
 import { Buffer, bytesFrom } from '../buffer.js';
 import { expectFunction, expectInteger, wrongType } from '../errors.js';
 import { native } from '../native.js';
-import { guarded } from '../process.js';
+import { schedule } from '../process.js';
+import { entering } from '../trace.js';
 import { startPool } from './pool.js';
 
 function derivation(password, salt, iterations, length, digest) {
@@ -20,7 +21,7 @@ function pbkdf2(password, salt, iterations, length, digest, callback) {
   const checked = derivation(password, salt, iterations, length, digest);
   expectFunction(callback);
   startPool();
-  native.deriveKeyOnPool(checked, guarded('crypto.pbkdf2', (key) => callback(null, new Buffer(key))));
+  schedule('crypto.pbkdf2', (key) => entering(callback)(null, new Buffer(key)), (done) => native.deriveKeyOnPool(checked, done));
 }
 
 function randomBytes(size, callback) {
@@ -28,7 +29,7 @@ function randomBytes(size, callback) {
   if (callback === undefined) return bytes;
   expectFunction(callback);
   startPool();
-  return native.visitPool(guarded('crypto.randomBytes', () => callback(null, bytes)));
+  return schedule('crypto.randomBytes', () => entering(callback)(null, bytes), native.visitPool);
 }
 
 function randomUUID() {

@@ -1,7 +1,8 @@
 // `require('dns')`: only `lookup`, which courses show because it takes a thread of the pool.
 import { coded, expectFunction, refuseOptions, unsupported, wrongType } from '../errors.js';
 import { native } from '../native.js';
-import { guarded, process } from '../process.js';
+import { process, schedule } from '../process.js';
+import { entering } from '../trace.js';
 import { startPool } from './pool.js';
 
 const FAMILIES = { 0: 0, 4: 4, 6: 6, IPv4: 4, IPv6: 6 };
@@ -23,6 +24,7 @@ function lookup(hostname, ...rest) {
   expectFunction(callback);
 
   const answer = (entries) => {
+    entering(callback);
     if (entries.length === 0) callback(notFound(hostname));
     else if (options.all) callback(null, entries);
     else callback(null, entries[0].address, entries[0].family);
@@ -30,9 +32,9 @@ function lookup(hostname, ...rest) {
   // An address needs no lookup, so Node answers in a tick.
   if (native.isAddress(hostname)) return process.nextTick(answer, [entryOf(hostname)]);
   startPool();
-  return native.lookUp(hostname, guarded('dns.lookup', (addresses) => {
+  return schedule('dns.lookup', (addresses) => {
     answer(addresses.map(entryOf).filter((entry) => family === 0 || entry.family === family));
-  }));
+  }, (done) => native.lookUp(hostname, done));
 }
 
 const promises = {

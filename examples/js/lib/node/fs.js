@@ -2,7 +2,7 @@
 import { expectFunction, placedAs } from '../errors.js';
 import { native } from '../native.js';
 import { guarded, process } from '../process.js';
-import { noteCall } from '../trace.js';
+import { asStep, entering } from '../trace.js';
 import { CALLS, Stats } from './file-calls.js';
 import { fileStreams } from './file-streams.js';
 import path from './path.js';
@@ -51,11 +51,12 @@ function callNow(call) {
 
 /** Makes the trips one after another, then calls back in Node's way. */
 function callOnPool(name, call, callback) {
-  const [place, start] = [noteCall(`fs.${name}`) ?? null, new Error()];
+  const start = new Error();
+  let place;
   startPool();
   checkForRace(call);
   underWay.add(call);
-  (function advance(...last) {
+  function advance(...last) {
     let step;
     try {
       step = resume(call, ...last);
@@ -65,6 +66,7 @@ function callOnPool(name, call, callback) {
     }
     if (step.done) {
       underWay.delete(call);
+      entering(callback);
       if (step.error) return callback(step.error);
       return step.value === undefined ? callback(null) : callback(null, step.value, ...(call.extra ?? []));
     }
@@ -76,7 +78,11 @@ function callOnPool(name, call, callback) {
     }
     const isUnseen = call.isOpaque && syscall !== 'close';
     return native.callOnPool(syscall, args, isUnseen, guarded(label, (...result) => advance(trip, ...result), place));
-  })();
+  }
+  asStep(`fs.${name}`, (placeOfCall) => {
+    place = placeOfCall;
+    advance();
+  });
 }
 
 const promised = (name, ...args) => new Promise((resolve, reject) => {

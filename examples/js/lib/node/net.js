@@ -5,7 +5,7 @@ import { EventEmitter } from '../events.js';
 import { native } from '../native.js';
 import { guarded, process, uncaught } from '../process.js';
 import { timers } from '../timers.js';
-import { noteLine } from '../trace.js';
+import { placeOfCall } from '../trace.js';
 import { Readable } from './readable.js';
 import { CLOSE, END, READ, WRITE } from './stream.js';
 import { withWriting } from './writable.js';
@@ -39,7 +39,7 @@ class Socket extends withWriting(Readable) {
   bytesWritten = 0;
   #id;
   /** Where the script made it, for a trace. */
-  #place = noteLine() ?? null;
+  #place = placeOfCall();
   #isConnected = false;
   #isReceiving = false;
   /** Whether the loop has closed the connection, which it does unasked once both ends have ended. */
@@ -245,7 +245,7 @@ class Server extends EventEmitter {
     if (this.listening) throw coded(Error, 'ERR_SERVER_ALREADY_LISTEN', 'Listen method has been called more than once without closing.');
     if (callback) this.once('listening', callback);
     signal?.addEventListener('abort', () => this.close());
-    const place = noteLine() ?? null;
+    const place = placeOfCall();
     this.#isStarting = true;
     // Node looks a host up first, and even an IP address takes it a tick.
     if (host === undefined) this.#bind(DEFAULT_HOST, port, place);

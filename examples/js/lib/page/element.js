@@ -101,7 +101,7 @@ export class Element extends ParentNode {
     if (value === null) this.#attributes.delete(attributeName);
     else this.#attributes.set(attributeName, value);
     if (attributeName === 'id' && value) exposeById(value);
-    if (attributeName.startsWith('on') && attributeName in this) this[attributeName] = value && inlineHandler(value);
+    if (attributeName.startsWith('on') && attributeName in this) this[attributeName] = value && inlineHandler(attributeName, value);
     recordMutation('attributes', this, { attributeName, oldValue });
   }
 
@@ -235,8 +235,8 @@ export class Element extends ParentNode {
 }
 
 /** An attribute such as `onclick="..."`. Like a browser, it compiles the code only when it is needed. */
-export const inlineHandler = (code) => function handler(event) {
-  return new Function('event', code).call(this, event);
+export const inlineHandler = (name, code) => function handler(event) {
+  return Object.defineProperty(new Function('event', code), 'name', { value: name }).call(this, event);
 };
 
 function reflect(property, attribute, { isFlag }) {

@@ -6,6 +6,7 @@ import { native } from '../native.js';
 import { guarded } from '../process.js';
 import { Event, eventSteps, queueTask } from '../target.js';
 import { timers } from '../timers.js';
+import { hideRunning } from '../trace.js';
 import { Element, inlineHandler, newClick, nodeFrom } from './element.js';
 import { appendParsed } from './nodes.js';
 import { document, surviveErrors } from './window.js';
@@ -66,7 +67,7 @@ function* parsingSteps(deferred) {
     if (name !== '#document-fragment') appendParsed(parent, node);
     // Some handlers of `<body>` are the window's.
     for (const [attribute, code] of name === 'body' ? attributes : []) {
-      if (/^on(load|error|message|pageshow)$/.test(attribute)) globalThis[attribute] = inlineHandler(code);
+      if (/^on(load|error|message|pageshow)$/.test(attribute)) globalThis[attribute] = inlineHandler(attribute, code);
     }
     const isEmpty = parsed[index + 1]?.[0] !== index;
     const script = [parent, isEmpty && node].find((it) => it.localName === 'script');
@@ -104,5 +105,6 @@ export function* loadingSteps(isHtml) {
 export function clickAsUser(selector) {
   const element = document.querySelector(selector);
   if (!element) throw new Error(`cannot click ${selector}: nothing on the page matches it`);
-  queueTask(`user clicks ${selector}`, element.disabled ? [].values() : eventSteps(element, newClick()), null);
+  hideRunning();
+  queueTask(`user clicks ${selector}`, element.disabled ? [].values() : eventSteps(element, newClick()));
 }

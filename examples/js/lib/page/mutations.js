@@ -2,7 +2,7 @@
 import { expectFunction } from '../errors.js';
 import { native } from '../native.js';
 import { guarded, uncaught } from '../process.js';
-import { noteCall } from '../trace.js';
+import { asStep, entering } from '../trace.js';
 
 /** For each observed node, its observers' options by their state. */
 const registrations = new WeakMap();
@@ -15,7 +15,7 @@ export class MutationObserver {
 
   constructor(callback) {
     expectFunction(callback);
-    const call = (records) => callback.call(this, records, this);
+    const call = (records) => entering(callback).call(this, records, this);
     this.#state = { number: ++observerCount, call, records: [], nodes: new Set() };
   }
 
@@ -54,6 +54,8 @@ function notify() {
   }
 }
 
+const queueNotice = (place) => native.queueJob(guarded('MutationObserver', notify, place));
+
 /** `type` is 'attributes', 'characterData' or 'childList', which are also the names of the options. */
 export function recordMutation(type, target, { attributeName = null, oldValue = null, addedNodes = [], removedNodes = [] }) {
   if (observerCount === 0) return;
@@ -68,7 +70,7 @@ export function recordMutation(type, target, { attributeName = null, oldValue = 
   }
   for (const [state, wants] of wantsOldValue) {
     state.records.push({ type, target, addedNodes, removedNodes, attributeName, oldValue: wants ? oldValue : null });
-    if (pending.size === 0) native.queueJob(guarded('MutationObserver', notify, noteCall() ?? null));
+    if (pending.size === 0) asStep('change the page', queueNotice, 'This changes the page, so a microtask is queued to tell its observers.');
     pending.add(state);
   }
 }

@@ -3,10 +3,10 @@ import { structuredClone } from '../channel.js';
 import { expectFunction, refuseProperties } from '../errors.js';
 import { inspect } from '../inspect.js';
 import { native } from '../native.js';
-import { guarded, pageHandlers, printer, process, uncaught } from '../process.js';
+import { guarded, pageHandlers, printer, process, schedule, uncaught } from '../process.js';
 import { report } from '../report.js';
 import { EventTarget, MessageEvent, PARENT, defineHandler, eventClass, eventSteps, queueTask } from '../target.js';
-import { noteCall } from '../trace.js';
+import { asStep, entering } from '../trace.js';
 import { EVENT_TYPES, Element, MouseEvent } from './element.js';
 import { MutationObserver } from './mutations.js';
 import { Comment, DocumentFragment, Node, ParentNode, Text } from './nodes.js';
@@ -75,7 +75,7 @@ defineHandler(Window.prototype, 'error', {
   // Unlike every other handler, it takes the event's fields, and returns true to cancel it.
   call: (handler, window, event) => {
     const { message, filename, lineno, colno, error } = event;
-    if (handler.call(window, message, filename, lineno, colno, error) === true) event.preventDefault();
+    if (entering(handler).call(window, message, filename, lineno, colno, error) === true) event.preventDefault();
   },
 });
 
@@ -85,22 +85,20 @@ let lastFrameId = 0;
 
 function requestAnimationFrame(callback) {
   expectFunction(callback);
-  native.requestFrame(++lastFrameId, guarded('requestAnimationFrame', (time) => callback(time)));
+  schedule('requestAnimationFrame', (time) => entering(callback)(time), (call) => native.requestFrame(++lastFrameId, call));
   return lastFrameId;
 }
 
 function cancelAnimationFrame(id) {
-  noteCall('cancelAnimationFrame');
-  native.cancelFrame(id >>> 0);
+  asStep('cancelAnimationFrame', () => native.cancelFrame(id >>> 0));
 }
 
 function postMessage(message) {
   const event = new MessageEvent('message', { data: structuredClone(message), origin: 'null', source: globalThis });
-  const place = noteCall('postMessage');
-  queueTask('postMessage', eventSteps(globalThis, event, place), place);
+  asStep('postMessage', (place) => queueTask('postMessage', eventSteps(globalThis, event, place), place));
 }
 
-const print = printer(1);
+const print = printer(1, 'alert');
 
 Object.setPrototypeOf(globalThis, Window.prototype);
 Object.assign(globalThis, {
@@ -117,8 +115,8 @@ Object.assign(globalThis, { Node, Element, HTMLElement: Element, Text, DocumentF
 Object.assign(globalThis, { ErrorEvent, KeyboardEvent, MouseEvent, PointerEvent: MouseEvent, PromiseRejectionEvent });
 
 /** The page goes on, but the exit code still tells of the failure. */
-function reportToConsole(error, place, prefix) {
-  report(error, place, { endsRun: false, prefix });
+function reportToConsole(error, place, isRejection) {
+  report(error, place, { endsRun: false, isRejection, prefix: isRejection ? 'Uncaught (in promise) ' : 'Uncaught ' });
   process.exitCode = 1;
 }
 
@@ -133,7 +131,7 @@ function onError(error, place) {
     globalThis.dispatchEvent(event);
     isReportingError = false;
   }
-  if (!event.defaultPrevented) reportToConsole(error, place, 'Uncaught ');
+  if (!event.defaultPrevented) reportToConsole(error, place, false);
 }
 
 /** The rejected promises whose task has yet to run. A handler that comes before it is in time. */
@@ -144,7 +142,7 @@ function* rejectionSteps(reason, promise, place) {
   const event = new PromiseRejectionEvent('unhandledrejection', { cancelable: true, promise, reason });
   yield* eventSteps(globalThis, event);
   if (event.defaultPrevented) return;
-  yield guarded('unhandled rejection', () => reportToConsole(reason, place, 'Uncaught (in promise) '), place ?? null);
+  yield guarded('unhandled rejection', () => reportToConsole(reason, place, true), place);
 }
 
 /** From now on an error ends only its own task. */
@@ -153,12 +151,12 @@ export function surviveErrors() {
     error: onError,
     rejection(reason, promise, place) {
       aboutToBeReported.add(promise);
-      queueTask('unhandledrejection', rejectionSteps(reason, promise, place), place ?? null);
+      queueTask('unhandledrejection', rejectionSteps(reason, promise, place), place);
     },
     lateHandler(reason, promise) {
       if (aboutToBeReported.delete(promise)) return;
       const event = new PromiseRejectionEvent('rejectionhandled', { promise, reason });
-      queueTask('rejectionhandled', eventSteps(globalThis, event), null);
+      queueTask('rejectionhandled', eventSteps(globalThis, event));
     },
   });
 }

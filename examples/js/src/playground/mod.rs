@@ -3,18 +3,20 @@
 //! The server only hands out the page and runs this same program as a child for each request, so a
 //! script that never ends, or crashes the engine, cannot take the playground with it.
 
+mod child;
 mod gate;
-mod run;
+mod job;
 
 use crate::Failure;
 use gate::{Gate, Refusal};
 use include_dir::{Dir, include_dir};
+use job::Job;
+pub use job::perform;
 use phaseloop::http::header::{self, HeaderValue};
 use phaseloop::http::{Body, Method, Request, Response, Server, StatusCode};
 use phaseloop::net::TcpListener;
 use phaseloop::signal::{self, Signal};
 use phaseloop::{Reason, stop};
-use run::{Job, MOST_CODE_BYTES};
 use serde_json::json;
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -23,8 +25,20 @@ use std::net::SocketAddr;
 
 static PUZZLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/puzzles");
 
+const MOST_CODE_BYTES: usize = 256 << 10;
+
 /// Comparing the profiles takes three at once.
 const MOST_RUNS_AT_ONCE: usize = 6;
+
+/// One module, in files that each use only those before them.
+const SCRIPT: &str = concat!(
+    include_str!("page/form.js"),
+    include_str!("page/drafts.js"),
+    include_str!("page/editor.js"),
+    include_str!("page/outputs.js"),
+    include_str!("page/runs.js"),
+    include_str!("page/main.js"),
+);
 
 const HTML: &str = "text/html; charset=utf-8";
 const TEXT: &str = "text/plain; charset=utf-8";
@@ -74,9 +88,9 @@ fn page() -> String {
     // JSON has `<` only in strings. With none left, no text can end the script element.
     let puzzles = json!(BTreeMap::from_iter(puzzles)).to_string().replace('<', "\\u003c");
     format!(
-        include_str!("page.html"),
-        style = include_str!("page.css"),
-        script = include_str!("page.js"),
+        include_str!("page/page.html"),
+        style = include_str!("page/page.css"),
+        script = SCRIPT,
         puzzles = puzzles,
     )
 }
@@ -86,7 +100,7 @@ impl Playground {
         let route = (request.method(), request.uri().path());
         Ok(match (self.gate.check(&request), route) {
             (Err(Refusal::Secret), (&Method::GET, "/")) => {
-                reply(StatusCode::FORBIDDEN, HTML, include_str!("locked.html"))
+                reply(StatusCode::FORBIDDEN, HTML, include_str!("page/locked.html"))
             }
             (Err(refusal), _) => reply(StatusCode::FORBIDDEN, TEXT, refusal.text()),
             (Ok(()), (&Method::GET, "/")) => reply(StatusCode::OK, HTML, self.page.clone()),
@@ -114,8 +128,8 @@ impl Playground {
             let text = format!("{MOST_RUNS_AT_ONCE} runs are under way. Try again in a moment.");
             return reply(StatusCode::SERVICE_UNAVAILABLE, TEXT, text);
         };
-        match job.run().await {
-            Ok(ran) => reply(StatusCode::OK, "application/json", json!(ran).to_string()),
+        match child::run(job).await {
+            Ok(answer) => reply(StatusCode::OK, "application/json", answer),
             Err(error) => {
                 reply(StatusCode::INTERNAL_SERVER_ERROR, TEXT, format!("The run failed: {error}"))
             }

@@ -15,28 +15,38 @@ fn check(case: &Value, options: &str) {
 }
 
 /// A trace has jobs take their places by another path, so every other case runs with one.
-fn check_all(file: &str) {
-    for (case, options) in cases(file).iter().zip(["", "--trace trace.txt"].iter().cycle()) {
-        check(case, options);
-    }
+fn check_every(stride: usize, file: &str) {
+    let cases = cases(file);
+    let options = ["", "--trace trace.txt"].iter().cycle();
+    cases.iter().step_by(stride).zip(options).for_each(|(case, options)| check(case, options));
 }
 
 #[test]
+fn a_sample() {
+    check_every(7, "classic");
+    ["node", "phase_boundary", "browser"].iter().for_each(|file| check_every(50, file));
+}
+
+#[test]
+#[ignore = "slow: it starts QuickJS for each case"]
 fn classic() {
-    check_all("classic");
+    check_every(1, "classic");
 }
 
 #[test]
+#[ignore = "slow: it starts QuickJS for each case"]
 fn node() {
-    check_all("node");
+    check_every(1, "node");
 }
 
 #[test]
+#[ignore = "slow: it starts QuickJS for each case"]
 fn phase_boundary() {
-    check_all("phase_boundary");
+    check_every(1, "phase_boundary");
 }
 
 #[test]
+#[ignore = "slow: it starts QuickJS for each case"]
 fn browser() {
-    check_all("browser");
+    check_every(1, "browser");
 }

@@ -24,6 +24,27 @@ fn compare_and_explore_say_what_starved_what() {
 }
 
 #[test]
+fn a_chain_that_a_low_limit_stops_has_still_starved_the_rest() {
+    let chains = [
+        ("(function again() { process.nextTick(again); })();", "process.nextTick callbacks"),
+        ("(async () => { for (;;) await null; })();", "microtasks (promise jobs)"),
+    ];
+    for (chain, culprit) in chains {
+        for options in ["--max-callbacks 5", "--max-callbacks 200 --trace trace.txt"] {
+            let ran = run(options, &format!("{WAITING} {chain}"));
+            assert!(
+                ran.errors.contains(&format!("{culprit} starved 1 timer, 1 immediate")),
+                "{ran:?}"
+            );
+        }
+    }
+    // Stopped in a drain like all the others, it claims neither.
+    let ran =
+        run("--virtual-clock --max-callbacks 50", "setInterval(() => process.nextTick(() => {}))");
+    assert!(!ran.errors.contains("starved"), "{ran:?}");
+}
+
+#[test]
 fn the_timeout_ends_a_busy_loop_and_a_sleeping_one() {
     let server = "require('net').createServer().listen(0, '127.0.0.1')";
     let sleeper = "setTimeout(() => {}, 1e9)";

@@ -25,6 +25,14 @@ const PUZZLES: [(&str, &str, &[&str]); 18] = [
 ];
 
 #[test]
+fn two_immediates_run_in_one_turn_with_no_option() {
+    let script = in_package("puzzles/myth-one-immediate-per-turn.js");
+    for options in ["", "--virtual-clock", "--trace trace.html"] {
+        assert_eq!(run_file(options, &script).lines(), ["first", "tick", "second", "timer"]);
+    }
+}
+
+#[test]
 fn every_classic_case_has_a_puzzle_that_prints_it() {
     assert_eq!(scripts_in("puzzles").len(), PUZZLES.len());
     for case in cases("classic") {

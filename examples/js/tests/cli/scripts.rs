@@ -94,13 +94,20 @@ fn a_chain_of_immediates_sees_a_timer_fire_on_the_virtual_clock() {
 }
 
 #[test]
-fn a_timeout_beats_an_immediate_unless_the_start_takes_no_time() {
-    let source = "setImmediate(() => console.log('check')); setTimeout(() => console.log('timer'))";
+fn a_timeout_beats_an_immediate_only_if_the_first_print_follows_it() {
+    let race = "setImmediate(() => console.log('check')); setTimeout(() => console.log('timer'));";
+    let (before, after) = (format!("console.log(1); {race}"), format!("{race} console.log(1)"));
     for options in ["", "--virtual-clock", "--profile phase-boundary"] {
-        assert_eq!(run(options, source).lines(), ["timer", "check"]);
+        assert_eq!(run(options, &after).lines(), ["1", "timer", "check"]);
     }
-    assert_eq!(run("--virtual-clock --startup 0", source).lines(), ["check", "timer"]);
-    assert_eq!(run("--compare", source).lines()[2].matches("timer").count(), 3);
+    // On the real clock, a loaded machine could let the timeout win these, as it could in Node.
+    for options in ["--virtual-clock", "--virtual-clock --profile phase-boundary"] {
+        assert_eq!(run(options, race).lines(), ["check", "timer"]);
+        assert_eq!(run(options, &before).lines(), ["1", "check", "timer"]);
+        assert_eq!(run(options, &format!("{before} console.log(2)")).lines()[2], "check");
+    }
+    assert_eq!(run("--virtual-clock --startup 0", &after).lines(), ["1", "check", "timer"]);
+    assert_eq!(run("--compare", &after).lines()[3].matches("timer").count(), 3);
 }
 
 #[test]

@@ -47,6 +47,23 @@ fn explore_reports_a_crash_that_only_one_timing_has() {
 }
 
 #[test]
+fn explore_sees_standard_error_too() {
+    let source = "setTimeout(console.error, 0, 'timer'); setImmediate(console.warn, 'check')";
+    assert_eq!(run("--explore", source).lines(), ["check timer", "timer check"]);
+}
+
+#[test]
+fn the_runs_of_a_comparison_or_a_search_get_the_same_random_numbers() {
+    let source = "console.log(Math.random(), Math.random(), require('crypto').randomUUID());
+        setTimeout(() => {}); setImmediate(() => {});";
+    let ran = run("--compare", source);
+    let values = Vec::from_iter(ran.lines()[2].split_whitespace());
+    assert!(values[0] != values[1] && values == values[..3].repeat(3), "{ran:?}");
+    let [first, second] = [(); 2].map(|()| run("--explore", source));
+    assert!(first.lines().len() == 1 && first.out != second.out, "{first:?} {second:?}");
+}
+
+#[test]
 fn explore_says_when_its_budget_ran_out() {
     let ran = run_file("--explore --budget 1", &in_package("puzzles/crossed.js"));
     assert_eq!(ran.lines().len(), 1);
@@ -87,7 +104,7 @@ fn a_trace_shows_each_callback_with_its_line_in_the_script() {
     let callbacks = [
         ("script", 1, None),
         ("process.nextTick", 5, Some("tick")),
-        ("promise job", 3, Some("resumed")),
+        ("await in (anonymous)", 2, Some("resumed")),
         ("then", 4, Some("handled")),
         ("fs.stat", 6, Some("file")),
         ("setTimeout", 1, Some("timer")),
@@ -142,6 +159,7 @@ fn each_order_of_a_read_and_a_timer_can_be_replayed() {
 }
 
 #[test]
+#[ignore = "slow: it makes hundreds of runs"]
 fn a_read_that_races_a_write_is_explored_trip_by_trip() {
     let source = "const fs = require('fs');
         fs.writeFileSync('file', 'old');
@@ -152,6 +170,7 @@ fn a_read_that_races_a_write_is_explored_trip_by_trip() {
 
 /// A signal, even one that never aborts, makes every trip of a read a choice.
 #[test]
+#[ignore = "slow: it makes hundreds of runs"]
 fn the_shortcut_through_a_read_loses_no_order() {
     let source = |options: &str| {
         format!(

@@ -1,5 +1,6 @@
 //! `--serve`, end to end.
 
+mod editor;
 mod page;
 mod server;
 
@@ -24,8 +25,19 @@ struct Playground {
 
 impl Playground {
     fn start() -> Self {
+        Self::at("127.0.0.1:0")
+    }
+
+    /// The same address then has a new secret.
+    fn restart(self) -> Self {
+        let address = self.address.to_string();
+        drop(self);
+        Self::at(&address)
+    }
+
+    fn at(address: &str) -> Self {
         let (mut command, temporary) = (command(), tempfile::tempdir().unwrap());
-        command.args(["--serve", "127.0.0.1:0"]).stdout(Stdio::piped());
+        command.args(["--serve", address]).stdout(Stdio::piped());
         let mut child =
             command.envs(["TMPDIR", "TMP"].map(|it| (it, temporary.path()))).spawn().unwrap();
         let mut line = String::new();

@@ -3,27 +3,28 @@
 use crate::Playground;
 use serde_json::json;
 use support::wait_until;
-use support::webdriver::{Browser, END};
+use support::webdriver::{Browser, CONTROL, END, ENTER, TAB};
 
-fn opened(playground: &Playground) -> Browser {
+pub fn opened(playground: &Playground) -> Browser {
     let browser = Browser::start();
     browser.open(&playground.url);
     browser
 }
 
-fn type_code(browser: &Browser, code: &str) {
+/// Replaces all the code at once, as a paste does.
+pub fn type_code(browser: &Browser, code: &str) {
     browser.click("#code");
     browser.evaluate("document.getElementById('code').select()");
     browser.devtools("Input.insertText", json!({"text": code}));
 }
 
-fn press(browser: &Browser, button: &str) {
+pub fn press(browser: &Browser, button: &str) {
     browser.click(button);
     wait_until("the run is over", || browser.text("#status") != "Running…");
 }
 
 /// The output at the last step of the viewer in the frame.
-fn traced_output(browser: &Browser) -> Vec<String> {
+pub fn traced_output(browser: &Browser) -> Vec<String> {
     browser.post("/frame", json!({"id": 0}));
     wait_until("the viewer has loaded", || !browser.text("#count").is_empty());
     browser.click("#next");
@@ -51,8 +52,8 @@ fn a_puzzle_is_run_compared_explored_and_saved() {
     browser.click("option[value='timeout-or-immediate.js']");
     for (row, order) in [(1, "setImmediate setTimeout"), (2, "setTimeout setImmediate")] {
         press(&browser, "#show-orders");
-        assert_eq!(browser.texts(".order code").len(), 2);
-        assert_eq!(browser.text(&format!(".order:nth-child({row}) code")), order);
+        assert_eq!(browser.texts(".order h2"), ["Order 1: what Run shows", "Order 2"]);
+        assert_eq!(browser.text(&format!(".order:nth-child({row}) li")), order);
         press(&browser, &format!(".order:nth-child({row}) button"));
         assert_eq!(traced_output(&browser).join(" "), order);
     }
@@ -91,7 +92,7 @@ fn a_link_carries_the_code_as_text_and_does_not_run_it() {
     press(&browser, "#run");
     assert!(traced_output(&browser)[0] == MARKUP && browser.text("#errors").contains(MARKUP));
     for (view, line) in
-        [("#show-profiles", ".column:first-child li"), ("#show-orders", ".order code")]
+        [("#show-profiles", ".column:first-child .out"), ("#show-orders", ".order .out")]
     {
         press(&browser, view);
         assert_eq!((browser.text(line), browser.texts("img").len()), (MARKUP.into(), 0));
@@ -127,14 +128,65 @@ fn an_endless_script_shows_its_first_steps_and_the_next_run_works() {
 
 #[test]
 #[ignore = "needs Chromium and chromedriver"]
-fn code_that_replaces_a_puzzle_does_not_get_its_clicks() {
+fn comparisons_see_all_output_in_order_and_nothing_that_is_chance() {
     let playground = Playground::start();
     let browser = opened(&playground);
-    browser.click("option[value='click-by-user.js']");
-    type_code(&browser, "<script>console.log('a page')</script>");
+    let compare = |code: &str| {
+        type_code(&browser, code);
+        press(&browser, "#show-profiles");
+        browser.text("#status")
+    };
+    let on_stderr =
+        "setTimeout(() => { console.error('a'); Promise.resolve().then(() => console.warn('b')) });
+        setTimeout(() => console.log('c'));";
+    assert!(compare(on_stderr).starts_with("The profiles differ"));
+    assert_eq!(browser.texts(".column:nth-child(1) li"), ["a", "b", "c"]);
+    assert_eq!(browser.texts(".column:nth-child(2) .differs"), ["c", "b"]);
+
+    let by_chance =
+        "const start = Date.now(); console.log('\\x1b[31mred\\x1b[0m', start, Math.random());
+        setTimeout(() => console.log(Date.now() - start), 100);";
+    assert_eq!(compare(by_chance), "All three profiles print the same.");
+    assert!(browser.text(".column:nth-child(1) li").starts_with("red 1"));
+    let stamped = "setTimeout(() => console.log(Date.now(), new Date()), 0)";
+    assert_eq!(compare(stamped), "All three profiles print the same, apart from timestamps.");
+    press(&browser, "#show-orders");
+    assert_eq!(browser.texts(".order").len(), 1);
+
+    let racy = "let ready = false;
+        setImmediate(() => console.warn(ready = 'ready'));
+        setTimeout(() => console.log(ready.length.toFixed()));
+        console.log('start');";
+    type_code(&browser, racy);
+    press(&browser, "#show-orders");
+    assert!(browser.text(".order.own .crash").contains("uncaught error"));
+    assert!(browser.text(".order.own .report").contains("TypeError"));
+    assert_eq!(browser.texts(".order:nth-child(2) li"), ["start", "ready", "5"]);
+    assert_eq!(browser.texts(".order:nth-child(2) :is(.differs, .crash)"), ["ready", "5"]);
+}
+
+#[test]
+#[ignore = "needs Firefox and geckodriver"]
+fn in_firefox_a_script_is_typed_run_and_stepped_through() {
+    let (playground, browser) = (Playground::start(), Browser::firefox());
+    browser.open(&playground.url);
+    browser.click("#code");
+    browser.chord(&[CONTROL, 'a']);
+    browser.type_text(&format!(
+        "setTimeout(function late() {{{ENTER}console.log(2){ENTER}}});{ENTER}{TAB}console.log(1)"
+    ));
+    let code = "setTimeout(function late() {\n  console.log(2)\n});\n  console.log(1)";
+    assert_eq!(browser.evaluate("document.getElementById('code').value"), code);
     press(&browser, "#run");
-    assert_eq!(browser.text("#errors"), "");
-    assert_eq!(traced_output(&browser), ["a page"]);
+    assert_eq!(traced_output(&browser), ["1", "2"]);
+
+    browser.post("/frame", json!({"id": 0}));
+    browser.click("#first");
+    while browser.texts("#output div").len() < 2 {
+        browser.click("#next");
+    }
+    assert_eq!(browser.texts("#stack span"), ["console.log", "late"]);
+    assert_eq!(browser.text("#source .lit"), "  console.log(2)");
 }
 
 #[test]
@@ -146,7 +198,10 @@ fn an_error_and_its_advice_show_without_scrolling() {
     type_code(&browser, "console.log(“curly”)");
     press(&browser, "#run");
     let errors = browser.text("#errors");
-    assert!(errors.starts_with("SyntaxError") && errors.contains("smart quotes"), "{errors}");
+    assert!(
+        errors.starts_with("Line 1: SyntaxError") && errors.contains("smart quotes"),
+        "{errors}"
+    );
     let fits = "(({ scrollHeight, clientHeight }) => scrollHeight <= clientHeight)(document.getElementById('errors'))";
     assert_eq!(browser.evaluate(fits), true);
 }

@@ -26,7 +26,16 @@ impl Playground {
 }
 
 fn job(wants: &str, code: &str) -> Value {
-    json!({"wants": wants, "code": code, "profile": "node"})
+    json!({"wants": wants, "code": code, "profile": "node", "date": 0, "seed": vec![0; 16]})
+}
+
+/// The output of each run in an answer, with its lines joined by spaces.
+fn outputs(answer: &Value) -> Vec<String> {
+    let output = |run: &Value| {
+        let lines = run["lines"].as_array().unwrap().iter();
+        Vec::from_iter(lines.map(|line| line["text"].as_str().unwrap())).join(" ")
+    };
+    answer["runs"].as_array().unwrap().iter().map(output).collect()
 }
 
 #[test]
@@ -69,19 +78,60 @@ fn a_request_needs_the_secret_and_our_host_and_origin() {
 fn each_order_replays_as_a_trace() {
     let (playground, code) = (Playground::start(), include_str!("../../puzzles/crossed.js"));
     let found = playground.run(&job("orders", code));
-    let orders = Vec::from_iter(found["out"].as_str().unwrap().lines());
-    assert_eq!(orders.len(), 3, "{found}");
-    for (schedule, order) in orders.iter().map(|line| line.split_once('\t').unwrap()) {
+    let orders = outputs(&found);
+    assert!(orders.len() == 1 + 3 && orders[1..].contains(&orders[0]), "{found}");
+    for (run, order) in found["runs"].as_array().unwrap().iter().zip(orders) {
         let mut replay = job("trace", code);
-        replay["schedule"] = schedule.into();
+        replay["schedule"] = run["schedule"].clone();
         let ran = playground.run(&replay);
-        assert_eq!(ran["out"].as_str().unwrap().trim_end().replace('\n', " "), order);
+        assert_eq!(outputs(&ran), [order]);
         assert!(ran["trace"].as_str().unwrap().starts_with("<!doctype html>"));
     }
     assert_eq!(playground.runs_under_way(), 0);
 }
 
 #[test]
+fn no_run_of_a_search_sees_the_files_of_another() {
+    let code = "const fs = require('fs');
+        for (const file of ['here', `${__dirname}/beside`, `${require('os').tmpdir()}/temporary`]) {
+          console.log(fs.existsSync(file));
+          fs.writeFileSync(file, '');
+        }
+        fs.writeFileSync(__filename, '');
+        setTimeout(console.error, 0, 'timer'); setImmediate(console.log, 'check');";
+    let mut orders = outputs(&Playground::start().run(&job("orders", code))).split_off(1);
+    orders.sort();
+    assert_eq!(orders, ["false false false check timer", "false false false timer check"]);
+}
+
+#[test]
+fn runs_with_one_date_and_seed_print_the_same() {
+    let code = "console.log(Date.now(), Math.random(), require('crypto').randomUUID(), process.pid, process.cwd(), __filename)";
+    let playground = Playground::start();
+    let [first, second] = [(); 2].map(|()| outputs(&playground.run(&job("output", code))));
+    assert!(first == second && first[0].ends_with(" . script.js"), "{first:?} {second:?}");
+}
+
+#[test]
+fn no_message_names_a_flag() {
+    let playground = Playground::start();
+    let jobs = [
+        ("document.title", "page", json!(""), "choose the browser profile"),
+        ("new ArrayBuffer(1e9)", "page", json!(""), "256 MiB"),
+        ("", "page", json!("outer"), "Nested elements cannot have “outer”"),
+        ("<p>", "page", json!(".outer"), "Empty Nested elements"),
+        ("", "clicks", json!([".inner"]), "Fill in Nested elements"),
+    ];
+    for (code, field, value, advice) in jobs {
+        let mut job = job("output", code);
+        job[field] = value;
+        let answer = playground.run(&job).to_string();
+        assert!(answer.contains(advice) && !answer.contains("--"), "{answer}");
+    }
+}
+
+#[test]
+#[ignore = "slow: it waits for the time limit"]
 fn an_endless_script_gives_its_first_steps_and_a_message_and_the_next_run_works() {
     let playground = Playground::start();
     let scripts = [
@@ -91,21 +141,24 @@ fn an_endless_script_gives_its_first_steps_and_a_message_and_the_next_run_works(
     ];
     for (endless, message) in scripts {
         let ran = playground.run(&job("trace", &format!("console.log('fir' + 'st'); {endless}")));
-        assert!(ran["errors"].as_str().unwrap().contains(message), "{endless}: {}", ran["errors"]);
+        let run = ran["runs"][0].to_string();
+        assert!(run.contains(message) && !run.contains("--"), "{endless}: {run}");
         assert!(ran["trace"].as_str().unwrap().contains(r"first\n"), "{endless}");
     }
-    assert_eq!(playground.run(&job("output", "console.log(1)"))["out"], "1\n");
+    assert_eq!(outputs(&playground.run(&job("output", "console.log(1)"))), ["1"]);
 }
 
 #[test]
-fn a_flood_of_output_keeps_its_start_and_its_end() {
-    let flood = "console.log('start'); process.stdout.write('x'.repeat(5e6)); console.log('end')";
-    let ran = Playground::start().run(&job("output", flood));
-    let out = ran["out"].as_str().unwrap();
-    assert!(
-        out.starts_with("start\n") && out.ends_with("xend\n") && out.contains("bytes are left out")
-    );
-    assert!(out.len() < 200_000);
+fn a_flood_of_output_is_cut_and_can_still_be_compared() {
+    let playground = Playground::start();
+    let flood = |end: &str| {
+        let code = format!("console.log('x\\n'.repeat(3000) + {end})");
+        playground.run(&job("output", &code))["runs"][0].take()
+    };
+    let [one, two] = ["1", "2"].map(flood);
+    assert!(one["lines"] == two["lines"] && one["moreLines"] == 1001);
+    assert_ne!(one["moreHash"], two["moreHash"]);
+    assert_eq!(flood("'x'.repeat(5e6)")["stop"].to_string().matches("over 4 MiB").count(), 1);
 }
 
 #[test]
@@ -114,13 +167,9 @@ fn bad_requests_are_refused_by_name() {
     let large = playground.post(&job("trace", &" ".repeat((256 << 10) + 1)));
     assert!(large.status == 413 && large.text().contains("256 KiB"));
     assert!(playground.post(&json!({"code": ""})).text().contains("missing field"));
-    let mut option_as_value = job("trace", "");
-    option_as_value["profile"] = "--help".into();
-    let ran = playground.run(&option_as_value);
-    assert!(
-        ran["errors"].as_str().unwrap().contains("invalid value '--help'")
-            && ran["trace"].is_null()
-    );
+    let mut unknown_profile = job("trace", "");
+    unknown_profile["profile"] = "--help".into();
+    assert!(playground.post(&unknown_profile).text().contains("unknown variant `--help`"));
 }
 
 #[test]
@@ -140,5 +189,5 @@ fn runs_are_limited_in_number_and_end_with_their_clients() {
     clients.truncate(1);
     wait_until("the others have ended", || playground.runs_under_way() <= 1);
     assert_eq!(playground.runs_under_way(), 1);
-    assert_eq!(playground.run(&job("output", "console.log(1)"))["out"], "1\n");
+    assert_eq!(outputs(&playground.run(&job("output", "console.log(1)"))), ["1"]);
 }

@@ -18,8 +18,10 @@ impl Data {
     pub fn of(page: &str) -> Self {
         let (_, rest) = page.split_once(r#"type="application/json">"#).unwrap();
         let json = rest.split_once("</script>").unwrap().0;
-        let (_, origins, stacks, callbacks, steps, waits, _): (Value, _, _, _, _, _, Value) =
-            serde_json::from_str(json).unwrap();
+        let mut data: Value = serde_json::from_str(json).unwrap();
+        let [origins, stacks, callbacks, steps, waits] =
+            ["origins", "stacks", "callbacks", "steps", "waits"]
+                .map(|name| serde_json::from_value(data[name].take()).unwrap());
         Data { origins, stacks, callbacks, steps, waits }
     }
 
@@ -28,9 +30,13 @@ impl Data {
         self.callbacks.iter().map(|row| number(&row[5])).collect()
     }
 
-    /// Each call that is a step: its number, and the call and its stack as `name:line`.
+    /// Each call that is a step: its number, and the call and its stack as `name:line`, with `?` for what is unknown.
     pub fn calls(&self) -> impl Iterator<Item = (usize, Vec<String>)> {
-        let frame = |frame: &Value| format!("{}:{}", frame[0].as_str().unwrap(), frame[1][1]);
+        let frame = |frame: &Value| match (frame[0].as_str().unwrap_or("?"), number(&frame[1][1])) {
+            (name, Some(0)) => format!("{name}:?"),
+            (name, Some(line)) => format!("{name}:{line}"),
+            (name, None) => name.into(),
+        };
         self.steps.iter().zip(1..).filter_map(move |(row, step)| {
             Some((step, self.stacks[number(&row[2])?].as_array()?.iter().map(frame).collect()))
         })

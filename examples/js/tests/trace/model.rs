@@ -3,6 +3,7 @@
 use crate::data::Data;
 use crate::trace;
 use std::collections::VecDeque;
+use std::ops::Range;
 
 const GATES: usize = 3;
 
@@ -150,8 +151,19 @@ impl<'a> Model<'a> {
 
 #[test]
 fn causes_and_queues_are_those_of_the_model() {
+    assert!(check(0..4) > 100, "the programs are too small to show much");
+}
+
+#[test]
+#[ignore = "slow: it traces many programs"]
+fn causes_and_queues_are_those_of_the_model_in_many_programs() {
+    assert!(check(4..30) > 1000, "the programs are too small to show much");
+}
+
+/// Returns how many callbacks the programs have had.
+fn check(seeds: Range<u64>) -> usize {
     let mut callbacks = 0;
-    for seed in 0..30 {
+    for seed in seeds {
         let mut random = fastrand::Rng::with_seed(seed);
         let functions = [(); 4].map(|()| random_body(&mut random, 3));
         let gates = format!(
@@ -186,5 +198,5 @@ fn causes_and_queues_are_those_of_the_model() {
         }
         callbacks += model.order.len();
     }
-    assert!(callbacks > 1000, "the programs are too small to show much: {callbacks} callbacks");
+    callbacks
 }

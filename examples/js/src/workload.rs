@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-/// A drain that has run this many callbacks counts as endless.
+/// A drain that has run this many callbacks counts as starving the loop.
 const LONG_DRAIN: u64 = 1000;
 /// So does a callback that has run for this long.
 const LONG_CALLBACK: Duration = Duration::from_millis(500);
@@ -23,7 +23,7 @@ const NOUNS: [(Kind, &str); 8] = [
 ];
 
 #[derive(Default)]
-pub struct Activity {
+pub struct Workload {
     is_traced: bool,
     /// How much work of each kind exists, the running callback's included.
     work: RefCell<BTreeMap<Kind, usize>>,
@@ -31,6 +31,8 @@ pub struct Activity {
     running: RefCell<Vec<Kind>>,
     /// The ticks and the microtasks since the last callback that was neither.
     drained: Cell<(u64, u64)>,
+    /// The most that any drain has had, of those that have come to an end.
+    longest_drain: Cell<u64>,
     /// When JavaScript was entered, if it is running.
     pub entered: Cell<Option<Instant>>,
     fell_asleep: Cell<Duration>,
@@ -38,9 +40,9 @@ pub struct Activity {
     pub idle: Cell<Duration>,
 }
 
-impl Activity {
+impl Workload {
     pub fn new(is_traced: bool) -> Self {
-        Activity { is_traced, ..Activity::default() }
+        Workload { is_traced, ..Workload::default() }
     }
 
     pub fn observe(&self, event: Event, now: impl Fn() -> Duration) {
@@ -57,11 +59,15 @@ impl Activity {
             Event::CallbackBegan(work) => {
                 let (ticks, microtasks) = self.drained.get();
                 self.running.borrow_mut().push(work.kind());
-                self.drained.set(match work.kind() {
-                    Kind::Tick => (ticks + 1, microtasks),
-                    Kind::Microtask => (ticks, microtasks + 1),
-                    _ => (0, 0),
-                });
+                match work.kind() {
+                    Kind::Tick => self.drained.set((ticks + 1, microtasks)),
+                    // It stands for any number of QuickJS's jobs, which `count_job` counts.
+                    Kind::Microtask => {}
+                    _ => {
+                        self.longest_drain.update(|longest| longest.max(ticks + microtasks));
+                        self.drained.take();
+                    }
+                }
             }
             Event::CallbackEnded(_) => drop(self.running.borrow_mut().pop()),
             Event::Sleeping => self.fell_asleep.set(now()),
@@ -70,12 +76,23 @@ impl Activity {
         }
     }
 
+    pub fn count_job(&self) {
+        self.drained.update(|(ticks, microtasks)| (ticks, microtasks + 1));
+    }
+
     pub fn describe(&self) -> String {
         let mut waiting = self.work.borrow().clone();
         for kind in self.running.borrow().iter() {
             waiting.entry(*kind).and_modify(|count| *count = count.saturating_sub(1));
         }
         let Some((culprit, chained)) = self.culprit() else {
+            // In the midst of a callback or a drain, it is not known whether the loop would have gone on.
+            if self.entered.get().is_some() || self.drained.get() != (0, 0) {
+                return format!(
+                    "{} had yet to run",
+                    list(&waiting).as_deref().unwrap_or("nothing else")
+                );
+            }
             // With nothing else waiting, it is the running work that keeps coming back.
             let holders = list(&waiting).or_else(|| list(&self.work.borrow()));
             let holders = holders.unwrap_or_else(|| "the script".into());
@@ -98,13 +115,15 @@ impl Activity {
         if self.entered.get().is_some_and(|since| since.elapsed() > LONG_CALLBACK) {
             return Some(("code that never returns to the loop", &[]));
         }
-        Some(match (ticks > LONG_DRAIN, microtasks > LONG_DRAIN) {
-            (true, false) => ("an endless chain of process.nextTick callbacks", &[Kind::Tick]),
-            (false, true) => ("an endless chain of microtasks (promise jobs)", &[Kind::Microtask]),
-            (true, true) => {
-                ("an endless chain of ticks and microtasks", &[Kind::Tick, Kind::Microtask])
-            }
-            (false, false) => return None,
+        // A low limit stops a chain while it is still short, so it is compared with the earlier ones.
+        let chain = ticks + microtasks;
+        if chain <= LONG_DRAIN.min(2 * self.longest_drain.get() + 1) {
+            return None;
+        }
+        Some(match (10 * ticks > chain, 10 * microtasks > chain) {
+            (true, false) => ("an unbroken chain of process.nextTick callbacks", &[Kind::Tick]),
+            (false, true) => ("an unbroken chain of microtasks (promise jobs)", &[Kind::Microtask]),
+            _ => ("an unbroken chain of ticks and microtasks", &[Kind::Tick, Kind::Microtask]),
         })
     }
 }

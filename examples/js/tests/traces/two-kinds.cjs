@@ -1,0 +1,5 @@
+console.log('loaded');
+exports.twice = function twice(action) {
+  action();
+  setImmediate(action);
+};

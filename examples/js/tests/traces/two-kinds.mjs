@@ -1,0 +1,7 @@
+import { twice } from './two-kinds.cjs';
+
+twice(function each() {
+  console.log('each');
+});
+const { greet } = await import('./dep.mjs');
+greet('late');

@@ -4,7 +4,7 @@ use super::*;
 use phaseloop::observe::{Activity, labelled};
 use phaseloop::set_interval;
 use serde_json::json;
-use support::webdriver::{Browser, END};
+use support::webdriver::{Browser, END, LEFT};
 
 const MARKUP: &str = "<img src=x> &amp; </td>";
 
@@ -95,6 +95,7 @@ fn the_button_records_a_moment_which_can_be_reloaded_and_saved() {
     let title = format!("set_interval [{MARKUP}]");
     wait_until("the viewer has loaded", || !browser.text("#title").is_empty());
     browser.press(END);
+    browser.press(LEFT);
     assert_eq!(browser.text("#title"), title);
     assert_eq!(browser.text("#ring .lit"), "timers");
     assert_eq!(browser.evaluate("document.images.length"), 0);
@@ -115,5 +116,6 @@ fn the_button_records_a_moment_which_can_be_reloaded_and_saved() {
     drop(watched);
     browser.open(&format!("file://{}", saved.display()));
     browser.press(END);
+    browser.press(LEFT);
     assert_eq!(browser.text("#title"), title);
 }

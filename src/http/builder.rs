@@ -1,15 +1,15 @@
 //! A server's settings, and the ways to start one.
 
-use super::connection::Opened;
-use super::limits::Limits;
-use super::message::{Handler, Request, Response};
-use super::serve::Handshake;
-use super::server::Server;
-use super::socket::Listener;
-use super::transport::Layered;
+use super::adapters::Io;
+use super::exchange::Handler;
+use super::request::Request;
+use super::response::Response;
+use super::server::{Handshake, Listener, Opened, Server};
+use super::shared::Limits;
 use crate::Reason;
 use crate::io::{AsyncRead, AsyncWrite};
 use crate::net::{TcpListener, TcpStream};
+use hyper::http::Extensions;
 use std::io;
 use std::net::ToSocketAddrs;
 use std::rc::Rc;
@@ -39,7 +39,7 @@ impl Server {
 
 /// Sets up a [`Server`].
 ///
-/// The header and idle timeouts are never early, and may be about an eighth late.
+/// The header and idle timeouts are never early, and may be about a sixth late.
 /// `Duration::MAX` turns a timeout off.
 ///
 /// ```no_run
@@ -56,10 +56,25 @@ impl Server {
 /// })?;
 /// # Ok::<(), phaseloop::Error>(())
 /// ```
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[must_use = "a builder does nothing until `serve` is called"]
 pub struct Builder {
     limits: Limits,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        let limits = Limits {
+            max_header_size: 32 << 10,
+            max_body_size: 2 << 20,
+            max_connections: usize::MAX,
+            header_timeout: Duration::from_secs(30),
+            idle_timeout: Duration::from_secs(75),
+            close_timeout: Duration::from_secs(25),
+            half_close: false,
+        };
+        Builder { limits }
+    }
 }
 
 impl Builder {
@@ -96,8 +111,8 @@ impl Builder {
     /// How long a client may send no next request, send no more of a body, or take no more of a
     /// response: 75 seconds by default, which outlasts the 60 of common load balancers.
     ///
-    /// Time spent waiting for a handler or a response's stream does not count, unless the client
-    /// has closed its side. HTTP/2's pings are no progress.
+    /// Time spent waiting for a handler or a response's stream does not count, and HTTP/2's pings are
+    /// no progress. Over HTTP/2, a request's body may be quiet for any time once its response has begun.
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.limits.idle_timeout = timeout;
         self
@@ -110,11 +125,11 @@ impl Builder {
         self
     }
 
-    /// Whether an HTTP/1 client that ends its side of the connection is still answered: yes by default.
+    /// Whether an HTTP/1 client that ends its side of the connection is still answered: no by default.
     ///
-    /// Such a client looks just like one that has left. With `false` it is taken for one, and its
-    /// handler and response stream are dropped at once, which suits long polls and event streams.
-    /// [`disconnected`](super::disconnected) lets one handler make that choice for itself.
+    /// Such a client looks just like one that has left, so by default its handler and response stream
+    /// are dropped at once. With `true` they get one [`idle_timeout`](Builder::idle_timeout) for each
+    /// step, and [`disconnected`](super::disconnected) lets a handler give up sooner.
     pub fn half_close(mut self, allowed: bool) -> Self {
         self.limits.half_close = allowed;
         self
@@ -167,7 +182,7 @@ impl Builder {
         handshake: impl AsyncFn(TcpStream) -> io::Result<S> + 'static,
         handler: impl AsyncFn(Request) -> Result<Response, Reason> + 'static,
     ) -> io::Result<Server> {
-        let open = async move |stream| Ok(Opened::new(Layered(handshake(stream).await?)));
+        let open = async move |stream| Ok((handshake(stream).await?, Extensions::new()));
         self.serve_opened(listener, open, handler)
     }
 
@@ -207,24 +222,27 @@ impl Builder {
     {
         let open = async move |stream| {
             let (stream, value) = handshake(stream).await?;
-            let mut opened = Opened::new(Layered(stream));
-            opened.extensions.insert(value);
-            Ok(opened)
+            let mut extensions = Extensions::new();
+            extensions.insert(value);
+            Ok((stream, extensions))
         };
         self.serve_opened(listener, open, handler)
     }
 
     #[track_caller]
-    fn serve_opened(
+    fn serve_opened<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
         self,
         listener: TcpListener,
-        open: impl AsyncFn(TcpStream) -> io::Result<Opened> + 'static,
+        open: impl AsyncFn(TcpStream) -> io::Result<(S, Extensions)> + 'static,
         handler: impl Handler,
     ) -> io::Result<Server> {
         let open = Rc::new(open);
-        let handshake: Handshake = Box::new(move |stream| {
+        let handshake: Handshake = Rc::new(move |stream| {
             let open = open.clone();
-            Box::pin(async move { open(stream).await })
+            Box::pin(async move {
+                let (stream, extensions) = open(stream).await?;
+                Ok(Opened { stream: Box::new(Io::new(stream)), extensions })
+            })
         });
         Server::start(Listener::Tcp(listener), self.limits, Some(handshake), handler)
     }

@@ -1,223 +1,157 @@
-//! A connection's stream, shared by the protocol (hyper or h2) and the task that polls the protocol.
+//! A connection's stream, shared by hyper and the task that polls hyper.
 //!
-//! The task holds the [`Wire`], and lends the protocol a [`Lent`]. Standing between the protocol and
-//! the stream lets the task do three things:
+//! The task holds the [`Wire`], and lends hyper a [`Lent`]. That lets the task do two things:
 //!
 //! - **Gather writes.** hyper flushes after every response. The wire keeps small writes back, and the
-//!   task sends them when the protocol has nothing more to do, so a batch of pipelined requests costs
-//!   one system call. hyper's own `pipeline_flush` would buffer a streamed body without bound.
-//! - **Watch.** [`Traffic`] says what one poll of the protocol did, which tells the task whom the
-//!   connection waits for. The task may also read ahead; the protocol gets those bytes first.
-//! - **Close.** The protocol's shutdown does nothing, so that the task can close without loss.
+//!   task sends them when hyper has nothing more to do, so a batch of pipelined requests costs one
+//!   system call. hyper's own `pipeline_flush` would buffer a streamed body without bound.
+//! - **Close.** hyper's shutdown does nothing, so that the task can close without loss.
 //!
-//! An upgrade passes the `Lent` on to the application, maybe on another thread, which is why there is
-//! a lock. From then on nothing is gathered, and a shutdown is a real one.
+//! An upgrade passes the `Lent` on to the application. hyper demands that it be `Send` for that, which
+//! is why there is a lock. From then on nothing is gathered, and a shutdown is a real one.
 
-use super::pipeline::LatestRead;
-use super::transport::Transport;
-use super::unchecked;
-use hyper::rt::{self, ReadBufCursor};
+use super::adapters::Io;
+use crate::net;
+use hyper::rt::{self, ReadBuf, ReadBufCursor};
+use socket2::SockRef;
 use std::io::{self, IoSlice};
 use std::mem::{MaybeUninit, take};
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker, ready};
-use tokio::io::ReadBuf;
+use std::time::Duration;
 
 /// A write that would gather more than this goes to the stream, and feels its backpressure.
 const MAX_GATHERED: usize = 16 * 1024;
 
-/// The size of each of hyper's buffers, before it grows.
-const SMALL_BUFFER: usize = 8 * 1024;
+/// The size of the task's own reads, which is that of hyper's first.
+const READ_SIZE: usize = 8 * 1024;
+
+/// What carries HTTP: a socket, or what a handshake has made of one, such as TLS.
+pub(super) trait Transport: rt::Read + rt::Write + Send + Unpin {}
+
+impl<T: rt::Read + rt::Write + Send + Unpin> Transport for T {}
 
 /// The task's end.
+#[derive(Default)]
 pub(super) struct Wire(Arc<Shared>);
 
-/// The protocol's end.
+/// hyper's end.
 pub(super) struct Lent(Arc<Shared>);
 
-/// The atomics are outside the lock, because every request uses them.
+#[derive(Default)]
 struct Shared {
     is_upgraded: AtomicBool,
-    /// The HTTP/1 requests that have begun since hyper last read.
-    requests_since_read: AtomicUsize,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    /// `None` once the task has closed it.
+    /// `None` until the handshake is over, and again once the task has closed it.
     stream: Option<Box<dyn Transport>>,
-    /// Read by the task, and not yet by the protocol.
-    ahead: Vec<u8>,
-    /// A read has met the end of the stream, or an error.
-    input_ended: bool,
-    latest_read: LatestRead,
+    /// Read by the task to choose the protocol, and not yet by hyper.
+    peeked: Vec<u8>,
     gathered: Vec<u8>,
     /// The stream has taken bytes since its last flush.
-    unflushed: bool,
+    needs_flush: bool,
     total_sent: u64,
     traffic: Traffic,
     is_lent: bool,
-    /// The task, waiting for an upgraded stream to be dropped.
+    /// The task, waiting for the application to drop an upgraded stream.
     lender: Option<Waker>,
-    /// Who waits on an upgraded stream, and must hear if the task closes it.
+    /// Whoever waits on an upgraded stream, and must hear if the task closes it.
     reader: Option<Waker>,
     writer: Option<Waker>,
 }
 
-/// What has happened since the task last asked.
-#[derive(Clone, Copy, Default)]
+/// How one poll of hyper has left the stream.
+#[derive(Default)]
 pub(super) struct Traffic {
-    /// The protocol has read bytes.
-    pub received: bool,
-    /// The protocol has read bytes, and written nothing after them.
-    pub unanswered: bool,
-    /// The protocol has asked for bytes, and there were none.
-    pub read_blocked: bool,
-    /// The protocol has written, or has tried to.
-    pub wrote: bool,
-    /// The stream has taken bytes.
-    pub sent: bool,
-    /// The stream was too full to take all that it was offered.
-    pub write_blocked: bool,
-    /// The protocol has read or written more at once than hyper's first buffers hold.
-    pub is_bulk: bool,
+    /// hyper has read, and has written nothing since.
+    pub has_read_last: bool,
+    /// The stream was too full to take all that was written.
+    pub is_blocked: bool,
 }
 
 impl Shared {
-    #[inline]
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-#[inline]
-fn open(stream: &mut Option<Box<dyn Transport>>) -> io::Result<&mut Box<dyn Transport>> {
-    let closed = || io::Error::new(io::ErrorKind::ConnectionAborted, "the server has closed");
-    stream.as_mut().ok_or_else(closed)
+fn pinned(stream: &mut Option<Box<dyn Transport>>) -> io::Result<Pin<&mut dyn Transport>> {
+    match stream {
+        Some(stream) => Ok(Pin::new(&mut **stream)),
+        None => Err(io::Error::new(io::ErrorKind::ConnectionAborted, "the server has closed")),
+    }
 }
 
-/// Reading.
 impl State {
-    #[inline]
-    fn poll_read(&mut self, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        let polled = if self.ahead.is_empty() {
-            self.poll_read_stream(cx, buf)
-        } else {
-            let count = buf.remaining().min(self.ahead.len());
-            buf.put_slice(&self.ahead[..count]);
-            self.ahead = self.ahead.split_off(count);
-            Poll::Ready(Ok(()))
-        };
-        match polled {
-            Poll::Ready(_) => (self.traffic.received, self.traffic.unanswered) = (true, true),
-            Poll::Pending => self.traffic.read_blocked = true,
-        }
-        polled
-    }
-
-    #[inline]
-    fn poll_read_stream(
-        &mut self,
-        cx: &mut Context<'_>,
-        buf: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        let room = buf.remaining();
-        let result = ready!(open(&mut self.stream)?.poll_read(cx, buf));
-        self.input_ended |= room > 0 && buf.remaining() == room;
-        Poll::Ready(result)
-    }
-
-    /// Is ready with whether it got any bytes. If not, the input has ended.
-    fn poll_read_ahead(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
-        if self.input_ended {
-            return Poll::Ready(false);
-        }
-        let mut scratch = [MaybeUninit::uninit(); SMALL_BUFFER];
-        let mut buf = ReadBuf::uninit(&mut scratch);
-        // An error ends the input too. The caller asks the socket if it needs to know which it was.
-        let _ = ready!(self.poll_read_stream(cx, &mut buf));
-        self.ahead.extend_from_slice(buf.filled());
+    /// Is ready with whether it got any bytes. If not, the input has ended or failed.
+    fn poll_peek(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
+        let Ok(stream) = pinned(&mut self.stream) else { return Poll::Ready(false) };
+        let mut bytes = [MaybeUninit::uninit(); READ_SIZE];
+        let mut buf = ReadBuf::uninit(&mut bytes);
+        let _ = ready!(stream.poll_read(cx, buf.unfilled()));
+        self.peeked.extend_from_slice(buf.filled());
         Poll::Ready(!buf.filled().is_empty())
-    }
-}
-
-/// Writing.
-impl State {
-    #[inline]
-    fn note_write(&mut self, polled: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
-        match polled {
-            Poll::Ready(Ok(count)) => {
-                (self.traffic.sent, self.unflushed) = (true, true);
-                self.total_sent += count as u64;
-            }
-            Poll::Pending => self.traffic.write_blocked = true,
-            Poll::Ready(Err(_)) => {}
-        }
-        polled
     }
 
     fn poll_send_gathered(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         while !self.gathered.is_empty() {
-            let polled = open(&mut self.stream)?.writer().poll_write(cx, &self.gathered);
-            match ready!(self.note_write(polled))? {
-                0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
-                count => drop(self.gathered.drain(..count)),
+            let count = ready!(pinned(&mut self.stream)?.poll_write(cx, &self.gathered))?;
+            if count == 0 {
+                return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
             }
+            self.gathered.drain(..count);
+            self.note_sent(count);
         }
         Poll::Ready(Ok(()))
     }
 
-    fn poll_write_through(
-        &mut self,
-        cx: &mut Context<'_>,
-        bufs: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
+    fn poll_send(&mut self, cx: &mut Context<'_>, bufs: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
         ready!(self.poll_send_gathered(cx))?;
-        let polled = open(&mut self.stream)?.writer().poll_write_vectored(cx, bufs);
-        self.note_write(polled)
+        let count = ready!(pinned(&mut self.stream)?.poll_write_vectored(cx, bufs))?;
+        self.note_sent(count);
+        Poll::Ready(Ok(count))
     }
 
-    #[inline]
-    fn poll_gather(
-        &mut self,
-        cx: &mut Context<'_>,
-        bufs: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        (self.traffic.wrote, self.traffic.unanswered) = (true, false);
-        let size = bufs.iter().map(|buf| buf.len()).sum();
-        self.traffic.is_bulk |= size > SMALL_BUFFER;
-        if self.gathered.len() + size > MAX_GATHERED {
-            return self.poll_write_through(cx, bufs);
-        }
-        bufs.iter().for_each(|buf| self.gathered.extend_from_slice(buf));
-        Poll::Ready(Ok(size))
+    fn note_sent(&mut self, count: usize) {
+        self.total_sent += count as u64;
+        self.needs_flush = true;
     }
 
     fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.poll_send_gathered(cx))?;
-        if self.unflushed {
-            ready!(open(&mut self.stream)?.writer().poll_flush(cx))?;
-            self.unflushed = false;
+        if self.needs_flush {
+            ready!(pinned(&mut self.stream)?.poll_flush(cx))?;
+            self.needs_flush = false;
         }
         Poll::Ready(Ok(()))
     }
 
     fn poll_shutdown(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.poll_flush(cx))?;
-        open(&mut self.stream)?.writer().poll_close(cx)
+        pinned(&mut self.stream)?.poll_shutdown(cx)
     }
 }
 
 impl Wire {
-    pub fn new(stream: Box<dyn Transport>) -> Self {
-        Wire(Arc::new(Shared {
-            is_upgraded: AtomicBool::new(false),
-            requests_since_read: AtomicUsize::new(0),
-            state: Mutex::new(State { stream: Some(stream), ..State::default() }),
-        }))
+    pub fn open(&self, stream: Box<dyn Transport>) {
+        self.0.lock().stream = Some(stream);
+    }
+
+    /// Reads until it is clear whether the input begins with `prefix`, or gives `None` if it ends
+    /// first. hyper still gets those bytes.
+    pub fn poll_starts_with(&self, cx: &mut Context<'_>, prefix: &[u8]) -> Poll<Option<bool>> {
+        let mut state = self.0.lock();
+        while state.peeked.len() < prefix.len() && prefix.starts_with(&state.peeked) {
+            if !ready!(state.poll_peek(cx)) {
+                return Poll::Ready(None);
+            }
+        }
+        Poll::Ready(Some(state.peeked.starts_with(prefix)))
     }
 
     pub fn lend(&self) -> Lent {
@@ -225,74 +159,16 @@ impl Wire {
         Lent(self.0.clone())
     }
 
-    /// Reads ahead until it is clear whether the input begins with `prefix`, or until it ends.
-    pub fn poll_starts_with(&self, cx: &mut Context<'_>, prefix: &[u8]) -> Poll<Option<bool>> {
+    /// Sends what the stream will take of the gathered writes. It must follow every poll of hyper.
+    pub fn flush(&self, cx: &mut Context<'_>) -> io::Result<Traffic> {
         let mut state = self.0.lock();
-        while state.ahead.len() < prefix.len() && prefix.starts_with(&state.ahead) {
-            if !ready!(state.poll_read_ahead(cx)) {
-                return Poll::Ready(None);
-            }
-        }
-        Poll::Ready(Some(state.ahead.starts_with(prefix)))
-    }
-
-    /// Is ready with whether there is input for the protocol. If not, the input has ended.
-    pub fn poll_has_input(&self, cx: &mut Context<'_>) -> Poll<bool> {
-        let mut state = self.0.lock();
-        if !state.ahead.is_empty() {
-            return Poll::Ready(true);
-        }
-        let has_input = ready!(state.poll_read_ahead(cx));
-        if has_input {
-            // The protocol may be waiting for these bytes, and the stream will not announce them again.
-            cx.waker().wake_by_ref();
-        }
-        Poll::Ready(has_input)
-    }
-
-    pub fn has_read_ahead(&self) -> bool {
-        !self.0.lock().ahead.is_empty()
-    }
-
-    /// Gives back bytes that the protocol had read and not used.
-    pub fn unread(&self, bytes: &[u8]) {
-        self.0.lock().ahead.splice(..0, bytes.iter().copied());
-    }
-
-    /// Reads and forgets. Is ready at the end of the input, and sets `got_any` if there was some.
-    pub fn poll_discard(&self, cx: &mut Context<'_>, got_any: &mut bool) -> Poll<()> {
-        let mut state = self.0.lock();
-        loop {
-            *got_any |= !state.ahead.is_empty();
-            state.ahead.clear();
-            if !ready!(state.poll_read_ahead(cx)) {
-                return Poll::Ready(());
-            }
-        }
-    }
-
-    #[inline]
-    pub fn note_request(&self) {
-        let count = &self.0.requests_since_read;
-        count.store(count.load(Relaxed) + 1, Relaxed);
-    }
-
-    /// From now on, `has_buffered_request` is worth any cost.
-    pub fn note_server_closing(&self) {
-        self.0.lock().latest_read.keeps_any_size = true;
-    }
-
-    /// Whether hyper's buffer seems to hold another request.
-    pub fn has_buffered_request(&self) -> bool {
-        self.0.lock().latest_read.has_more_than(self.0.requests_since_read.load(Relaxed))
-    }
-
-    /// Sends what the stream will take of the gathered writes. It must follow every poll of the protocol.
-    #[inline]
-    pub fn send(&self, cx: &mut Context<'_>) -> io::Result<Traffic> {
-        let mut state = self.0.lock();
-        state.traffic.write_blocked |= state.poll_flush(cx)?.is_pending();
+        state.traffic.is_blocked |= state.poll_flush(cx)?.is_pending();
         Ok(take(&mut state.traffic))
+    }
+
+    /// Waits until the stream has taken all of the gathered writes.
+    pub fn poll_flush(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.0.lock().poll_flush(cx)
     }
 
     /// Adds bytes of the task's own to the gathered writes.
@@ -300,23 +176,12 @@ impl Wire {
         self.0.lock().gathered.extend_from_slice(bytes);
     }
 
-    /// Ends our side, after all that was written. TLS says `close_notify` here.
-    pub fn poll_shutdown(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.0.lock().poll_shutdown(cx)
-    }
-
+    /// How many bytes the stream has taken.
     pub fn total_sent(&self) -> u64 {
         self.0.lock().total_sent
     }
 
-    /// Frees the buffers that hold nothing.
-    pub fn shrink(&self) {
-        let mut state = self.0.lock();
-        state.gathered.shrink_to_fit();
-        state.latest_read = LatestRead::default();
-    }
-
-    /// If the protocol is gone and its end is not, the application has it. Leaves the flushing to that.
+    /// Call this once hyper is gone. If its end is still there, the application has taken that over.
     pub fn detect_upgrade(&self) -> bool {
         let is_lent = self.0.lock().is_lent;
         self.0.is_upgraded.store(is_lent, Relaxed);
@@ -330,6 +195,19 @@ impl Wire {
         if state.is_lent { Poll::Pending } else { Poll::Ready(()) }
     }
 
+    /// Reads once, and forgets the bytes. Is ready with whether there were any before the end.
+    pub fn poll_discard(&self, cx: &mut Context<'_>) -> Poll<bool> {
+        let mut state = self.0.lock();
+        let polled = state.poll_peek(cx);
+        state.peeked.clear();
+        polled
+    }
+
+    /// Ends our side, after all that was written. TLS sends `close_notify` here.
+    pub fn poll_shutdown(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.0.lock().poll_shutdown(cx)
+    }
+
     /// Drops the stream, whoever holds the other end.
     pub fn close(&self) {
         let mut state = self.0.lock();
@@ -339,18 +217,7 @@ impl Wire {
     }
 }
 
-impl Drop for Lent {
-    fn drop(&mut self) {
-        let mut state = self.0.lock();
-        state.is_lent = false;
-        let lender = state.lender.take();
-        drop(state);
-        lender.into_iter().for_each(Waker::wake);
-    }
-}
-
 impl Lent {
-    #[inline]
     fn is_upgraded(&self) -> bool {
         self.0.is_upgraded.load(Relaxed)
     }
@@ -369,58 +236,62 @@ impl Lent {
     }
 }
 
-/// For hyper, and for the application after an upgrade.
 impl rt::Read for Lent {
-    #[inline]
     fn poll_read(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
-        cursor: ReadBufCursor<'_>,
+        mut cursor: ReadBufCursor<'_>,
     ) -> Poll<io::Result<()>> {
-        unchecked::fill(cursor, |buf| {
-            let mut state = self.0.lock();
-            let polled = state.poll_read(cx, buf);
-            match (self.is_upgraded(), polled.is_ready()) {
-                (false, true) => {
-                    state.traffic.is_bulk |= buf.filled().len() > SMALL_BUFFER;
-                    state.latest_read.replace(buf.filled());
-                    self.0.requests_since_read.store(0, Relaxed);
-                }
-                (true, false) => state.reader = Some(cx.waker().clone()),
-                _ => {}
-            }
-            polled
-        })
+        let mut state = self.0.lock();
+        if !state.peeked.is_empty() {
+            let count = cursor.remaining().min(state.peeked.len());
+            cursor.put_slice(&state.peeked[..count]);
+            state.peeked = state.peeked.split_off(count);
+            return Poll::Ready(Ok(()));
+        }
+        let polled = pinned(&mut state.stream)?.poll_read(cx, cursor);
+        match polled {
+            Poll::Ready(_) => state.traffic.has_read_last = true,
+            Poll::Pending if self.is_upgraded() => state.reader = Some(cx.waker().clone()),
+            Poll::Pending => {}
+        }
+        polled
     }
 }
 
 impl rt::Write for Lent {
-    #[inline]
     fn poll_write(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
-        rt::Write::poll_write_vectored(self, cx, &[IoSlice::new(buf)])
+        self.poll_write_vectored(cx, &[IoSlice::new(buf)])
     }
 
-    #[inline]
     fn poll_write_vectored(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         if self.is_upgraded() {
-            return self.write_upgraded(cx, |state, cx| state.poll_write_through(cx, bufs));
+            return self.write_upgraded(cx, |state, cx| state.poll_send(cx, bufs));
         }
-        self.0.lock().poll_gather(cx, bufs)
+        let mut state = self.0.lock();
+        let size = bufs.iter().map(|buf| buf.len()).sum();
+        let polled = if state.gathered.len() + size <= MAX_GATHERED {
+            bufs.iter().for_each(|buf| state.gathered.extend_from_slice(buf));
+            Poll::Ready(Ok(size))
+        } else {
+            state.poll_send(cx, bufs)
+        };
+        state.traffic = Traffic { has_read_last: false, is_blocked: polled.is_pending() };
+        polled
     }
 
     fn is_write_vectored(&self) -> bool {
         true
     }
 
-    #[inline]
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         if self.is_upgraded() { self.write_upgraded(cx, State::poll_flush) } else { DONE }
     }
@@ -432,43 +303,81 @@ impl rt::Write for Lent {
 
 const DONE: Poll<io::Result<()>> = Poll::Ready(Ok(()));
 
-/// For h2.
-impl tokio::io::AsyncRead for Lent {
-    fn poll_read(
-        self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        self.0.lock().poll_read(cx, buf)
+impl Drop for Lent {
+    fn drop(&mut self) {
+        let mut state = self.0.lock();
+        state.is_lent = false;
+        let lender = state.lender.take();
+        drop(state);
+        lender.into_iter().for_each(Waker::wake);
     }
 }
 
-impl tokio::io::AsyncWrite for Lent {
-    fn poll_write(
-        self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        self.0.lock().poll_gather(cx, &[IoSlice::new(buf)])
+/// The socket under a wire. A connection keeps this handle to ask the kernel about it, since a
+/// handshake may bury the socket under TLS.
+pub(super) enum Socket {
+    Tcp(net::TcpStream),
+    #[cfg(unix)]
+    Unix(net::UnixStream),
+}
+
+/// Evaluates `$call` with `$stream` bound to either kind of socket.
+macro_rules! with_stream {
+    ($socket:expr, $stream:ident => $call:expr) => {
+        match $socket {
+            Socket::Tcp($stream) => $call,
+            #[cfg(unix)]
+            Socket::Unix($stream) => $call,
+        }
+    };
+}
+
+impl Socket {
+    pub fn as_tcp(&self) -> Option<&net::TcpStream> {
+        match self {
+            Socket::Tcp(stream) => Some(stream),
+            #[cfg(unix)]
+            Socket::Unix(_) => None,
+        }
     }
 
-    fn poll_write_vectored(
-        self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        bufs: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        self.0.lock().poll_gather(cx, bufs)
+    pub fn to_transport(&self) -> Box<dyn Transport> {
+        with_stream!(self, stream => Box::new(Io::new(stream.clone())))
     }
 
-    fn is_write_vectored(&self) -> bool {
-        true
+    /// Whether the client has sent bytes that we have not read, even if the loop has yet to see them.
+    pub fn has_unread_bytes(&self) -> bool {
+        matches!(with_stream!(self, stream => stream.receive_queue_size()), Ok(1..))
     }
 
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        DONE
+    /// How much our kernel holds that the client's has not acknowledged. Windows does not tell.
+    pub fn send_queue_size(&self) -> Option<usize> {
+        with_stream!(self, stream => stream.send_queue_size().ok())
     }
 
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        DONE
+    /// Whether the client has ended its side or reset the connection, even behind unread bytes. If
+    /// not, the task is woken when it does.
+    pub fn has_hung_up(&self, cx: &mut Context<'_>) -> bool {
+        with_stream!(self, stream => stream.poll_hang_up(cx).is_ready())
+    }
+
+    pub fn is_broken(&self) -> bool {
+        with_stream!(self, stream => stream.is_broken())
+    }
+
+    /// Sets whether closing the socket, even by the death of this process, resets the connection.
+    pub fn set_reset_on_close(&self, resets: bool) {
+        // This fails only on a connection that is broken already.
+        let linger = resets.then_some(Duration::ZERO);
+        let _ = with_stream!(self, stream => SockRef::from(stream).set_linger(linger));
+    }
+
+    /// Has the kernel probe a client that is silent for `idle`, unless the listener has seen to that.
+    pub fn ensure_keepalive(&self, idle: Duration) {
+        if let Some(stream) = self.as_tcp()
+            && matches!(SockRef::from(stream).keepalive(), Ok(false))
+        {
+            let _ = stream.set_keepalive(Some(idle));
+        }
     }
 }

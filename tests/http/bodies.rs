@@ -129,3 +129,44 @@ fn a_large_piece_arrives_whole_and_in_order() {
     assert!(whole.header("content-length") == Some("1000003") && whole.body == large());
     assert!(client.send(get("/stream")).reply().body == [&large()[..], b"end"].concat());
 }
+
+#[test]
+fn small_pieces_that_are_ready_are_joined_and_keep_their_order() {
+    let pieces =
+        || ["a".into(), "b".into(), "c".repeat(5000), "d".into(), String::new(), "e".into()];
+    let server = Running::start(patient(), async move |_| {
+        let failure = stream::once(Err(Reason::msg("no more")));
+        Ok(Response::new(Body::from_stream(stream::iter(pieces()).map(Ok).chain(failure))))
+    });
+    let mut client = Client::connect(server.address);
+    client.send(get("/")).head();
+    for chunk in ["ab", &pieces()[2], "de"] {
+        assert_eq!(client.chunk(), chunk.as_bytes());
+    }
+    assert_eq!(client.rest(), b"");
+}
+
+#[test]
+fn a_broken_upload_has_hypers_error_as_its_source() {
+    let server = Running::start(patient(), async |request| {
+        let error = request.into_body().bytes().await.unwrap_err();
+        let source = std::error::Error::source(&error).unwrap();
+        Ok(Response::new(source.is::<phaseloop::http::hyper::Error>().to_string().into()))
+    });
+    let mut client = Client::connect(server.address);
+    client.send(post_head("/", 9)).stream().shutdown(std::net::Shutdown::Write).unwrap();
+    assert_eq!(client.reply().text(), "true");
+}
+
+#[test]
+fn a_stream_runs_in_the_context_in_which_it_was_made() {
+    static USER: phaseloop::context::Local<&str> = phaseloop::context::Local::new();
+    let server = Running::start(patient(), async |_| {
+        let row = stream::once_future(async {
+            phaseloop::yield_now().await;
+            USER.get().ok_or_else(|| Reason::msg("no user"))
+        });
+        Ok(Response::new(USER.run("ann", || Body::from_stream(row))))
+    });
+    assert_eq!(ask(server.address, get("/")).text(), "ann");
+}

@@ -156,29 +156,48 @@ fn requests_that_the_loop_has_not_seen_are_answered_even_from_the_backlog() {
 }
 
 #[test]
-fn pipelined_requests_are_answered_and_only_the_last_says_close() {
+fn a_client_that_pipelines_is_told_which_answer_is_the_last() {
     let server = Running::start(patient(), async |request| {
         if request.uri() == "/held" {
             phaseloop::http::closing(&request).await;
         }
         app(request).await
     });
-    let [mut batched, mut later, mut cut_short] = [(); 3].map(|()| Client::connect(server.address));
-    batched.send([get("/"), get("/held"), get("/next"), get("/last")].concat()).reply();
-    later.send([get("/"), get("/held")].concat()).reply();
-    later.send([get("/next"), get("/last")].concat());
-    cut_short.send([&get("/")[..], b"GET /last HT"].concat()).reply();
+    let [mut held, mut streaming] = [(); 2].map(|()| Client::connect(server.address));
+    held.send([get("/"), get("/held"), get("/next")].concat()).reply();
+    // This answer has begun, so it is too late for it to say so.
+    streaming.send(post_head("/echo", 4)).head();
     server.with(Server::close);
-    for client in [&mut batched, &mut later] {
-        for expected in [("/held", None), ("/next", None), ("/last", Some("close"))] {
-            let reply = client.reply();
-            assert_eq!((reply.text(), reply.header("connection")), expected);
-        }
+    assert_eq!(
+        streaming.send([&b"done"[..], &get("/next"), &get("/last")].concat()).take(4),
+        b"done"
+    );
+    for (mut client, last) in [(held, "/held"), (streaming, "/next")] {
+        let reply = client.reply();
+        assert_eq!((reply.text(), reply.header("connection")), (last, Some("close")));
+        assert_eq!(client.rest(), b"");
     }
+    server.ended();
+}
+
+#[test]
+fn an_upload_that_is_read_after_its_answer_finishes() {
+    let (report, sizes) = std::sync::mpsc::channel();
+    let server = Running::start(patient(), async move |request| {
+        let report = report.clone();
+        phaseloop::spawn(
+            async move { report.send(request.into_body().bytes().await.unwrap().len()) },
+        );
+        Ok(Response::default())
+    });
+    let mut client = Client::connect(server.address);
+    client.send(post_head("/", 4)).reply();
+    server.with(Server::close);
     // Longer than an idle connection would be given.
     std::thread::sleep(ms(500));
-    assert_eq!(cut_short.send("TP/1.1\r\nHost: a\r\n\r\n").reply().text(), "/last");
+    client.send("late");
     server.ended();
+    assert_eq!(sizes.try_recv(), Ok(4));
 }
 
 #[test]

@@ -32,7 +32,8 @@ fn a_handler_keeps_state_that_is_not_send() {
 
 #[test]
 fn a_request_knows_its_peer() {
-    let handler = async |request| Ok(Response::new(http::peer_addr(&request).to_string().into()));
+    let handler =
+        async |request| Ok(Response::new(http::peer_addr(&request).unwrap().to_string().into()));
     let server = Running::start(patient(), handler);
     let mut client = Client::connect(server.address);
     let own = client.stream().local_addr().unwrap();
@@ -148,8 +149,8 @@ fn a_handshakes_stream_is_closed_properly_whoever_ends_the_connection() {
 }
 
 #[test]
-fn a_client_that_closes_its_side_is_still_answered() {
-    let server = start_app();
+fn with_half_close_a_client_that_ends_its_side_is_still_answered() {
+    let server = Running::start(patient().half_close(true), app);
     let mut client = Client::connect(server.address);
     client.send([get("/slow"), get("/last")].concat()).stream().shutdown(Shutdown::Write).unwrap();
     assert_eq!([client.reply().text(), client.reply().text()], ["slow", "/last"]);

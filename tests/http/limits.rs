@@ -1,7 +1,7 @@
 use crate::running::Running;
 use crate::{LARGE, UPGRADE, app, patient, start_app};
 use futures_lite::stream;
-use phaseloop::http::{Body, Response};
+use phaseloop::http::{Body, Response, StatusCode};
 use phaseloop::net::TcpListener;
 use phaseloop::time::{self, sleep};
 use phaseloop::{Profile, yield_now};
@@ -60,7 +60,7 @@ fn connections_over_the_cap_are_closed_until_there_is_room() {
 #[test]
 fn a_silent_client_is_closed_at_the_header_timeout() {
     let server = Running::start(patient().header_timeout(SHORT), app);
-    // Twice, because the sweep stops when the last connection has gone.
+    // Twice, because the clock stops when the last connection has gone.
     for _ in 0..2 {
         let began = Instant::now();
         assert_eq!(Client::connect(server.address).rest(), b"");
@@ -84,7 +84,8 @@ fn a_head_that_drips_gets_408_though_an_idle_connection_stays() {
             std::thread::sleep(ms(50));
         }
     });
-    assert_eq!(client.head().status, 408);
+    let head = client.head();
+    assert!(head.status == 408 && head.header("date").is_some_and(|date| date.ends_with(" GMT")));
     assert!(began.elapsed() >= timeout);
     dripping.join().unwrap();
 }
@@ -142,13 +143,42 @@ fn waiting_for_the_server_has_no_limit() {
 }
 
 #[test]
-fn a_handler_whose_client_has_gone_is_dropped() {
-    let server = Running::start(patient().idle_timeout(SHORT), app);
+fn an_upload_is_timed_only_while_it_is_read_whichever_thread_reads_it() {
+    let (report, reports) = std::sync::mpsc::channel();
+    let server = Running::start(patient().idle_timeout(SHORT), async move |request| {
+        let report = report.clone();
+        std::thread::spawn(move || {
+            std::thread::sleep(SHORT * 4);
+            let body = futures_lite::future::block_on(request.into_body().bytes());
+            report.send(body.map(|body| body.len()).map_err(|error| error.status()))
+        });
+        Ok(Response::default())
+    });
+    let upload = post("/", vec![0; 50_000]);
+    for (sent, leaves, read) in [
+        (&upload[..], false, Ok(50_000)),
+        (&upload, true, Ok(50_000)),
+        (&upload[..30_000], false, Err(StatusCode::REQUEST_TIMEOUT)),
+    ] {
+        let mut client = Client::connect(server.address);
+        assert_eq!(client.send(sent).reply().status, 200);
+        let _staying = (!leaves).then_some(client);
+        assert_eq!(reports.recv_timeout(support::PATIENCE).unwrap(), read);
+    }
+}
+
+#[test]
+fn the_end_of_an_upload_after_its_answer_is_not_taken_for_a_next_head() {
+    let timeout = ms(1000);
+    let server = Running::start(patient().header_timeout(timeout), async |request| {
+        phaseloop::spawn(request.into_body().bytes());
+        Ok(Response::default())
+    });
     let mut client = Client::connect(server.address);
-    client.send(get("/never"));
-    server.wait_for_connections(1);
-    drop(client);
-    server.wait_for_connections(0);
+    client.send(post_head("/", 4)).reply();
+    client.send("late");
+    std::thread::sleep(timeout * 3 / 2);
+    assert_eq!(client.send(get("/")).reply().status, 200);
 }
 
 #[test]
@@ -191,7 +221,7 @@ fn bytes_that_came_in_time_are_not_timed_out_by_a_busy_loop() {
 }
 
 #[test]
-fn a_request_that_waits_unread_at_the_last_sweep_is_answered() {
+fn a_request_that_waits_unread_at_the_limit_is_answered() {
     let mut runtime = virtual_runtime(Profile::Node);
     let status = runtime.block_on(async {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -200,11 +230,11 @@ fn a_request_that_waits_unread_at_the_last_sweep_is_answered() {
         while server.connections() == 0 {
             yield_now().await;
         }
-        // The sweeps are 100 ms apart, and the one at 2,500 ms would cut the connection.
-        sleep(ms(2450)).await;
+        // The loop is busy from just before the limit until well after it.
+        sleep(ms(2390)).await;
         yield_now().await;
         client.send(get("/"));
-        time::busy(ms(100));
+        time::busy(ms(1000));
         sleep(ms(500)).await;
         client.reply().status
     });

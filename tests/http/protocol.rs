@@ -11,7 +11,7 @@ use support::client::{Client, ask, get};
 use support::{ms, wait_until};
 
 #[test]
-fn a_request_needs_exactly_one_host() {
+fn a_request_needs_exactly_one_valid_host() {
     let server = start_app();
     for (head, status) in [
         ("GET / HTTP/1.1", 400),
@@ -24,7 +24,24 @@ fn a_request_needs_exactly_one_host() {
     ] {
         assert_eq!(ask(server.address, format!("{head}\r\n\r\n")).status, status, "{head}");
     }
+    let valid = ["", "a.test", "A_b-1.test.:8080", "a:", "10.0.0.1:1", "[::1]", "[::1]:80", "%2Fa"];
+    let invalid = ["a, b", "a/path", "user@a", "a:b", "a:1:2", "[::1", "::1", "[::1]a", "a?", "é"];
+    for (hosts, status) in [(&valid[..], 200), (&invalid, 400)] {
+        for host in hosts {
+            let request = format!("GET / HTTP/1.1\r\nHost: {host}\r\n\r\n");
+            assert_eq!(ask(server.address, request).status, status, "{host}");
+        }
+    }
     assert_eq!(server.errors(), [""; 0]);
+}
+
+#[test]
+fn a_target_that_names_its_host_overrules_the_header() {
+    let server = Running::start(patient(), async |request| {
+        Ok(Response::new(request.headers()["host"].as_bytes().to_vec().into()))
+    });
+    let request = "GET http://user@target:8/ HTTP/1.1\r\nHost: other\r\n\r\n";
+    assert_eq!(ask(server.address, request).text(), "target:8");
 }
 
 #[test]
@@ -58,12 +75,12 @@ fn a_unix_socket_is_served_backlog_and_all() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("app.sock");
         let handler =
-            async |request| Ok(Response::new(http::peer_addr(&request).to_string().into()));
+            async |request| Ok(Response::new(format!("{:?}", http::peer_addr(&request)).into()));
         let server = patient().serve_unix(UnixListener::bind(&path).unwrap(), handler).unwrap();
         assert_eq!(server.local_addr().unwrap_err().kind(), ErrorKind::Unsupported);
         let accepted = UnixStream::connect(&path).await.unwrap();
         accepted.write_all(&get("/")).await.unwrap();
-        assert!(accepted.read_chunk().await.unwrap().unwrap().ends_with(b"0.0.0.0:0"));
+        assert!(accepted.read_chunk().await.unwrap().unwrap().ends_with(b"None"));
 
         let waiting = std::os::unix::net::UnixStream::connect(&path).unwrap();
         io::Write::write_all(&mut &waiting, &get("/")).unwrap();
@@ -135,4 +152,43 @@ fn an_error_listener_can_still_downcast() {
     });
     assert_eq!(ask(server.address, get("/")).status, 500);
     wait_until("the listener has the original error", || reports.try_recv() == Ok(true));
+}
+
+#[test]
+fn an_error_listeners_panic_is_a_callbacks_and_the_client_gets_its_500() {
+    let server = Running::start(patient(), async |_| Err(Reason::msg("no such note")));
+    let (report, panics) = std::sync::mpsc::channel();
+    server.with(|server| {
+        phaseloop::on_panic(move |panic| _ = report.send(panic.to_string()));
+        server.on_error(|_| panic!("the log is full"));
+    });
+    assert_eq!(ask(server.address, get("/")).status, 500);
+    assert_eq!(panics.recv_timeout(support::PATIENCE).unwrap(), "the log is full");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn a_lack_of_descriptors_is_reported_once_and_the_client_waits() {
+    support::in_own_process(|| {
+        let server = start_app();
+        let limit = libc::rlimit { rlim_cur: 64, rlim_max: 64 };
+        // SAFETY: the call reads one `rlimit`.
+        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &raw const limit) }, 0);
+        let address = server.address;
+        let (mut client, files) = server.with(move |_| {
+            let files = std::iter::from_fn(|| std::fs::File::open("/dev/null").ok());
+            (Client::connect(address), Vec::from_iter(files))
+        });
+        let mut errors = Vec::new();
+        wait_until("it is reported", || {
+            errors = server.errors();
+            !errors.is_empty()
+        });
+        std::thread::sleep(ms(300));
+        drop(files);
+        assert_eq!(client.send(get("/")).reply().status, 200);
+        errors.extend(server.errors());
+        assert!(errors.len() == 1 && errors[0].starts_with("accept: Too many"), "{errors:?}");
+    });
 }

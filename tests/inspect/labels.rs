@@ -66,7 +66,7 @@ fn each_route_of_one_connection_is_blamed_under_its_own_label() {
             let connected = client.insert(Client::connect(server.local_addr().unwrap()));
             connected.send([get("/first?token=secret"), get("/second")].concat());
             connected.stream().shutdown(std::net::Shutdown::Write).unwrap();
-            server.close();
+            set_timeout(ms(100), move || server.close());
         });
         assert_eq!(reports, ["HTTP request GET /first", "HTTP request GET /second"]);
     });

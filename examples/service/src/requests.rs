@@ -18,7 +18,7 @@ pub async fn supervise(
     let span = info_span!("request", %id, method = %request.method(), path = request.uri().path());
     let answer = async {
         let warning = set_timeout(SLOW, || warn!("still running after {SLOW:?}"));
-        // A guard, since this future is dropped if the client resets its connection.
+        // A guard, since this future is dropped if the client leaves.
         let _warning = scopeguard::guard(warning, |timer| timer.clear());
 
         let mut response = match time::timeout(TIME_LIMIT, handler(request)).await {

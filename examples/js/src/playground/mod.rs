@@ -70,8 +70,6 @@ pub fn serve(address: SocketAddr) -> Result<u8, Failure> {
         let playground = Playground { gate, page: page(), runs: Cell::new(0) };
         // JSON may take six bytes for one of the code.
         let builder = Server::builder().max_body_size(8 * MOST_CODE_BYTES);
-        // A page that gives up a run closes its connection, which must drop the run at once.
-        let builder = builder.half_close(false);
         builder.serve(listener, async move |request| playground.answer(request).await)?;
         // The loop's end drops each run that is under way, which kills its child.
         for signal in [Signal::INT, Signal::TERM] {

@@ -67,3 +67,14 @@ fn the_timer_follows_the_loops_clock() {
         assert_eq!(slept.unwrap(), hour * 2);
     });
 }
+
+#[test]
+fn the_executors_tasks_keep_no_context() {
+    static REQUEST: phaseloop::context::Local<u32> = phaseloop::context::Local::new();
+    run_async(async || {
+        let (seen, resolver) = phaseloop::Promise::with_resolvers();
+        let connection = async move { resolver.resolve(REQUEST.get()) };
+        REQUEST.run(7, || hyper::rt::Executor::execute(&Executor, connection));
+        assert_eq!(seen.await.unwrap(), None);
+    });
+}

@@ -76,7 +76,10 @@ fn a_client_that_grants_no_window_is_dropped() {
         let (mut client, connection) = http2_client(&server).await;
         let _unread = client.send_request(post("/endless", "")).await.unwrap();
         let _ = connection.await.unwrap();
-        assert_eq!(server.connections(), 0);
+        // After `GOAWAY`, it is the client that closes first.
+        while server.connections() > 0 {
+            time::sleep(ms(1)).await;
+        }
     });
 }
 

@@ -1,15 +1,15 @@
 //! HTTP/2's streams and windows, with h2's own client, which can do all that the protocol allows.
 
 use crate::serve;
-use futures_lite::{StreamExt, stream};
+use futures_lite::{AsyncReadExt, AsyncWriteExt, StreamExt, stream};
 use h2::client::{ResponseFuture, SendRequest};
 use h2::{Ping, PingPong, RecvStream};
 use phaseloop::events::EventEmitter;
 use phaseloop::http::{self, Body, Bytes, Request, Response, Server};
 use phaseloop::net::TcpStream;
 use phaseloop::time::{sleep, timeout};
-use phaseloop::{Reason, spawn};
-use std::future::{pending, poll_fn};
+use phaseloop::{Promise, Reason, spawn};
+use std::future::pending;
 use support::{ms, run_async};
 
 const LARGE: usize = 8 << 20;
@@ -86,16 +86,48 @@ fn head_204_and_304_have_no_body_and_no_response_has_connection_headers() {
 }
 
 #[test]
-fn continue_comes_before_the_body_is_sent() {
+fn cookies_are_joined() {
+    run_async(async || {
+        let handler = async |request: Request| {
+            Ok(Response::builder()
+                .header("seen", &request.headers()["cookie"])
+                .body(Body::empty())?)
+        };
+        let (mut client, _) = connect(&serve(|same| same, handler), 65_535).await;
+        let mut request = head("GET", "/");
+        for cookie in ["theme=dark", "basket=7"] {
+            request.headers_mut().append("cookie", cookie.parse().unwrap());
+        }
+        let response = client.send_request(request, true).unwrap().0.await.unwrap();
+        assert_eq!(response.headers()["seen"], "theme=dark; basket=7");
+    });
+}
+
+#[test]
+fn a_host_must_agree_with_the_authority() {
     run_async(async || {
         let (mut client, _) = connect(&serve(|same| same, app), 65_535).await;
-        let mut request = head("POST", "/echo");
-        request.headers_mut().insert("expect", "100-Continue".parse().unwrap());
-        let (mut response, mut upload) = client.send_request(request, false).unwrap();
-        let interim = poll_fn(|cx| response.poll_informational(cx)).await.unwrap().unwrap();
-        assert_eq!(interim.status(), 100);
+        for (host, status) in
+            [("LocalHost", 200), ("localhost:80", 200), ("localhost:81", 400), ("other", 400)]
+        {
+            let mut request = head("GET", "/");
+            request.headers_mut().insert("host", host.parse().unwrap());
+            let response = client.send_request(request, true).unwrap().0.await.unwrap();
+            assert_eq!(response.status(), status, "{host}");
+        }
+    });
+}
+
+#[test]
+fn an_upload_may_be_quiet_once_its_response_has_begun() {
+    run_async(async || {
+        let server = serve(|builder| builder.idle_timeout(ms(100)), app);
+        let (mut client, _) = connect(&server, 65_535).await;
+        let (response, mut upload) = client.send_request(head("POST", "/echo"), false).unwrap();
+        let echoed = response.await.unwrap().into_body();
+        sleep(ms(400)).await;
         upload.send_data("hello".into(), true).unwrap();
-        assert_eq!(size_of(response.await.unwrap().into_body(), 0).await.unwrap(), 5);
+        assert_eq!(size_of(echoed, 0).await.unwrap(), 5);
     });
 }
 
@@ -121,6 +153,7 @@ fn a_stalled_stream_is_reset_whatever_else_its_client_does() {
         let (mut client, mut pings) = connect(&server, 1000).await;
         let _long_poll = get(&mut client, "/never");
         let mut stalled = get(&mut client, "/large").await.unwrap().into_body();
+        spawn(size_of(get(&mut client, "/large").await.unwrap().into_body(), 5));
         spawn(async move {
             while pings.ping(Ping::opaque()).await.is_ok() && get(&mut client, "/").await.is_ok() {
                 sleep(ms(5)).await;
@@ -128,7 +161,17 @@ fn a_stalled_stream_is_reset_whatever_else_its_client_does() {
         });
         let error =
             stream::poll_fn(|cx| stalled.poll_data(cx)).find_map(Result::err).await.unwrap();
-        assert_eq!((error.is_reset(), error.reason()), (true, Some(h2::Reason::INTERNAL_ERROR)));
+        assert_eq!((error.is_reset(), error.reason()), (true, Some(h2::Reason::CANCEL)));
+    });
+}
+
+#[test]
+fn a_stream_that_stalls_at_its_last_piece_ends_with_its_connection() {
+    run_async(async || {
+        let server = serve(|builder| builder.idle_timeout(ms(100)), app);
+        let (mut client, _) = connect(&server, 1).await;
+        let mut stalled = get(&mut client, "/").await.unwrap().into_body();
+        assert!(stream::poll_fn(|cx| stalled.poll_data(cx)).find_map(Result::err).await.is_some());
     });
 }
 
@@ -236,5 +279,46 @@ fn connect_is_upgraded_to_a_tunnel() {
         let echoed = response.await.unwrap().into_body();
         upload.send_data(vec![0; 1 << 20].into(), true).unwrap();
         assert_eq!(size_of(echoed, 0).await.unwrap(), 1 << 20);
+    });
+}
+
+/// Has the server answer a `CONNECT` with `status`, end its own side of the tunnel, and read the rest.
+async fn tunnel(status: u16) -> (h2::SendStream<Bytes>, Promise<Option<usize>>) {
+    let (read, resolver) = Promise::with_resolvers();
+    let handler = async move |mut request: Request| {
+        let (upgrade, resolver) = (http::upgrade(&mut request), resolver.clone());
+        let reading = async {
+            let mut tunnel = upgrade.await?;
+            tunnel.close().await?;
+            tunnel.read_to_end(&mut Vec::new()).await
+        };
+        spawn(async move { resolver.resolve(reading.await.ok()) });
+        Ok(Response::builder().status(status).body("no part of a tunnel".into())?)
+    };
+    let server = serve(|builder| builder.idle_timeout(ms(100)), handler);
+    let (mut client, _) = connect(&server, 65_535).await;
+    let request = Request::connect("localhost:80").body(()).unwrap();
+    let (response, upload) = client.send_request(request, false).unwrap();
+    size_of(response.await.unwrap().into_body(), 0).await.unwrap();
+    (upload, read)
+}
+
+#[test]
+fn a_tunnel_has_no_timeouts_even_when_it_is_half_closed() {
+    run_async(async || {
+        let (mut upload, read) = tunnel(200).await;
+        sleep(ms(1500)).await;
+        upload.send_data("late".into(), true).unwrap();
+        assert_eq!(read.await.unwrap(), Some(4));
+    });
+}
+
+#[test]
+fn a_tunnel_that_is_refused_or_reset_is_an_error() {
+    run_async(async || {
+        assert_eq!(tunnel(403).await.1.await.unwrap(), None);
+        let (mut upload, read) = tunnel(200).await;
+        upload.send_reset(h2::Reason::CONNECT_ERROR);
+        assert_eq!(read.await.unwrap(), None);
     });
 }

@@ -25,7 +25,7 @@ fn router() -> Router {
 }
 
 #[test]
-fn an_axum_router_runs_unchanged_on_both_protocols() {
+fn an_axum_router_runs_on_both_protocols() {
     run_async(async || {
         let server = serve(|same| same, http::tower(router()));
         let (mut one, (mut two, _)) = (http1_client(&server).await, http2_client(&server).await);

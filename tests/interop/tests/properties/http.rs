@@ -1,5 +1,6 @@
 //! Whatever HTTP clients do, and whenever the server closes: each response is whole or visibly broken,
-//! a request that came before the close is answered, and no connection or descriptor is left.
+//! a request that came before the close is answered unless its client is told `Connection: close`, and
+//! no connection or descriptor is left.
 #![cfg(target_os = "linux")]
 
 use futures_lite::{StreamExt, stream};
@@ -60,7 +61,9 @@ async fn app(request: Request) -> Result<Response, Reason> {
 fn start() -> Server {
     let never = Duration::MAX;
     let builder = Server::builder().header_timeout(never).idle_timeout(never).close_timeout(never);
-    let server = builder.serve(TcpListener::bind("127.0.0.1:0").unwrap(), app).unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    // So that a client which has ended its side is still owed its answers.
+    let server = builder.half_close(true).serve(listener, app).unwrap();
     server.on_error(|error| assert!(error.to_string().ends_with("as asked"), "{error}"));
     server
 }
@@ -221,7 +224,7 @@ impl Client {
                 reply.is_whole || ask.route == Route::Fails || self.has_reset,
                 "{ask:?} was cut"
             );
-            if ask.is_http10 || !reply.is_whole {
+            if ask.is_http10 || !reply.is_whole || reply.head.contains("connection: close") {
                 return assert!(rest.is_empty());
             }
         }

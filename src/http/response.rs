@@ -1,7 +1,8 @@
-//! A response's body.
+//! A response, and its body.
 
-use super::incoming::Incoming;
+use super::request::Incoming;
 use crate::Reason;
+use crate::context::Snapshot;
 use crate::io::AsyncRead;
 use bytes::Buf;
 use futures_core::Stream;
@@ -16,10 +17,22 @@ const READ_SIZE: usize = 64 * 1024;
 
 pub(super) type NextFrame = Poll<Option<Result<Frame<Bytes>, Reason>>>;
 
+/// What a handler answers with.
+///
+/// ```
+/// use phaseloop::http::{Request, Response, StatusCode};
+///
+/// async fn not_found(_: Request) -> Result<Response, phaseloop::Reason> {
+///     Ok(Response::builder().status(StatusCode::NOT_FOUND).body("Not Found".into())?)
+/// }
+/// ```
+pub type Response<B = Body> = hyper::Response<B>;
+
 /// A response's body: text or bytes by `into`, or a stream, which need not be `Send`.
 ///
 /// A stream is polled only as fast as the client reads, and is dropped when the client has gone. If
-/// it fails, the response breaks off in a way that the client can tell from an end.
+/// it fails, the response breaks off in a way that the client can tell from an end. It is polled and
+/// dropped in the [context](crate::context) in which the `Body` was made.
 ///
 /// ```
 /// use futures_lite::stream::{self, StreamExt};
@@ -33,7 +46,19 @@ pub struct Body(Source);
 
 enum Source {
     Whole(Bytes),
-    Streamed(Pin<Box<dyn HttpBody<Data = Bytes, Error = Reason>>>),
+    Streamed(Streamed),
+}
+
+struct Streamed {
+    /// `None` only during the drop.
+    body: Option<Pin<Box<dyn HttpBody<Data = Bytes, Error = Reason>>>>,
+    context: Snapshot,
+}
+
+impl Drop for Streamed {
+    fn drop(&mut self) {
+        self.context.run(|| self.body = None);
+    }
 }
 
 impl Body {
@@ -44,7 +69,7 @@ impl Body {
 
     /// Any body of the `http-body` crate, with its length and its trailers.
     pub fn new(body: impl HttpBody<Error: Into<Box<dyn Error + Send + Sync>>> + 'static) -> Self {
-        Body(Source::Streamed(Box::pin(Foreign { body })))
+        Self::streamed(Foreign { body })
     }
 
     /// Sends each item of `stream` as it comes.
@@ -68,7 +93,12 @@ impl Body {
     }
 
     fn from_fn(next: impl FnMut(&mut Context<'_>) -> NextChunk + Unpin + 'static) -> Self {
-        Body(Source::Streamed(Box::pin(Chunks(next))))
+        Self::streamed(Chunks(next))
+    }
+
+    fn streamed(body: impl HttpBody<Data = Bytes, Error = Reason> + 'static) -> Self {
+        let body = Some(Box::pin(body) as _);
+        Body(Source::Streamed(Streamed { body, context: Snapshot::capture() }))
     }
 }
 
@@ -81,7 +111,6 @@ impl Default for Body {
 macro_rules! from_whole {
     ($($whole:ty),+) => {$(
         impl From<$whole> for Body {
-            #[inline]
             fn from(whole: $whole) -> Self {
                 Body(Source::Whole(whole.into()))
             }
@@ -101,28 +130,29 @@ impl HttpBody for Body {
     type Data = Bytes;
     type Error = Reason;
 
-    #[inline]
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> NextFrame {
         match &mut self.0 {
-            Source::Whole(bytes) if bytes.is_empty() => Poll::Ready(None),
-            Source::Whole(bytes) => Poll::Ready(Some(Ok(Frame::data(std::mem::take(bytes))))),
-            Source::Streamed(body) => body.as_mut().poll_frame(cx),
+            Source::Whole(bytes) if !bytes.is_empty() => {
+                Poll::Ready(Some(Ok(Frame::data(std::mem::take(bytes)))))
+            }
+            Source::Streamed(Streamed { body: Some(body), context }) => {
+                context.run(|| body.as_mut().poll_frame(cx))
+            }
+            _ => Poll::Ready(None),
         }
     }
 
-    #[inline]
     fn is_end_stream(&self) -> bool {
         match &self.0 {
             Source::Whole(bytes) => bytes.is_empty(),
-            Source::Streamed(body) => body.is_end_stream(),
+            Source::Streamed(it) => it.body.as_ref().is_none_or(|body| body.is_end_stream()),
         }
     }
 
-    #[inline]
     fn size_hint(&self) -> SizeHint {
         match &self.0 {
             Source::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
-            Source::Streamed(body) => body.size_hint(),
+            Source::Streamed(it) => it.body.as_ref().map(|it| it.size_hint()).unwrap_or_default(),
         }
     }
 }

@@ -101,6 +101,17 @@ fn promtool_finds_no_fault() {
 }
 
 #[test]
+fn requests_are_counted_by_their_status() {
+    let watched = Watched::new();
+    for path in ["/", "/", "/missing", "/panics"] {
+        watched.request(path).reply();
+    }
+    let all = scrape(&watched);
+    let count = |status| all[&format!(r#"http_requests_total{{loop="0",status="{status}"}}"#)];
+    assert_eq!([200, 404, 500].map(count), [2.0, 1.0, 1.0]);
+}
+
+#[test]
 fn a_connection_that_came_through_from_std_is_counted() {
     let (watched, listener) = (Watched::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let stream = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();

@@ -61,6 +61,95 @@ fn the_page_follows_a_loop_into_a_stall_and_out_of_it() {
 
 #[test]
 #[ignore = "needs chromium and chromedriver"]
+fn old_figures_look_old_and_a_new_process_starts_afresh() {
+    let watched = Watched::new();
+    let (browser, address) = (showing(&watched), watched.address());
+    assert_eq!(watched.request("/missing").reply().status, 404);
+    wait_for(&browser, "#figures", "status 404");
+    let is_old_all_over = |since: &str| {
+        let dated = "[...document.querySelectorAll('main h2')].every((it) => /as of \\d\\d:/.test(it.textContent))";
+        assert!(browser.text("#now").contains(since), "{}", browser.text("#now"));
+        assert_eq!(
+            browser.evaluate(&format!(
+                "[{dated}, now.className === 'fine', getComputedStyle(figures).filter]"
+            )),
+            json!([true, false, "grayscale(1)"])
+        );
+    };
+    browser.click("#pause");
+    is_old_all_over("Paused. This is how things stood at ");
+
+    drop(watched);
+    wait_for(&browser, "#now", "The monitor does not answer");
+    for button in ["#loops button", "#pause", "#loops button"] {
+        browser.click(button);
+        is_old_all_over("Its last answer was at ");
+    }
+
+    let _next = Watched::by(Monitor::listen(address).unwrap(), Runtime::builder);
+    wait_for(&browser, "#restart", "This is a new process");
+    wait_for(&browser, "#figures", "%");
+    assert!(
+        !browser.text("#figures").contains(['-', '−']) && !browser.text("#figures").contains("404")
+    );
+    assert_eq!(browser.text(".as-of").trim(), "");
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn the_page_leads_with_each_incident_and_its_line_on_a_phone_too() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let mut command = std::process::Command::new(support::example("incidents"));
+    let server = support::ServerProcess::start(
+        command.args(["127.0.0.1:0"; 2]).stderr(log.reopen().unwrap()),
+    );
+    let announced = std::fs::read_to_string(&log).unwrap();
+    let browser = Browser::start();
+    browser.open(announced.split_whitespace().last().unwrap());
+    let line_of = |call| {
+        let mut source = include_str!("../../../examples/incidents.rs").lines();
+        format!("examples/incidents.rs:{}", source.position(|it| it.contains(call)).unwrap() + 1)
+    };
+    let mut clients = [(); 2].map(|()| Client::connect(server.address));
+
+    clients[0].send(get("/transfer"));
+    for call in ["debiting.await", "credited.await", "debited.await"] {
+        wait_for(&browser, "#now.warning", &line_of(call));
+    }
+    assert_eq!(browser.text("#waiting tr:nth-child(2) td:first-child"), "GET /transfer");
+
+    // A line stays selected while the figures beside it change, and while rows come above it.
+    for place in ["#now b code", "#stacks b code", "#waiting td:nth-child(3) code"] {
+        let select = format!(
+            "(getSelection().selectAllChildren(document.querySelector('{place}')), `${{getSelection()}}`)"
+        );
+        let (selected, before) = (browser.evaluate(&select), browser.text("#waiting"));
+        wait_until("the page is renewed", || browser.text("#waiting") != before);
+        assert!(selected.to_string().contains("incidents.rs:"), "{selected}");
+        assert_eq!(browser.evaluate("`${getSelection()}`"), selected);
+    }
+    let selected = browser.evaluate("`${getSelection()}`");
+    clients[1].send(get("/thumbnails"));
+    wait_for(
+        &browser,
+        "#now.warning",
+        &format!("Its workers are busy with {}", line_of("spawn_blocking(")),
+    );
+    assert_eq!(browser.evaluate("`${getSelection()}`"), selected);
+
+    browser.resize(390, 800);
+    let sticks_out = "[...document.querySelectorAll('td, dd, button')].filter((it) => it.getBoundingClientRect().right > 390).length";
+    let broken = "[...document.querySelectorAll('code:not(:has(wbr))')].filter((it) => it.getClientRects().length > 1 && !it.textContent.includes(' ')).length";
+    assert_eq!(
+        browser.evaluate(&format!(
+            "[document.documentElement.scrollWidth <= 390, {sticks_out}, {broken}]"
+        )),
+        json!([true, 0, 0])
+    );
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
 fn repeated_stalls_and_a_leak_stay_on_the_page() {
     let monitor = Monitor::builder().stall_limit(ms(200)).on_stall(|_| ()).listen("127.0.0.1:0");
     let watched = Watched::by(monitor.unwrap(), Runtime::builder);

@@ -23,7 +23,8 @@ fn a_trace_has_the_requests_of_its_moment_as_text() {
         watched.on_loop(move || phaseloop::observe::Activity::new(label).run(|| ()));
         assert_eq!(watched.request("/during?token=secret").reply().status, 200);
         page = tracing.reply().text().to_owned();
-        page.contains("GET /during") && page.contains(r"\u003c/script>\u003cb>")
+        page.contains("GET /during was answered with 200")
+            && page.contains(r"\u003c/script>\u003cb>")
     });
     assert!(!page.contains("/earlier") && !page.contains("secret") && !page.contains(label));
 }
@@ -71,6 +72,28 @@ fn a_bad_query_is_told_what_is_allowed() {
     assert_eq!(watched.get("/trace?loop=x").status, 400);
     assert_eq!(watched.get("/trace?loop=1").status, 404);
     assert_eq!(watched.get("/trace?loop=0&ms=1").status, 200);
+}
+
+#[test]
+fn a_recording_whose_client_has_left_makes_way_for_the_next() {
+    let watched = Watched::new();
+    for route in [
+        "trace",
+        #[cfg(target_os = "linux")]
+        "profile",
+    ] {
+        let short = || watched.get(&format!("/{route}?ms=1")).status;
+        wait_until("the next is served before the first could have ended", || {
+            let (mut leaving, began) =
+                (Client::connect(watched.address()), std::time::Instant::now());
+            leaving.send(get(&format!("/{route}?ms=10000")));
+            thread::sleep(ms(100));
+            let was_refused = short() == 409;
+            drop(leaving);
+            wait_until("another is served", || short() == 200);
+            was_refused && began.elapsed() < ms(10_000)
+        });
+    }
 }
 
 #[test]

@@ -52,7 +52,7 @@ impl Capture {
         let mut call = held.thread.blocked_in();
         self.blocked_in = call.map(|call| call.name);
         let mut samplers = vec![held.thread.sample_cpu(LOOK_INTERVAL)?];
-        let (began, mut blocked_looks, mut may_signal) = (Instant::now(), 0, true);
+        let (began, mut blocked_looks, mut taken, mut may_signal) = (Instant::now(), 0, 0, true);
         loop {
             thread::sleep(LOOK_INTERVAL);
             let stacks = Vec::from_iter(samplers.iter().flat_map(|sampler| sampler.take_stacks()));
@@ -61,6 +61,7 @@ impl Capture {
             let Some(current) = current.filter(|it| it.awake_since == running.awake_since) else {
                 return Err(io::Error::other("it was over before its stack could be taken"));
             };
+            taken += stacks.len();
             if current.code == running.code {
                 // Without a stack, the last call that was seen is all that there is to tell.
                 let earlier = self.blocked_in.filter(|_| stacks.is_empty());
@@ -68,8 +69,13 @@ impl Capture {
                 self.stacks.extend(stacks);
             }
             let is_one_callback = current.since == running.since;
-            if self.stacks.len() >= if is_one_callback { 1 } else { STACKS_OF_SHORT_CALLBACKS } {
-                return Ok(());
+            if taken >= if is_one_callback { 1 } else { STACKS_OF_SHORT_CALLBACKS } {
+                let message = "other callbacks were running whenever a stack was taken";
+                return if self.stacks.is_empty() {
+                    Err(io::Error::other(message))
+                } else {
+                    Ok(())
+                };
             }
             if !may_signal && began.elapsed() > BLOCKED_TIMEOUT {
                 return Err(io::Error::other("a signal could make its system call fail"));

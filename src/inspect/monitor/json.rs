@@ -90,9 +90,10 @@ pub(super) fn describe_hold(row: &mut Value, hold: Option<&Hold>) {
 pub(super) fn describe_stack(stack: &Stack) -> Value {
     let describe = |frame: &Frame| json!({ "function": frame.function, "place": frame.place });
     let libraries =
-        stack.0.iter().filter(|frame| matches!(frame.owner, Owner::Library | Owner::Runtime));
+        stack.frames.iter().filter(|frame| matches!(frame.owner, Owner::Library | Owner::Runtime));
     json!({
         "frames": Vec::from_iter(stack.program_frames().map(describe)),
+        "has_lines": stack.has_lines,
         "inside": stack.library_call().map(describe),
         "library_frames": Vec::from_iter(libraries.map(|frame| frame.to_string())),
     })

@@ -51,7 +51,7 @@ impl Profiler {
 pub(super) fn folded(samples: &[Sample], symbols: &Symbols) -> String {
     let mut counts = BTreeMap::<String, u64>::new();
     for Sample { phase, label, stack } in samples {
-        let mut frames = symbols.of_thread(stack).0;
+        let mut frames = symbols.of_thread(stack).frames;
         // How the loop got to the program is the same every time, and would be most of the picture.
         if let Some(outermost) = frames.iter().rposition(|frame| frame.owner == Owner::Program) {
             frames.truncate(outermost + 1);

@@ -93,6 +93,9 @@ impl fmt::Display for Stall {
         match (self.line(), self.hold.get().map(|hold| &hold.stack)) {
             (Some(line), _) => write!(f, " by {line},")?,
             (None, Some(Err(why))) => write!(f, " at an unknown line ({why}),")?,
+            (None, Some(Ok(stack))) if !stack.has_lines => {
+                write!(f, " at an unknown line (this build has no line tables),")?
+            }
             (None, _) => write!(f, " with no line of the program's on its stack,")?,
         }
         self.blocked_in().iter().try_for_each(|call| write!(f, " blocked in {call},"))?;

@@ -34,9 +34,13 @@ pub(super) struct Symbols {
     known: Mutex<HashMap<usize, Vec<Arc<Frame>>>>,
 }
 
-/// Innermost frame first.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Stack(pub Vec<Arc<Frame>>);
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(super) struct Stack {
+    /// Innermost first.
+    pub frames: Vec<Arc<Frame>>,
+    /// Whether the program has line tables. Without them, its inlined functions have no frames.
+    pub has_lines: bool,
+}
 
 /// One call of a function. It prints as `function at file.rs:LINE`, without what is not known.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -69,6 +73,7 @@ struct Symbol {
 #[derive(Default)]
 struct Layout {
     program_folder: Option<String>,
+    /// `listen` is generic, so it is compiled with the program, and has lines if the program has.
     runtime_folder: Option<String>,
     program_crate: Option<String>,
 }
@@ -82,30 +87,30 @@ impl Symbols {
 
     /// The stack of a loop's thread, without the code that started the loop.
     pub fn of_thread(&self, addresses: &[usize]) -> Stack {
-        let mut frames = self.frames(addresses);
+        let Stack { mut frames, has_lines } = self.whole(addresses);
         // That code is in every stack, and must not be blamed when a library holds the loop.
         if addresses.len() < MAX_DEPTH
             && let Some(run) = frames.iter().rposition(|frame| frame.owner == Owner::Runtime)
         {
             frames.truncate(run);
         }
-        Stack(frames)
+        Stack { frames, has_lines }
     }
 
     /// The stack of a waker's clone, without the frames that took it.
     pub fn of_wait(&self, addresses: &[usize]) -> Stack {
-        let mut frames = self.frames(addresses);
+        let Stack { mut frames, has_lines } = self.whole(addresses);
         let is_clone = |frame: &Arc<Frame>| {
             let says =
                 |text: &Option<String>, part| text.as_ref().is_some_and(|it| it.contains(part));
             says(&frame.place, "core/src/task/wake.rs") || says(&frame.function, "wake::Waker")
         };
         frames.drain(..frames.iter().position(is_clone).map_or(0, |clone| clone + 1));
-        Stack(frames)
+        Stack { frames, has_lines }
     }
 
     /// The first call reads the debug information, which can take seconds.
-    fn frames(&self, addresses: &[usize]) -> Vec<Arc<Frame>> {
+    fn whole(&self, addresses: &[usize]) -> Stack {
         let layout = self.layout.get_or_init(|| {
             let symbols = self.start.0.iter().flat_map(|&address| look_up(address));
             Layout::find(&Vec::from_iter(symbols), &self.start.1.file().replace('\\', "/"))
@@ -117,7 +122,7 @@ impl Symbols {
             let find = || look_up(address).into_iter().map(describe).collect();
             frames.extend_from_slice(known.entry(address).or_insert_with(find));
         }
-        frames
+        Stack { frames, has_lines: layout.runtime_folder.is_some() }
     }
 }
 
@@ -221,7 +226,7 @@ impl Layout {
 
 impl Stack {
     pub fn program_frames(&self) -> impl Iterator<Item = &Frame> {
-        self.0.iter().map(|frame| &**frame).filter(|frame| frame.owner == Owner::Program)
+        self.frames.iter().map(|frame| &**frame).filter(|frame| frame.owner == Owner::Program)
     }
 
     /// The program's innermost frame that has a line or, in a build with no lines, its innermost.
@@ -232,8 +237,11 @@ impl Stack {
 
     /// The library's function that the program is in, such as a lock or a sleep.
     pub fn library_call(&self) -> Option<&Frame> {
-        let program = self.0.iter().position(|frame| frame.owner == Owner::Program)?;
-        self.0[..program].iter().map(|frame| &**frame).rfind(|frame| frame.owner != Owner::Core)
+        let program = self.frames.iter().position(|frame| frame.owner == Owner::Program)?;
+        self.frames[..program]
+            .iter()
+            .map(|frame| &**frame)
+            .rfind(|frame| frame.owner != Owner::Core)
     }
 }
 

@@ -20,11 +20,12 @@ function describeLine(stack) {
 
 function describeStack(stack) {
   const [line, { frames, library_frames: libraries }] = [lineOf(stack), stack];
+  const noLine = stack.has_lines ? 'only in libraries' : 'Unknown: this build has no line tables.';
   const endsEarly = libraries.some((frame) => /futures_unordered|join_set|idle_notified_set/.test(frame));
   return make(
     'div',
     { class: 'stack' },
-    make('p', {}, line ? describeLine(stack) : 'only in libraries'),
+    make('p', {}, line ? describeLine(stack) : noLine),
     frames.filter((frame) => frame !== line).map((frame) => make('p', { class: 'caller' }, 'from ', describeFrame(frame))),
     endsEarly && make('p', { class: 'caller' }, 'The futures in that set have wakers of their own, so the stack ends here.'),
     make('details', {}, make('summary', {}, `${count(libraries.length)} library frames`), libraries.map((frame) => make('p', {}, code(frame)))),

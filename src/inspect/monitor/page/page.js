@@ -6,17 +6,19 @@
 /* global byId, make, update, count, clockTime, PHASES, utilisation, drawPhases, drawDelay, drawTasks, drawLists, drawStacks, drawRecordings, isHeld, findingsOf */
 
 const REFRESH_MS = 1000;
-const TIMEOUT_MS = 3000;
+const LATE_MS = 3000;
+
+/** An answer about a million tasks takes seconds, and is still worth having. */
+const TIMEOUT_MS = 60_000;
 
 /** Asking for stacks polls the tasks, so it is done less often, and for only so many of each loop. */
 const STACKS_MS = 3000;
 const STACKS_LIMIT = 1000;
-const STACKS_TIMEOUT_MS = 60_000;
 
 let latest = null;
 /** The view that the reader has paused on. */
 let paused = null;
-/** Why the last request failed, if it did. */
+/** Why the last request has no answer, if it has none. */
 let failure = null;
 /** The number of the loop that the reader has picked. Until then, the page follows the trouble. */
 let picked = null;
@@ -25,15 +27,19 @@ let stacksDue = 0;
 
 const processOf = (view) => JSON.stringify(view?.process);
 
-async function ask(route, timeout) {
-  const response = await fetch(route, { signal: AbortSignal.timeout(timeout) });
+async function ask(route) {
+  const response = await fetch(route, { signal: AbortSignal.timeout(TIMEOUT_MS) });
   if (!response.ok) throw new Error(`status ${response.status}`);
   return response.json();
 }
 
 async function refresh() {
+  const late = setTimeout(() => {
+    failure = 'still waiting';
+    draw();
+  }, LATE_MS);
   try {
-    const view = { ...await ask('tasks?history', TIMEOUT_MS), at: Date.now() };
+    const view = { ...await ask('tasks?history'), at: Date.now() };
     const isSameProcess = processOf(view) === processOf(latest);
     if (latest && !isSameProcess) [restartedAt, picked, stacksDue] = [view.at, null, 0];
     [latest, failure] = [{ ...view, stacks: isSameProcess ? latest.stacks : {} }, null];
@@ -41,6 +47,7 @@ async function refresh() {
   } catch (error) {
     failure = error.message;
   }
+  clearTimeout(late);
   setTimeout(refresh, REFRESH_MS);
   draw();
 }
@@ -48,7 +55,7 @@ async function refresh() {
 async function refreshStacks() {
   const process = processOf(latest);
   stacksDue = Infinity;
-  const answer = await ask(`stacks?limit=${STACKS_LIMIT}`, STACKS_TIMEOUT_MS).catch(() => null);
+  const answer = await ask(`stacks?limit=${STACKS_LIMIT}`).catch(() => null);
   stacksDue = Date.now() + STACKS_MS - REFRESH_MS / 2;
   if (!answer || process !== processOf(latest)) return;
   // A held loop cannot poll its tasks. What they said before still holds, and keeps its own time.

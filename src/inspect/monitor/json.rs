@@ -14,10 +14,12 @@ use crate::inspect::register::Entry;
 use crate::inspect::snapshot::PHASES;
 use crate::inspect::terms::kind_name;
 use crate::observe::Kind;
+use foldhash::HashSet;
 use serde_json::{Map, Value, json};
 use std::time::Duration;
 
 const MAX_STALL_ROWS: usize = 10;
+const LABELS_PER_ROW: usize = 10;
 
 pub(super) fn describe_loop(one: &Loop, has_history: bool) -> Value {
     let (entries, reading) = (one.entries(), one.state().read());
@@ -116,28 +118,45 @@ fn describe_group(group: &Group, now: Duration) -> Value {
     row
 }
 
-/// One row for the stalls of each line and label, latest first. It describes the latest of them.
+/// One row for the stalls of each line, latest first. It describes the latest of them. Stalls with no
+/// line are told apart by their callbacks.
 fn describe_stalls(latest_first: &[Logged], now: Duration) -> Vec<Value> {
-    fn key(stall: &Logged) -> (&Code, Option<&str>, Option<&Frame>) {
+    fn key(stall: &Logged) -> Result<&Frame, &Code> {
         let line = stall.hold.get().and_then(|hold| hold.stack.as_ref().ok()?.line());
-        (&stall.running.code, stall.running.within.as_deref(), line)
+        line.ok_or(&stall.running.code)
     }
-    let mut rows = Vec::<(&Logged, Runs)>::new();
+    let mut rows = Vec::<Vec<&Logged>>::new();
     for stall in latest_first {
-        let latest = stall.ended.unwrap_or(now);
-        let run = Runs { count: 1, worst: latest.saturating_sub(stall.began), latest };
-        match rows.iter_mut().find(|(first, _)| key(first) == key(stall)) {
-            Some((_, runs)) => *runs = runs.and(run),
-            None => rows.push((stall, run)),
+        match rows.iter_mut().find(|row| key(row[0]) == key(stall)) {
+            Some(row) => row.push(stall),
+            None => rows.push(vec![stall]),
         }
     }
-    let describe = |(stall, runs): &(&Logged, Runs)| {
-        let mut row = with_runs(describe_running(&stall.running, runs.latest), runs, now);
-        describe_hold(&mut row, stall.hold.get());
-        row["ongoing"] = stall.ended.is_none().into();
+    let as_run = |stall: &&Logged| {
+        let latest = stall.ended.unwrap_or(now);
+        Runs { count: 1, worst: latest.saturating_sub(stall.began), latest }
+    };
+    let describe = |stalls: &Vec<&Logged>| {
+        let (latest, runs) =
+            (stalls[0], stalls.iter().map(as_run).fold(Runs::default(), Runs::and));
+        let mut row = with_runs(describe_running(&latest.running, runs.latest), &runs, now);
+        describe_hold(&mut row, latest.hold.get());
+        describe_labels(
+            &mut row,
+            stalls.iter().filter_map(|stall| stall.running.outermost_label()),
+        );
+        row["ongoing"] = latest.ended.is_none().into();
         row
     };
     rows.iter().take(MAX_STALL_ROWS).map(describe).collect()
+}
+
+/// Adds to `row` the first few different labels, and how many others there are.
+pub(super) fn describe_labels<'a>(row: &mut Value, labels: impl Iterator<Item = &'a str>) {
+    let mut seen = HashSet::default();
+    let distinct = Vec::from_iter(labels.filter(|label| seen.insert(*label)));
+    row["labels"] = distinct.iter().copied().take(LABELS_PER_ROW).collect();
+    row["other_labels"] = distinct.len().saturating_sub(LABELS_PER_ROW).into();
 }
 
 fn with_runs(mut row: Value, runs: &Runs, now: Duration) -> Value {

@@ -17,13 +17,19 @@ pub(super) struct Running {
     pub within: Option<Arc<str>>,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq)]
 pub(super) enum Code {
     Callback(Origin),
     /// tokio's tasks cause no events, so this is any long gap in the poll phase.
     Tokio,
     /// The loop's own code, or the `Drop` of something that a finished callback owned.
     Other,
+}
+
+impl Running {
+    pub fn outermost_label(&self) -> Option<&str> {
+        self.within.as_deref().or_else(|| self.code.origin()?.label.as_deref())
+    }
 }
 
 impl Code {

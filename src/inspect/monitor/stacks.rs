@@ -2,7 +2,9 @@
 //! `docs/inspect.md` describes the fields.
 
 use super::hold::Capture;
-use super::json::{describe, describe_hold, describe_running, describe_stack, rounded};
+use super::json::{
+    describe, describe_hold, describe_labels, describe_running, describe_stack, rounded,
+};
 use super::loops::Loop;
 use super::running::Running;
 use super::symbols::{Stack, Symbols};
@@ -11,7 +13,6 @@ use super::waits::{Survey, Waiter};
 use crate::inspect::origin::Origin;
 use foldhash::HashMap;
 use serde_json::{Value, json};
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -23,7 +24,6 @@ const HELD: Duration = Duration::from_millis(100);
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
 const MAX_GROUPS: usize = 200;
-const LABELS_PER_GROUP: usize = 10;
 
 /// What the members of a group share. They may differ in their labels, since a path may hold an id.
 #[derive(PartialEq, Eq, Hash)]
@@ -130,13 +130,9 @@ fn by_line(
 }
 
 fn describe_group(key: &Key<Stack>, group: &Group, now: Duration) -> Value {
-    let mut distinct = BTreeSet::new();
-    let labels = group.iter().filter_map(|(_, label)| label.as_deref());
-    let labels = Vec::from_iter(labels.filter(|label| distinct.insert(*label)));
     let mut row = describe(&key.origin);
-    row["label"] = labels.first().copied().into();
-    row["labels"] = labels.iter().copied().take(LABELS_PER_GROUP).collect();
-    row["other_labels"] = labels.len().saturating_sub(LABELS_PER_GROUP).into();
+    describe_labels(&mut row, group.iter().filter_map(|(_, label)| label.as_deref()));
+    row["label"] = row["labels"][0].clone();
     row["count"] = group.len().into();
     row["idle_ms"] = rounded(now.saturating_sub(group[0].0)).into();
     row["answered"] = key.is_answered.into();

@@ -157,10 +157,10 @@ fn tokio_tasks_that_are_busy_but_yield_do_not_hold_the_loop() {
 #[test]
 fn a_stall_has_the_line_that_blocks_and_keeps_it_when_it_is_over() {
     let (watched, stalls) = reporting(Runtime::builder);
-    for _ in 0..2 {
+    for path in ["/holds/1", "/holds"] {
         watched.gate.0.store(false, SeqCst);
-        let mut client = watched.request("/holds");
-        let stall = next(&stalls, |it| it.label() == Some("GET /holds"));
+        let mut client = watched.request(path);
+        let stall = next(&stalls, |it| it.label() == Some(&format!("GET {path}")));
         assert_eq!(stall.place(), Some(&*Gate::place()));
         assert!(stall.to_string().contains(&Gate::place()), "{stall}");
         watched.gate.open();
@@ -168,6 +168,7 @@ fn a_stall_has_the_line_that_blocks_and_keeps_it_when_it_is_over() {
     }
     let after = watched.once("it sleeps", |it| it["state"] == "asleep");
     let [row] = rows(&after["stalls"], "label", "GET /holds")[..] else { panic!("{after}") };
+    assert_eq!(row["labels"], serde_json::json!(["GET /holds", "GET /holds/1"]));
     assert_eq!(row["stack"]["frames"][0]["place"], Gate::place());
     assert_eq!((&row["count"], &row["ongoing"]), (&2.into(), &false.into()));
     assert!(number(&row["took_ms"]) >= LIMIT.as_millis() as f64);

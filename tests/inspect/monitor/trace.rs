@@ -77,11 +77,7 @@ fn a_bad_query_is_told_what_is_allowed() {
 #[test]
 fn a_recording_whose_client_has_left_makes_way_for_the_next() {
     let watched = Watched::new();
-    for route in [
-        "trace",
-        #[cfg(target_os = "linux")]
-        "profile",
-    ] {
+    for route in if cfg!(target_os = "linux") { &["trace", "profile"][..] } else { &["trace"] } {
         let short = || watched.get(&format!("/{route}?ms=1")).status;
         wait_until("the next is served before the first could have ended", || {
             let (mut leaving, began) =

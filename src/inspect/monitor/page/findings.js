@@ -106,7 +106,7 @@ function longWaits(loop, stacks) {
 function recentStalls(loop, at) {
   const recent = loop.stalls.filter((stall) => !stall.ongoing && stall.ago_ms < RECENT_STALL_MS);
   return recent.slice(0, 3).map((stall) => ({
-    key: `stall ${stall.label} ${lineOf(stall.stack)?.place}`,
+    key: `stall ${lineOf(stall.stack)?.place ?? stall.label}`,
     title: 'stalled',
     says: [
       isHeld(loop) ? 'It' : `Loop ${loop.loop} is responsive now, but`, ` was held for ${stall.count > 1 ? 'up to ' : ''}${duration(stall.took_ms)}`,
@@ -148,5 +148,6 @@ function growth({ history, totals, waiting }) {
 
 /** `stacks` is what `/stacks` last said of the loop, if anything, and `at` the time of the answer `loop`. */
 function findingsOf(loop, stacks, at) {
-  return [...held(loop, stacks), ...fullPool(loop), ...longWaits(loop, stacks), ...recentStalls(loop, at), ...busy(loop), ...growth(loop)];
+  const sorts = [held(loop, stacks), fullPool(loop), longWaits(loop, stacks), recentStalls(loop, at), busy(loop), growth(loop)];
+  return sorts.flatMap((findings, rank) => findings.map((it) => ({ ...it, rank, loop: loop.loop })));
 }

@@ -64,7 +64,7 @@ const ORIGIN = [['label', '', labelOf], ['what', '', nameOf], ['made at', '', (r
 const COUNT = ['count', 'number', (row) => count(row.count)];
 const IDLE = ['idle for', 'number', (row) => duration(row.idle_ms)];
 const GROUPS = [...ORIGIN, COUNT, ['oldest', 'number', (row) => duration(row.age_ms)], IDLE];
-const whatOf = (row) => [nameOf(row), row.place && !row.internal && [' at ', code(row.place)]];
+const WHO = ['what', '', (row) => [make('p', {}, labelsOf(row)), nameOf(row), row.place && !row.internal && [' at ', code(row.place)]]];
 
 /** `at` is the time of the answer. */
 const runs = (at) => [
@@ -74,7 +74,7 @@ const runs = (at) => [
 ];
 
 function drawTable(id, columns, rows, empty = 'Nothing.') {
-  const keyOf = (row) => JSON.stringify([row.name, row.place, row.queued, row.answered, row.stacks?.map(lineOf) ?? [row.label, lineOf(row.stack)]]);
+  const keyOf = (row) => JSON.stringify([row.name, row.place, row.queued, row.answered, row.stacks?.map(lineOf) ?? lineOf(row.stack) ?? row.label]);
   const cell = (row) => ([heading, style, content]) => make('td', { class: style, 'data-heading': heading }, content(row));
   const head = make('tr', { class: 'head' }, columns.map(([heading, style]) => make('th', { class: style, scope: 'col' }, heading)));
   const body = rows.map((row) => make('tr', { 'data-key': keyOf(row), class: row.internal ? 'internal' : '' }, columns.map(cell(row))));
@@ -82,8 +82,7 @@ function drawTable(id, columns, rows, empty = 'Nothing.') {
 }
 
 function drawLists({ stalls, waiting, slowest, alive }, at) {
-  const request = ['what', '', (row) => [[row.within, row.label].filter(Boolean).map((label) => make('p', {}, code(label))), whatOf(row)]];
-  drawTable('stalls', [['held at', 'long', describeHold], request, ...runs(at)], stalls, 'None.');
+  drawTable('stalls', [['held at', 'long', describeHold], WHO, ...runs(at)], stalls, 'None.');
   drawTable('waiting', GROUPS, waiting);
   drawTable('slowest', [...ORIGIN, ...runs(at)], slowest);
   drawTable('alive', GROUPS, alive);
@@ -91,10 +90,9 @@ function drawLists({ stalls, waiting, slowest, alive }, at) {
 
 /** `waits` is a loop's part of `/stacks`, with the time of that answer. */
 function drawStacks(waits) {
-  const who = ['what', '', (row) => [make('p', {}, labelsOf(row)), whatOf(row)]];
   const isPlumbing = (row) => row.internal && !row.stacks.some(lineOf);
   const rows = waits?.waiting ?? [];
-  drawTable('stacks', [['waits at', 'long', describeWaits], who, COUNT, IDLE], rows.filter((row) => !isPlumbing(row)), waits ? 'Nothing.' : 'Not known yet.');
+  drawTable('stacks', [['waits at', 'long', describeWaits], WHO, COUNT, IDLE], rows.filter((row) => !isPlumbing(row)), waits ? 'Nothing.' : 'Not known yet.');
   const plumbing = rows.filter(isPlumbing).reduce((total, row) => total + row.count, 0);
   const unseen = [...(waits?.unseen ?? []), { count: plumbing, what: "tasks of the server's own, which wait for their clients" }];
   update(byId('unseen'), unseen.filter((it) => it.count > 0).map((it) => make('li', {}, `Not shown (${count(it.count)}): ${it.what}.`)));

@@ -64,10 +64,10 @@ async function refreshStacks() {
   draw();
 }
 
-/** Those of all loops, with the faults first. */
+/** Those of all loops, worst first. */
 function allFindings(view) {
-  const ofLoop = (loop) => findingsOf(loop, view.stacks[loop.loop], view.at).map((it) => ({ ...it, loop: loop.loop }));
-  return (view?.loops ?? []).flatMap(ofLoop).toSorted((a, b) => Boolean(b.isFault) - Boolean(a.isFault));
+  const ofLoop = (loop) => findingsOf(loop, view.stacks[loop.loop], view.at);
+  return (view?.loops ?? []).flatMap(ofLoop).toSorted((a, b) => a.rank - b.rank);
 }
 
 const toneOf = (finding) => (finding.isFault ? 'held' : 'warning');

@@ -84,7 +84,9 @@ impl Server {
             closed,
         };
         let handler = Rc::new(handler);
-        let task = spawn(async move {
+        // The closure hides the caller's line, so that tools do not take this for the program's task.
+        let spawn_here = |task| spawn(task);
+        let task = spawn_here(async move {
             let start = |accepted: Accepted| match accepted {
                 Ok((socket, peer)) => {
                     if let Some(entry) = connections.admit(socket, peer) {

@@ -87,7 +87,7 @@ pub mod observe {
     pub use crate::activity::{Activity, labelled};
     pub use crate::runtime::references;
     pub use crate::scheduler::{Event, Kind, Now, Observer, Work};
-    pub use crate::simulation::Choice;
+    pub use crate::simulation::{Choice, Jump, before_jump, serves};
     pub use crate::task::{Probe, Prober};
 }
 

@@ -39,6 +39,9 @@ pub enum Error {
     /// The [`frozen`](crate::time::frozen) future at this place waits for a timer, which cannot fire,
     /// or has waited for the real world for too long.
     Frozen(&'static Location<'static>),
+    /// On the virtual clock, no timer is set, and nothing more comes through the link or the
+    /// [hook](crate::observe::before_jump) that was made at this place.
+    Deadlock(&'static Location<'static>),
 }
 
 impl fmt::Display for Error {
@@ -67,6 +70,12 @@ impl fmt::Display for Error {
                 "`time::frozen` at {site} would wait forever: no timer can fire while it holds the \
                  clock; move the sleep out of it, or raise `frozen_timeout` if it waits for \
                  something slow"
+            ),
+            Error::Deadlock(site) => write!(
+                f,
+                "the run would wait forever: no timer is set, and nothing more comes through the \
+                 link or hook at {site}; give the wait a time limit, or raise `frozen_timeout` if \
+                 it is for something slow"
             ),
         }
     }

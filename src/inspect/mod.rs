@@ -7,6 +7,7 @@
 //! | Why does it not exit? | [`WhyAlive`] |
 //! | What ran, in which order, and why? | [`Recorder`] |
 //! | Which other orders could it take? | [`Explorer`] |
+//! | What if its messages race, or a connection fails? | [`Link`], with an [`Explorer`] or by hand |
 //!
 //! The first four are [observers](crate::observe::Observer): give one to
 //! [`Builder::observer`](crate::Builder::observer). [`SlowCallbacks`] calls you; of the others, keep
@@ -24,6 +25,7 @@ mod call_stack;
 mod register;
 mod snapshot;
 
+mod link;
 mod meter;
 
 // The tools.
@@ -38,7 +40,8 @@ mod monitor;
 
 pub use alive::{Holder, WhyAlive};
 pub use distribution::Distribution;
-pub use explore::{Exploration, Explorer, Gap, ParseScheduleError, Schedule};
+pub use explore::{Exploration, Explorer, Gap, ParseScheduleError, Replay, Schedule};
+pub use link::Link;
 pub use metrics::Metrics;
 #[cfg(feature = "http")]
 pub use monitor::{Monitor, MonitorBuilder, Stall};

@@ -4,6 +4,7 @@ use super::clock::{Clock, LoopClock};
 use super::phase::Phase;
 use super::profile::Profile;
 use std::fmt;
+use std::net::SocketAddr;
 use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
@@ -123,6 +124,16 @@ pub enum Event {
         location: &'static Location<'static>,
         /// The label of the [`Activity`](crate::observe::Activity) that made it, or that it is.
         label: Option<Arc<str>>,
+    },
+    /// The descriptor that has just been created is a TCP socket. Only the virtual clock tells this.
+    #[non_exhaustive]
+    Addressed {
+        /// The socket.
+        work: Work,
+        /// Its own address.
+        local: SocketAddr,
+        /// `None` for a listener, and for a connection that is not established.
+        peer: Option<SocketAddr>,
     },
     /// A timer starts to wait, or starts again. It waits until its callback begins.
     #[non_exhaustive]

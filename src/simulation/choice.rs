@@ -25,6 +25,9 @@ pub enum Choice {
         /// How many later jobs could finish next.
         jobs: usize,
     },
+    /// Asked before [`Job`](Choice::Job), when none of the loop's timers could come before the jobs,
+    /// but tokio or a [hook](crate::observe::before_jump) might. With 1, they are all still running.
+    SlowJobs,
     /// The loop sleeps until a timer while pool jobs are running. With any answer but 0, a job
     /// finishes that many milliseconds before the sleep would end.
     #[non_exhaustive]
@@ -38,7 +41,7 @@ impl Choice {
     /// How many answers there are: two or more.
     pub fn options(self) -> usize {
         match self {
-            Choice::Millisecond => 2,
+            Choice::Millisecond | Choice::SlowJobs => 2,
             Choice::Job { jobs, may_wait } => jobs + usize::from(may_wait),
             Choice::LaterJob { jobs } => 1 + jobs,
             Choice::Sleep { millis } => millis,

@@ -7,13 +7,19 @@
 //! option 0: no time passes, and every job finishes at once. The explorer tries the others.
 
 mod choice;
+mod jump;
 
 use crate::containers::Trimmer;
 use crate::pool::{JobQueue, Queued, Submission};
-use crate::scheduler::{CallSite, Event, Kind, MILLISECOND, Nanos, Part, Scheduler, Work, lookup};
+use crate::scheduler::{
+    CallSite, Event, Kind, MILLISECOND, Nanos, Part, Scheduler, Sweep, Work, lookup,
+};
 pub use choice::Choice;
+use jump::JumpHook;
+pub use jump::{Jump, before_jump, serves};
 use std::cell::{Cell, RefCell};
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::net::SocketAddr;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -30,6 +36,11 @@ pub(crate) struct Simulation {
     freezes: Cell<Option<(usize, CallSite)>>,
     /// When one of those futures was last polled, on the real clock.
     frozen_polled_at: Cell<Instant>,
+    jump_hooks: RefCell<Vec<JumpHook>>,
+    /// The line that added the first of those.
+    first_jump_hook: Cell<Option<CallSite>>,
+    /// Where the loop's TCP listeners have listened.
+    listeners: RefCell<HashSet<SocketAddr>>,
 }
 
 lookup!(Simulation);
@@ -39,6 +50,17 @@ pub(crate) struct HeldJob {
     pub queue: Option<Arc<JobQueue>>,
     pub is_write: bool,
     since: Duration,
+}
+
+/// Whether the jobs may all be left running in a poll phase.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Waiting {
+    /// Nothing else could wake the loop.
+    No,
+    /// Only tokio or a jump hook could.
+    ForOthers,
+    /// The loop has other work, or a timer.
+    Yes,
 }
 
 /// The clock.
@@ -55,6 +77,9 @@ impl Simulation {
             jobs: RefCell::default(),
             freezes: Cell::new(None),
             frozen_polled_at: Cell::new(Instant::now()),
+            jump_hooks: RefCell::default(),
+            first_jump_hook: Cell::new(None),
+            listeners: RefCell::default(),
         })
     }
 
@@ -117,12 +142,12 @@ impl Simulation {
 
     /// Like `run_jobs`, where a job has ended the sleep, so that at least one must finish.
     pub fn run_jobs_after_sleep(&self, run: impl Fn(Submission)) {
-        self.next_job(|| false).into_iter().for_each(&run);
-        self.run_jobs(|| true, run);
+        self.next_job(|| Waiting::No).into_iter().for_each(&run);
+        self.run_jobs(|| Waiting::Yes, run);
     }
 
     /// Runs the jobs that finish in this poll phase. `may_wait` says whether some may be left.
-    pub fn run_jobs(&self, may_wait: impl Fn() -> bool, run: impl Fn(Submission)) {
+    pub fn run_jobs(&self, may_wait: impl Fn() -> Waiting, run: impl Fn(Submission)) {
         while let Some(submission) = self.next_job(&may_wait) {
             run(submission);
         }
@@ -132,19 +157,29 @@ impl Simulation {
         self.jobs.borrow().len()
     }
 
+    /// When the oldest job was submitted.
+    pub fn oldest_job(&self) -> Option<Duration> {
+        self.jobs.borrow().front().map(|job| job.since)
+    }
+
     /// Takes the held jobs, for the pool to finish or drop when the runtime is dropped.
     pub fn take_jobs(&self) -> VecDeque<HeldJob> {
         self.jobs.take()
     }
 
-    fn next_job(&self, may_wait: impl Fn() -> bool) -> Option<Submission> {
+    fn next_job(&self, may_wait: impl Fn() -> Waiting) -> Option<Submission> {
         let mut position = 0;
         if self.chooser.is_some() && !self.jobs.borrow().is_empty() {
+            let may_wait = may_wait();
+            if may_wait == Waiting::ForOthers && self.choose(Choice::SlowJobs) == 1 {
+                return None;
+            }
             let running = self.running_jobs();
             let (oldest, later) = running.split_at(running.len().min(self.pool_threads));
             position = match self.choose(Choice::LaterJob { jobs: later.len() }) {
                 0 => {
-                    let choice = Choice::Job { jobs: oldest.len(), may_wait: may_wait() };
+                    let choice =
+                        Choice::Job { jobs: oldest.len(), may_wait: may_wait == Waiting::Yes };
                     *oldest.get(self.choose(choice))?
                 }
                 answer => later[answer - 1],
@@ -179,5 +214,9 @@ impl Simulation {
 impl Part for Simulation {
     fn trim(&self, trimmer: &mut Trimmer) {
         trimmer.visit(&mut *self.jobs.borrow_mut());
+    }
+
+    fn sweep(&self, sweep: &mut Sweep) {
+        sweep.each(self.jump_hooks.take(), drop);
     }
 }

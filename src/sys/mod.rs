@@ -50,6 +50,7 @@ pub(crate) use direction::Direction;
 pub(crate) use read_buf::receive;
 
 use std::io;
+use std::net::SocketAddr;
 
 /// A longer sleep is cut to this, and the next turn sleeps again.
 #[cfg(not(target_os = "linux"))]
@@ -63,6 +64,16 @@ pub(crate) fn uninterrupted<R>(mut call: impl FnMut() -> io::Result<R>) -> io::R
             result => return result,
         }
     }
+}
+
+/// A TCP socket's own address, and its peer's if it is connected. `None` for any other descriptor.
+pub(crate) fn tcp_addresses(fd: poll::BorrowedFd<'_>) -> Option<(SocketAddr, Option<SocketAddr>)> {
+    #[cfg(windows)]
+    let fd = fd.socket()?;
+    let socket = socket2::SockRef::from(&fd);
+    socket.r#type().ok().filter(|kind| *kind == socket2::Type::STREAM)?;
+    let peer = socket.peer_addr().ok().and_then(|peer| peer.as_socket());
+    Some((socket.local_addr().ok()?.as_socket()?, peer))
 }
 
 /// One read of a stream socket.

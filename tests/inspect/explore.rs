@@ -217,9 +217,22 @@ fn another_thread_makes_the_search_incomplete() {
 
 #[test]
 fn a_bad_schedule_says_what_a_good_one_is() {
-    for bad in ["", "1", "1:x", "4:1,2:1", "1:1,1:2", "-1:1"] {
+    for bad in ["", "1", "1:x", "4:1,2:1", "1:1,1:2", "-1:1", "0:1/ab", "v2/0:1/xyz"] {
         let error = bad.parse::<Schedule>().unwrap_err().to_string();
         assert!(error.contains(&format!("{bad:?}")) && error.contains("0:1,4:2"), "{error}");
+    }
+}
+
+#[test]
+fn a_schedule_that_does_not_fit_says_so() {
+    for (schedule, why) in [("0:1,90:1", "ended before its choice 90"), ("0:7", "has no answer 7")]
+    {
+        let program = program(|log| ["a", "b"].into_iter().for_each(|name| job(log.says(name))));
+        let replay = Explorer::new().examine(&schedule.parse().unwrap(), &program);
+        assert_eq!(replay.outcome, "b a");
+        assert!(replay.misfit.unwrap().contains(why));
+        let replay = || Explorer::new().replay(&schedule.parse().unwrap(), &program);
+        assert!(catch_unwind(std::panic::AssertUnwindSafe(replay)).is_err());
     }
 }
 

@@ -6,6 +6,7 @@ mod examples;
 mod explore;
 mod hooks;
 mod labels;
+mod link;
 mod metrics;
 #[cfg(feature = "http")]
 mod monitor;

@@ -103,5 +103,10 @@ pub fn run_once(
     };
     setup.pace = Pace::Explored { varies_every_trip: timing.varies_every_trip };
     let explorer = Explorer::new().profile(setup.profile);
-    explorer.replay(&timing.schedule, |builder| host::run(setup, builder, console))
+    let is_live = matches!(console, Console::Live);
+    let replay = explorer.examine(&timing.schedule, |builder| host::run(setup, builder, console));
+    if let Some(misfit) = replay.misfit.filter(|_| is_live) {
+        eprintln!("phaseloop-js: {misfit}");
+    }
+    replay.outcome
 }

@@ -11,7 +11,10 @@
 //! - `state.rs` gives each point a fingerprint, and a point that has been seen is not searched twice.
 //! - `crossings.rs` picks the few moments of a long sleep at which a job's end can change the order.
 //!
-//! `run.rs` steers one run, and `search.rs` decides which comes next. The invariants:
+//! A link adds choices of its own, whose branches never meet. Those are bounded in number instead.
+//!
+//! `run.rs` steers one run, `scout.rs` notes its other answers, `search.rs` decides which run comes
+//! next, and `session.rs` drives the whole. The invariants:
 //!
 //! - **A program repeats.** After the same callbacks it is in the same state. Each run checks that it
 //!   has reached the point at which its schedule branched off, and reports a [`Gap`] if not.
@@ -23,35 +26,32 @@
 
 mod crossings;
 mod exploration;
+mod progress;
 mod run;
 mod schedule;
+mod scout;
 mod search;
+mod session;
 mod state;
 
 use crate::{Builder, Profile, Runtime};
-use crossings::Findings;
 pub use exploration::{Exploration, Gap};
 use run::Run;
 pub use schedule::{ParseScheduleError, Schedule};
-use search::Search;
-use std::collections::{BTreeMap, BTreeSet};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use session::Session;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 const DEFAULT_BUDGET: usize = 100_000;
-
-/// A long run is charged to the budget once more for each this many events.
-const EVENTS_PER_RUN: usize = 1000;
-
-/// Runs with a second long stall, a third and so on are tried while the search has used less than
-/// this fraction of its budget. Their number grows fast, and they seldom have a new outcome.
-const BUDGET_DIVISOR_FOR_MORE_STALLS: usize = 20;
+const DEFAULT_SWITCHES: usize = 2;
 
 /// Finds every outcome that timing can give a program.
 ///
 /// It varies where a millisecond passes (at most one in each callback, and one before each timers
-/// phase) or a longer [stall](Explorer::stall), and when and in which order pool jobs finish. It
-/// does not vary sockets, other threads or animation frames.
+/// phase) or a longer [stall](Explorer::stall), and when and in which order pool jobs finish. Through a
+/// [`Link`](super::Link), it also varies the order of messages, and their faults. It does not vary other
+/// sockets, other threads or animation frames.
 ///
 /// ```
 /// use phaseloop::inspect::Explorer;
@@ -81,17 +81,27 @@ const BUDGET_DIVISOR_FOR_MORE_STALLS: usize = 20;
 pub struct Explorer {
     profile: Profile,
     budget: usize,
+    time_limit: Option<Duration>,
     stall_millis: usize,
+    switches: usize,
+    assumes_links_only: bool,
 }
 
 impl Default for Explorer {
     fn default() -> Self {
-        Explorer { profile: Profile::default(), budget: DEFAULT_BUDGET, stall_millis: 1 }
+        Explorer {
+            profile: Profile::default(),
+            budget: DEFAULT_BUDGET,
+            time_limit: None,
+            stall_millis: 1,
+            switches: DEFAULT_SWITCHES,
+            assumes_links_only: false,
+        }
     }
 }
 
 impl Explorer {
-    /// The default profile, a budget of 100,000 runs, and stalls of 1 ms.
+    /// The default profile, a budget of 100,000 runs, no time limit, stalls of 1 ms, and 2 switches.
     pub fn new() -> Self {
         Self::default()
     }
@@ -107,12 +117,35 @@ impl Explorer {
         Explorer { budget: runs, ..self }
     }
 
+    /// The most real time to spend. A run that is still under way a second later is stopped.
+    pub fn time_limit(self, limit: Duration) -> Self {
+        Explorer { time_limit: Some(limit), ..self }
+    }
+
+    /// How often a run with a [link](super::Link::reorder) may pass over the connection that went
+    /// last, though it has a message. Most races need one or two.
+    ///
+    /// Beside a link, these count as a switch too: a pool job that is overtaken, a millisecond that
+    /// makes a timer due, and a message that overtakes one in the other direction.
+    pub fn switches(self, switches: usize) -> Self {
+        Explorer { switches, ..self }
+    }
+
+    /// Vouches that all of tokio's sockets go through links, and that it has no blocking jobs. tokio
+    /// cannot be asked, so without this a search with `.tokio()` is never complete.
+    ///
+    /// `tokio::select!` picks at random among branches that are ready at once, unless it is `biased`.
+    /// That choice is not varied, and no schedule can replay it.
+    pub fn assume_links_only(self) -> Self {
+        Explorer { assumes_links_only: true, ..self }
+    }
+
     /// The longest that a callback may take, or the loop be held up before a timers phase. It counts
     /// in whole milliseconds, and is at least one.
     ///
     /// A complete search has tried a stall of every length at every point. It goes on to two in a
     /// run, three and so on while it has used under a twentieth of its budget, and its summary says
-    /// how far it got.
+    /// how far it got. Once a run has made a link, use [`may_delay`](super::Link::may_delay) instead.
     ///
     /// ```
     /// use phaseloop::inspect::Explorer;
@@ -145,66 +178,68 @@ impl Explorer {
     /// do the same.
     ///
     /// # Panics
-    /// If the program does. The message has the schedule that made it.
+    /// If the program does. The message has the schedule that made it, and what went through its links.
     #[track_caller]
-    pub fn explore<T: Ord>(&self, mut program: impl FnMut(Builder) -> T) -> Exploration<T> {
-        let mut found = Exploration {
-            outcomes: BTreeMap::new(),
-            runs: 0,
-            gaps: BTreeSet::new(),
-            stall_millis: self.stall_millis,
-            most_stalls: None,
-        };
-        let mut search = Search::new(Findings::default(), self.stall_millis);
-        let mut budget = self.budget;
-        while let Some(path) = search.next_path() {
-            let spent = self.budget - budget;
-            if search.stalls() > 1 && spent >= self.budget / BUDGET_DIVISOR_FOR_MORE_STALLS {
-                found.most_stalls = Some(search.stalls() - 1);
-                break;
-            }
-            if budget == 0 {
-                found.gaps.insert(Gap::Budget);
-                break;
-            }
-            let schedule = path.schedule.clone();
-            let (run, builder) = search.begin_run(path, budget).steer(self.builder());
-            let outcome = catch_unwind(AssertUnwindSafe(|| program(builder)));
-            let run = run.take();
-            found.runs += 1;
-            budget = budget.saturating_sub(1 + run.events / EVENTS_PER_RUN);
-            found.gaps.extend(run.gaps());
-            if run.was_stopped() {
-                continue;
-            }
-            match outcome {
-                Ok(outcome) => drop(found.outcomes.entry(outcome).or_insert(schedule.clone())),
-                Err(panic) => {
-                    let literal = panic.downcast_ref::<&str>().copied();
-                    let said = literal.or(panic.downcast_ref::<String>().map(String::as_str));
-                    let said = said.unwrap_or("a panic without a message");
-                    panic!("the program fails under the schedule \"{schedule}\": {said}");
-                }
-            }
-            search.extend(&schedule, run, budget);
+    pub fn explore<T: Ord>(&self, program: impl FnMut(Builder) -> T) -> Exploration<T> {
+        match Session::new(*self).run(program) {
+            Ok(found) => found,
+            Err(failure) => panic!("{failure}"),
         }
-        match search.first_cut_round() {
-            Some(0 | 1) => drop(found.gaps.insert(Gap::Budget)),
-            Some(round) => {
-                found.most_stalls = Some(found.most_stalls.unwrap_or(usize::MAX).min(round - 1));
-            }
-            None => {}
-        }
-        found
     }
 
     /// Calls `program` once, under a schedule that [`explore`](Explorer::explore) gave for the same
     /// program and profile.
+    ///
+    /// # Panics
+    /// If the schedule no longer fits the program, or if the program panics.
+    #[track_caller]
     pub fn replay<T>(&self, schedule: &Schedule, program: impl FnOnce(Builder) -> T) -> T {
-        program(Run::replay(schedule.clone()).steer(self.builder()).1)
+        let Replay { outcome, story, misfit } = self.examine(schedule, program);
+        match misfit {
+            None => outcome,
+            Some(misfit) => panic!("{}", format!("{misfit}\n{story}").trim_end()),
+        }
+    }
+
+    /// Like [`replay`](Explorer::replay), and also tells what went through the links. A schedule that
+    /// does not fit is followed as far as it can be.
+    ///
+    /// # Panics
+    /// If the program does. The story is first printed to standard error.
+    pub fn examine<T>(&self, schedule: &Schedule, program: impl FnOnce(Builder) -> T) -> Replay<T> {
+        let (run, builder) =
+            Run::new(schedule.clone(), None, new_search_id()).steer(self.builder());
+        let outcome = catch_unwind(AssertUnwindSafe(|| program(builder)));
+        let (story, misfit) = (run.borrow().network.story(), run.borrow().misfit());
+        let misfit =
+            misfit.map(|it| format!("the schedule \"{schedule}\" does not fit the program: {it}"));
+        match outcome {
+            Ok(outcome) => Replay { outcome, story, misfit },
+            Err(panic) => {
+                eprint!("{story}{}", misfit.map_or(String::new(), |it| it + "\n"));
+                resume_unwind(panic)
+            }
+        }
     }
 
     fn builder(&self) -> Builder {
         Runtime::builder().profile(self.profile)
     }
+}
+
+/// What [`Explorer::examine`] saw.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Replay<T> {
+    /// What the program returned.
+    pub outcome: T,
+    /// A line for each message and fault, in order. It is empty if there was no link.
+    pub story: String,
+    /// Why the schedule does not fit the program, if it does not.
+    pub misfit: Option<String>,
+}
+
+fn new_search_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Relaxed)
 }

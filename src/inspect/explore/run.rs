@@ -1,164 +1,109 @@
-//! One run of the program: answering its choices, and noting those that could go another way.
+//! One run of the program: answering its choices, and stopping it if it does not end.
+//!
+//! Once a run has made a link, its choices are *bounded*. A conversation takes hundreds of turns, and
+//! no two runs of it can be merged, so to try each timing would be hopeless. A millisecond is then a
+//! choice only if it would make a timer due, and each answer but 0 has a [`Cost`].
 
-use super::crossings::{CauseTracker, Findings};
 use super::exploration::Gap;
 use super::schedule::Schedule;
-use super::state::LoopState;
-use crate::observe::{Choice, Event, Kind, Now, Observer};
-use crate::{Builder, Clock, time};
+use super::scout::Scout;
+use crate::inspect::link::{Cost, Fork, Network, Pilot};
+use crate::observe::{Choice, Event, Kind, Now, Observer, Work};
+use crate::{Builder, Clock, Phase, time};
+use foldhash::HashMap;
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-/// A run is stopped after this many turns.
+/// A run is stopped after this many turns, sleeps, or messages that could be varied.
 const MAX_TURNS: usize = 100_000;
+const MAX_MESSAGES: usize = 10_000;
 
 /// A program that turns this often at one instant is taken to be spinning until a timer fires.
 const MAX_TURNS_AT_ONE_INSTANT: usize = 1000;
 
-/// Each step of the search costs as much as the state is large, so a larger one is not followed.
-const MAX_STATE_SIZE: usize = 2000;
-
-/// One run notes no more alternatives than this, which bounds its memory.
-const MAX_ALTERNATIVES: usize = 1_000_000;
-
-/// Nearly every branch point costs a run, so a run notes only this many more than the budget has left.
-const SPARE_BRANCH_POINTS: usize = 100;
-
-/// A choice that was answered with 0, and could have been answered otherwise.
-pub(super) struct BranchPoint {
-    /// The choice's number in the run.
-    pub index: usize,
-    /// Whether a `Choice::LaterJob` has been counted by then.
-    pub counts_later_jobs: bool,
-    pub fingerprint: u64,
-    pub alternatives: Alternatives,
-}
-
-pub(super) enum Alternatives {
-    /// Time may pass here. These are the fingerprints of where 0 ms, 1 ms and so on would lead.
-    Stalls(Vec<u64>),
-    /// The answers that are worth trying, other than 0.
-    Answers(Vec<usize>),
-}
-
-/// The part of a run that looks for branch points. A replay has none.
-#[derive(Default)]
-pub(super) struct Scout {
-    pub findings: Findings,
-    /// The branch points past the end of the schedule.
-    pub branch_points: Vec<BranchPoint>,
-    /// The points that earlier runs have searched. From one of them on, this run has nothing new.
-    searched: Rc<RefCell<HashSet<u64>>>,
-    stall_millis: usize,
-    has_met_searched: bool,
-    has_met_later_job: bool,
-    /// The budget would not allow more answers than this to be tried at one point.
-    max_answers: usize,
-    alternatives_noted: usize,
-    /// There were more branch points than it could keep.
-    pub is_full: bool,
-    state: LoopState,
-    causes: CauseTracker,
-    /// The fingerprint that the schedule's last choice should have, until it has been found so.
-    expected: Option<u64>,
-    is_too_large: bool,
-}
-
-impl Scout {
-    pub fn new(
-        findings: Findings,
-        searched: Rc<RefCell<HashSet<u64>>>,
-        expected: Option<u64>,
-        stall_millis: usize,
-        budget: usize,
-    ) -> Self {
-        let state = LoopState::new(findings.reads_clock);
-        let max_answers = budget.saturating_add(1);
-        Scout { findings, searched, expected, stall_millis, max_answers, state, ..Scout::default() }
-    }
-
-    fn observe(&mut self, event: &Event, now: Now<'_>) {
-        // A reading at time zero is the same in every run, so it does not count.
-        self.findings.reads_clock |= !now.last_read().is_zero();
-        self.findings.is_busy |= self.state.is_busy_time(now.elapsed());
-        self.state.observe(event, now.elapsed());
-        self.causes.observe(event);
-        if let Event::Armed { work, .. } = *event {
-            self.causes.arm(work, self.state.latest_delay(), &mut self.findings);
-        }
-        self.is_too_large = self.state.size() > MAX_STATE_SIZE;
-    }
-
-    fn note_branch_point(&mut self, index: usize, choice: Choice, may_stall: bool) {
-        if self.has_met_searched || self.is_full {
-            return;
-        }
-        let fingerprint = self.state.fingerprint(choice);
-        if self.searched.borrow().contains(&fingerprint) {
-            self.has_met_searched = true;
-            return;
-        }
-        let most_points = self.max_answers.saturating_add(SPARE_BRANCH_POINTS);
-        if self.branch_points.len() > most_points || self.alternatives_noted > MAX_ALTERNATIVES {
-            self.is_full = true;
-            return;
-        }
-        let every_answer = || Vec::from_iter((1..choice.options()).take(self.max_answers));
-        let alternatives = match choice {
-            Choice::Millisecond => {
-                let longest = if may_stall { self.stall_millis.min(self.max_answers) } else { 1 };
-                self.is_full = may_stall && longest < self.stall_millis;
-                let leads_to = |millis| self.state.fingerprint_after_stall(millis);
-                Alternatives::Stalls((0..=longest).map(leads_to).collect())
-            }
-            Choice::Sleep { millis } => {
-                let crossings = self.findings.crossings(self.state.deadlines_after(millis));
-                let within = |all: BTreeSet<usize>| all.range(1..millis).copied().collect();
-                Alternatives::Answers(crossings.map_or_else(every_answer, within))
-            }
-            _ => Alternatives::Answers(every_answer()),
-        };
-        self.alternatives_noted += match &alternatives {
-            Alternatives::Stalls(leads_to) => leads_to.len(),
-            Alternatives::Answers(answers) => answers.len(),
-        };
-        let counts_later_jobs = self.has_met_later_job;
-        self.branch_points.push(BranchPoint {
-            index,
-            counts_later_jobs,
-            fingerprint,
-            alternatives,
-        });
-    }
-}
-
-#[derive(Default)]
 pub(super) struct Run {
     schedule: Schedule,
     pub scout: Option<Scout>,
+    pub network: Rc<Network>,
     /// How many choices the schedule has been asked about.
     choices: usize,
-    turns: usize,
+    /// A hash of the bounded choices and the messages so far.
+    course: u64,
+    /// How the run has strayed from its schedule, if it has.
+    misfit: Option<String>,
     /// Time has passed since the last callback or phase began, and may not pass again until the next.
     has_stalled: bool,
     /// Whether the loop is running. Between runs, a handle can still make it read the clock.
     is_running: bool,
-    last_turn_began: Duration,
-    turns_at_that_instant: usize,
-    is_spinning: bool,
-    pub events: usize,
+    now: Duration,
+    deadlines: HashMap<Work, Duration>,
+    /// When the jobs were last left running, unless one has finished since.
+    jobs_waited_at: Option<Duration>,
+    /// The test vouches for tokio's sockets and jobs, so its timers have to be covered.
+    pub trusts_tokio: bool,
+    pub length: Length,
     gaps: BTreeSet<Gap>,
 }
 
-impl Run {
-    pub fn replay(schedule: Schedule) -> Self {
-        Run { schedule, ..Run::default() }
+/// How long a run has lasted.
+#[derive(Default)]
+pub(super) struct Length {
+    pub events: usize,
+    turns: usize,
+    sleeps: usize,
+    messages: usize,
+    last_turn_began: Duration,
+    turns_at_that_instant: usize,
+    is_spinning: bool,
+    /// When to stop it, on the real clock.
+    pub deadline: Option<Instant>,
+    pub is_out_of_time: bool,
+}
+
+impl Length {
+    pub fn was_stopped(&self) -> bool {
+        self.is_endless() || self.is_out_of_time
     }
 
-    pub fn searching(schedule: Schedule, scout: Scout) -> Self {
-        Run { schedule, scout: Some(scout), ..Run::default() }
+    fn is_endless(&self) -> bool {
+        self.turns.max(self.sleeps) > MAX_TURNS || self.messages > MAX_MESSAGES
+    }
+
+    fn count_turn(&mut self, now: Duration) {
+        self.turns += 1;
+        if now != std::mem::replace(&mut self.last_turn_began, now) {
+            self.turns_at_that_instant = 0;
+        }
+        self.turns_at_that_instant += 1;
+        self.is_spinning |= self.turns_at_that_instant > MAX_TURNS_AT_ONE_INSTANT;
+        self.is_out_of_time |= self.deadline.is_some_and(|deadline| Instant::now() > deadline);
+        if self.was_stopped() {
+            crate::stop();
+        }
+    }
+}
+
+impl Run {
+    /// With no scout, it is a replay. `search` is the same for all the runs of one search.
+    pub fn new(schedule: Schedule, scout: Option<Scout>, search: u64) -> Self {
+        Run {
+            schedule,
+            scout,
+            network: Network::new(search),
+            choices: 0,
+            course: 0,
+            misfit: None,
+            has_stalled: false,
+            is_running: false,
+            now: Duration::ZERO,
+            deadlines: HashMap::default(),
+            jobs_waited_at: None,
+            trusts_tokio: false,
+            length: Length::default(),
+            gaps: BTreeSet::new(),
+        }
     }
 
     /// Sets up `builder` so that its runtime reports to this run, and follows its answers.
@@ -177,16 +122,31 @@ impl Run {
         (run, builder.clock(Clock::Virtual).observer(observer).chooser(choose))
     }
 
-    pub fn was_stopped(&self) -> bool {
-        self.turns > MAX_TURNS
+    /// Why the schedule does not fit the program, now that the run is over.
+    pub fn misfit(&self) -> Option<String> {
+        let unreached = self.schedule.last_index().filter(|last| *last >= self.choices);
+        let unreached = unreached.map(|last| format!("the run ended before its choice {last}"));
+        self.misfit.clone().or(unreached)
+    }
+
+    /// Whether the run did not come to the point at which its schedule had branched off.
+    fn has_strayed(&self) -> bool {
+        self.scout.as_ref().is_some_and(|scout| scout.expected.is_some())
+    }
+
+    /// Whether a real server's timing may have changed this run, or the one that it branched off.
+    pub fn was_disturbed(&self) -> bool {
+        self.network.was_late() || self.has_strayed() && self.network.has_outside_server()
     }
 
     pub fn gaps(&self) -> impl Iterator<Item = Gap> {
-        let scout = self.scout.as_ref();
         let at_end = [
-            (Gap::Endless, self.is_spinning || self.was_stopped()),
-            (Gap::Unrepeatable, scout.is_some_and(|it| it.expected.is_some())),
-            (Gap::TooLarge, scout.is_some_and(|it| it.is_too_large)),
+            (Gap::Endless, self.length.is_spinning || self.length.is_endless()),
+            (Gap::Unrepeatable, self.has_strayed()),
+            (Gap::ServerTiming, self.was_disturbed()),
+            (Gap::Outside, self.network.is_bypassed()),
+            (Gap::Tokio, self.network.has_tokio() && !self.trusts_tokio),
+            (Gap::TooLarge, self.scout.as_ref().is_some_and(|it| it.is_too_large)),
         ];
         let at_end = at_end.into_iter().filter_map(|(gap, applies)| applies.then_some(gap));
         self.gaps.iter().copied().chain(at_end)
@@ -200,29 +160,27 @@ impl Run {
         let is_about_time = choice == Choice::Millisecond;
         let answer = if is_about_time && self.has_stalled {
             0
-        } else if self.is_spinning {
+        } else if self.length.is_spinning {
             usize::from(is_about_time)
+        } else if self.network.has_links() {
+            self.answer_beside_links(choice)
         } else {
             self.follow_schedule(choice)
         };
         self.has_stalled |= is_about_time && answer > 0;
-        if let Some(scout) = self.active_scout() {
+        if !self.network.has_links()
+            && let Some(scout) = self.active_scout()
+        {
             scout.state.answered(choice, answer);
         }
         answer
     }
 
     fn follow_schedule(&mut self, choice: Choice) -> usize {
-        if let Choice::LaterJob { .. } = choice {
-            match &mut self.scout {
-                Some(scout) => scout.has_met_later_job = true,
-                None if !self.schedule.counts_later_jobs => return 0,
-                None => {}
-            }
-        }
-        let (index, last) = (self.choices, self.schedule.last_index());
+        let needs_version_2 = matches!(choice, Choice::LaterJob { .. } | Choice::SlowJobs);
+        let Some(index) = self.count_choice(needs_version_2) else { return 0 };
+        let last = self.schedule.last_index();
         let may_stall = choice == Choice::Millisecond && self.is_running;
-        self.choices += 1;
         if let Some(scout) = self.active_scout() {
             if Some(index) == last {
                 let fingerprint = scout.state.fingerprint(choice);
@@ -231,38 +189,129 @@ impl Run {
                 scout.note_branch_point(index, choice, may_stall);
             }
         }
+        self.scheduled_answer(index, if may_stall { usize::MAX } else { choice.options() })
+    }
+
+    fn answer_beside_links(&mut self, choice: Choice) -> usize {
+        let options = choice.options();
+        // To leave the jobs running costs one switch, however many messages then overtake them.
+        let waiting = if self.jobs_waited_at == Some(self.now) { Cost::Free } else { Cost::Switch };
+        let wait = match choice {
+            Choice::Millisecond => {
+                let soon = self.now + Duration::from_millis(1);
+                if !self.deadlines.values().any(|&due| self.now < due && due <= soon) {
+                    return 0;
+                }
+                None
+            }
+            // The job finishes just before the timer, or else after it.
+            Choice::Sleep { .. } => return self.follow_bounded(2, |_| Cost::Free),
+            Choice::Job { may_wait: true, .. } | Choice::SlowJobs => Some(options - 1),
+            _ => None,
+        };
+        let cost = |answer| if Some(answer) == wait { waiting } else { Cost::Switch };
+        let answer = self.follow_bounded(options, cost);
+        if Some(answer) == wait {
+            self.jobs_waited_at = Some(self.now);
+        }
+        answer
+    }
+
+    fn follow_bounded(&mut self, options: usize, cost: impl Fn(usize) -> Cost) -> usize {
+        let Some(index) = self.count_choice(true) else { return 0 };
+        self.add_to_course(options as u64);
+        let (course, last) = (self.course, self.schedule.last_index());
+        if Some(index) == last && self.schedule.checksum.is_some_and(|it| it != checksum(course)) {
+            self.misfit.get_or_insert(format!("other messages came before its choice {index}"));
+        }
+        if let Some(scout) = self.active_scout() {
+            if Some(index) == last {
+                scout.expected.take_if(|expected| *expected == course);
+            } else if Some(index) > last {
+                scout.note_bounded(index, course, (1..options).map(|it| (it, cost(it))).collect());
+            }
+        }
+        let answer = self.scheduled_answer(index, options);
+        self.add_to_course(answer as u64);
+        answer
+    }
+
+    /// The choice's number, unless the schedule's version gives it none.
+    fn count_choice(&mut self, needs_version_2: bool) -> Option<usize> {
+        match &mut self.scout {
+            Some(scout) => scout.is_version_2 |= needs_version_2,
+            None if needs_version_2 && !self.schedule.is_version_2 => return None,
+            None => {}
+        }
+        self.choices += 1;
+        Some(self.choices - 1)
+    }
+
+    fn scheduled_answer(&mut self, index: usize, options: usize) -> usize {
         let answer = self.schedule.answer(index);
-        if may_stall { answer } else { answer.min(choice.options() - 1) }
+        if answer >= options {
+            self.misfit.get_or_insert(format!("its choice {index} has no answer {answer}"));
+        }
+        answer.min(options - 1)
+    }
+
+    /// FNV-1a, on words. Stored schedules hold a checksum of this, so it can never change.
+    fn add_to_course(&mut self, fact: u64) {
+        self.course = (self.course ^ (fact + 1)).wrapping_mul(0x100_0000_01b3);
     }
 
     fn observe(&mut self, event: &Event, now: Now<'_>) {
-        self.events += 1;
+        self.length.events += 1;
+        self.now = now.elapsed();
+        self.network.observe(event, self.now);
+        let has_links = self.network.has_links();
+        let hides_timers = has_links || self.trusts_tokio && self.network.has_tokio();
         if let Some(scout) = self.active_scout() {
-            scout.observe(event, now);
+            // The fingerprints know nothing of tokio's timers or a link's delays, so they need the time.
+            scout.findings.reads_clock |= hides_timers;
+            if !has_links {
+                scout.observe(event, now);
+            }
+            if hides_timers && !has_links && matches!(event, Event::PhaseBegan(Phase::Poll)) {
+                scout.state.note_tokio_runs();
+            }
         }
-        match event {
-            Event::TurnBegan => self.count_turn(now.elapsed()),
+        match *event {
+            Event::TurnBegan => self.length.count_turn(self.now),
+            Event::Woke => self.length.sleeps += 1,
             Event::PhaseBegan(_) => (self.has_stalled, self.is_running) = (false, true),
             Event::CallbackBegan(_) => self.has_stalled = false,
             Event::Returned => self.is_running = false,
+            Event::Armed { work, due } => drop(self.deadlines.insert(work, due)),
+            Event::Released(work) => drop(self.deadlines.remove(&work)),
+            Event::JobBegan { .. } => self.jobs_waited_at = None,
             Event::Created { work, .. } => self.gaps.extend(match work.kind() {
-                Kind::Descriptor | Kind::Remote => Some(Gap::Outside),
+                Kind::Remote => Some(Gap::Outside),
                 Kind::Frame => Some(Gap::Frames),
                 _ => None,
             }),
             _ => {}
         }
     }
+}
 
-    fn count_turn(&mut self, now: Duration) {
-        self.turns += 1;
-        if now != std::mem::replace(&mut self.last_turn_began, now) {
-            self.turns_at_that_instant = 0;
-        }
-        self.turns_at_that_instant += 1;
-        self.is_spinning |= self.turns_at_that_instant > MAX_TURNS_AT_ONE_INSTANT;
-        if self.was_stopped() {
-            crate::stop();
+/// What a schedule stores of a course.
+pub(super) fn checksum(course: u64) -> u16 {
+    (course ^ course >> 16 ^ course >> 32 ^ course >> 48) as u16
+}
+
+impl Pilot for RefCell<Run> {
+    fn choose(&self, fork: Fork) -> usize {
+        self.borrow_mut().follow_bounded(fork.options, |_| fork.cost)
+    }
+
+    fn note_message(&self, step: Option<u64>) {
+        let mut run = self.borrow_mut();
+        // A conversation takes no time, but that is no spin.
+        run.length.turns_at_that_instant = 0;
+        if let Some(step) = step {
+            run.length.messages += 1;
+            run.add_to_course(step);
         }
     }
 }
@@ -271,6 +320,12 @@ struct RunObserver(Rc<RefCell<Run>>);
 
 impl Observer for RunObserver {
     fn observe(&self, event: Event, now: Now<'_>) {
-        self.0.borrow_mut().observe(&event, now);
+        let mut run = self.0.borrow_mut();
+        match event {
+            Event::PhaseBegan(_) if !run.is_running => run.network.enter(self.0.clone()),
+            Event::Returned => run.network.leave(),
+            _ => {}
+        }
+        run.observe(&event, now);
     }
 }

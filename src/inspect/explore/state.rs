@@ -82,6 +82,11 @@ impl LoopState {
         }
     }
 
+    /// tokio's tasks are about to run, and may set timers of which no event tells.
+    pub fn note_tokio_runs(&mut self) {
+        self.note(self.now);
+    }
+
     /// Takes in the answer to a choice, which may move the clock before any event tells of it.
     pub fn answered(&mut self, choice: Choice, answer: usize) {
         self.position.choices += 1;

@@ -9,8 +9,10 @@ use super::reactor::Reactor;
 use super::registration::Registration;
 use crate::containers::Key;
 use crate::messages::LoopId;
-use crate::scheduler::{CallSite, Lookup, current};
+use crate::scheduler::{CallSite, Event, Lookup, current};
+use crate::simulation::Simulation;
 use crate::sys::poll::{AsFd, Registry};
+use crate::sys::tcp_addresses;
 use socket2::Socket;
 use std::io;
 use std::ops::Deref;
@@ -185,14 +187,23 @@ fn register(
     io: &impl AsFd,
     is_connection: bool,
 ) -> io::Result<Registration> {
-    let is_tracked = is_connection && reactor.scheduler().clock().is_virtual();
+    let is_virtual = reactor.scheduler().clock().is_virtual();
+    let is_tracked = is_connection && is_virtual;
     let key = reactor.insert(name, site, |registry, token| {
         // SAFETY: both callers own `io`, and deregister it before they drop it or give it back. A
         // user's value, which might only borrow its descriptor, is never tracked, and exists only on
         // Unix.
         unsafe { registry.register(io.as_fd(), token, is_tracked) }
     })?;
-    Ok(Registration::from_key(reactor, key))
+    let registration = Registration::from_key(reactor, key);
+    if is_virtual && let Some((local, peer)) = tcp_addresses(io.as_fd()) {
+        let (scheduler, work) = (reactor.scheduler(), registration.work());
+        scheduler.report(|| Event::Addressed { work, local, peer });
+        if !is_connection && peer.is_none() {
+            Simulation::of(scheduler.id()).inspect(|it| it.note_listener(local));
+        }
+    }
+    Ok(registration)
 }
 
 fn deregister(registry: &Weak<Registry>, io: &impl AsFd, key: Key) {

@@ -1,6 +1,7 @@
 //! How long the poll phase gives the thread to tokio.
 
 use crate::scheduler::Nanos;
+use std::time::Duration;
 
 /// Each of these also ends as soon as the loop has work.
 #[derive(Clone, Copy, PartialEq)]
@@ -13,4 +14,6 @@ pub(in crate::runtime) enum Until {
     Idle,
     /// Until the virtual clock has moved: to this time, or to an earlier timer of tokio's.
     Moved(Option<Nanos>),
+    /// Until it has moved to a timer of tokio's or, if tokio has none, for this long in real time.
+    MovedWithin(Duration),
 }

@@ -42,8 +42,7 @@ pub(super) struct Waiter {
     is_task: Cell<bool>,
     /// The wait that is under way.
     until: Cell<Until>,
-    /// When tokio went to sleep, if it is asleep. The time is read only on the virtual clock.
-    parked_at: Cell<Option<Nanos>>,
+    is_parked: Cell<bool>,
 }
 
 thread_local! {
@@ -72,7 +71,7 @@ impl Waiter {
             alarm_due: Cell::new(None),
             is_task: Cell::new(false),
             until: Cell::new(Until::Polled),
-            parked_at: Cell::new(None),
+            is_parked: Cell::new(false),
         }))
     }
 
@@ -117,6 +116,10 @@ impl Waiter {
             self.alarm.set(clock.time_until(due))?;
             self.alarm_due.set(Some(due));
         }
+        if let Until::MovedWithin(limit) = until {
+            self.alarm.set(limit)?;
+            self.alarm_due.set(Some(clock.now()));
+        }
         // tokio moves its paused clock to its next timer, so our deadline has to be one of those.
         let mut stop = pin!(match until {
             Until::Moved(Some(due)) => Some(tokio::time::sleep_until(clock.instant_at(due).into())),
@@ -128,7 +131,7 @@ impl Waiter {
             let was_woken = has_waited && self.scheduler().set_sleeper(None).is_none();
             if was_woken
                 || self.poll_set.poll_readable(cx).is_ready()
-                || self.has_alarm_rung(cx)
+                || until != Until::Idle && self.has_alarm_rung(cx)
                 || stop.as_mut().as_pin_mut().is_some_and(|stop| stop.poll(cx).is_ready())
             {
                 return Poll::Ready(());
@@ -198,30 +201,28 @@ async fn go_to_back_of_queue() {
 pub(super) fn before_park() {
     let Some(waiter) = WAITER.with_borrow(|waiter| Option::clone(waiter)) else { return };
     let scheduler = waiter.scheduler();
-    let now = match waiter.until.get() {
+    match waiter.until.get() {
         Until::Polled => return,
         Until::Idle => return scheduler.wake(),
+        Until::Deadline(_) => {}
         // Bytes of ours may be under way now, and the clock must wait for those.
-        Until::Moved(_) if waiter.reactor.was_used() => return scheduler.wake(),
-        Until::Moved(_) => scheduler.clock().now(),
-        Until::Deadline(_) => 0,
-    };
-    waiter.parked_at.set(Some(now));
+        _ if waiter.reactor.was_used() => return scheduler.wake(),
+        Until::Moved(_) | Until::MovedWithin(_) => {}
+    }
+    waiter.is_parked.set(true);
     scheduler.report(|| Event::Sleeping);
 }
 
 pub(super) fn after_unpark() {
     let Some(waiter) = WAITER.with_borrow(|waiter| Option::clone(waiter)) else { return };
-    let (scheduler, Some(parked_at)) = (waiter.scheduler(), waiter.parked_at.take()) else {
+    if !waiter.is_parked.take() {
         return;
-    };
+    }
+    let scheduler = waiter.scheduler();
     scheduler.report(|| Event::Woke);
-    let is_over = match waiter.until.get() {
-        Until::Moved(_) => scheduler.clock().now() > parked_at,
-        // Observers expect a turn to have one sleep at most.
-        _ => scheduler.is_observed(),
-    };
-    if is_over {
+    // The virtual clock must not jump again until the loop has seen what the woken tasks do. And
+    // observers expect a turn to have one sleep at most.
+    if scheduler.clock().is_virtual() || scheduler.is_observed() {
         scheduler.wake();
     }
 }

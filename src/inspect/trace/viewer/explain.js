@@ -94,6 +94,7 @@ function explainTurn(callback, number) {
     waiting(queueOf({ kind: each }), number - 1).some((other) => other !== wait)
   ));
   if (kind === 'script') return explainScript(callback, number);
+  if (kind === 'activity' && callback.origin.name === 'Link') return 'A link deals with this message now. An arrow to the right points to the server.';
   if (depth > 0 && !wait) return `It waits in no queue: ${shorten(parent?.origin.title ?? 'a callback')} calls it at once.`;
   if (kind === 'activity') return 'It waits in none of these queues: code that the trace does not show, such as a task of tokio, runs it.';
   if (kind === 'task' && !wait) return 'A future is polled at once, up to its first await.';

@@ -1,6 +1,7 @@
 //! tokio on the loop's thread, and the loop inside tokio.
 
 mod cluster;
+mod explorer;
 mod fairness;
 mod inside_tokio;
 mod lifetime;

@@ -1,24 +1,23 @@
-//! A service to copy: it stores documents in PostgreSQL, and announces each. This file starts and
-//! stops it.
-
-mod feed;
-mod requests;
-mod routes;
-mod store;
-mod webhook;
+//! Starts and stops the service. A worker on each core serves the requests, and the main loop has
+//! the feed, the webhook and the signals.
 
 use clap::Parser;
-use feed::Feed;
+use example_service::{Feed, Store, Webhook};
+use phaseloop::cluster::{Cluster, Worker};
 use phaseloop::events::AbortController;
-use phaseloop::http::{self, Server};
 use phaseloop::inspect::Monitor;
 use phaseloop::signal::{self, Signal};
-use phaseloop::{Reason, Runtime};
+use phaseloop::{Builder, Reason, Runtime, spawn, time};
 use std::net::SocketAddr;
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use store::Store;
-use webhook::Webhook;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::thread::available_parallelism;
+use std::time::Duration;
+
+const START_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Stores documents in PostgreSQL, and announces each.
 #[derive(Parser)]
@@ -31,6 +30,9 @@ struct Options {
     /// Post the news of each document to this URL
     #[arg(long, value_name = "URL")]
     webhook: Option<reqwest::Url>,
+    /// How many threads serve requests
+    #[arg(long, value_name = "COUNT", default_value_t = available_parallelism().unwrap_or(NonZero::<usize>::MIN))]
+    workers: NonZero<usize>,
     /// Serve a page, metrics and a list of tasks on this loopback address, such as 127.0.0.1:9229
     #[arg(long, value_name = "ADDRESS")]
     monitor: Option<SocketAddr>,
@@ -51,46 +53,77 @@ fn main() -> ExitCode {
 
 /// This takes the place of `#[tokio::main]`.
 fn run(options: Options) -> Result<(), Reason> {
-    let mut builder = Runtime::builder().tokio();
-    if let Some(address) = options.monitor {
-        let monitor =
-            Monitor::builder().on_stall(|stall| tracing::warn!("{stall}")).listen(address);
-        let monitor = monitor.map_err(|error| Reason::from(error).context("--monitor"))?;
-        tracing::info!("the monitor is at http://{}/", monitor.local_addr()?);
-        builder = builder.observer(monitor.observer());
-    }
-    builder.build()?.block_on(serve(options))?
+    let monitor = options.monitor.map(start_monitor).transpose()?;
+    let runtime = move || match &monitor {
+        Some(monitor) => Runtime::builder().tokio().observer(monitor.observer()),
+        None => Runtime::builder().tokio(),
+    };
+    runtime().build()?.block_on(serve(options, runtime.clone()))?
 }
 
-async fn serve(options: Options) -> Result<(), Reason> {
-    if !options.public.is_dir() {
-        return Err(Reason::msg(format!("--public: {} is not a folder", options.public.display())));
-    }
-    let webhook = options.webhook.map(Webhook::new).transpose()?;
-    let store = Store::open(&options.database, webhook.is_some()).await;
-    let store = store.map_err(|error| error.context("cannot open the database"))?;
+fn start_monitor(address: SocketAddr) -> Result<Monitor, Reason> {
+    let monitor = Monitor::builder().on_stall(|stall| tracing::warn!("{stall}")).listen(address);
+    let monitor = monitor.map_err(|error| Reason::from(error).context("--monitor"))?;
+    tracing::info!("the monitor is at http://{}/", monitor.local_addr()?);
+    Ok(monitor)
+}
 
-    let router = http::tower(routes::router(store.clone(), Feed::new(), &options.public));
-    let handler = async move |request| requests::supervise(request, &router).await;
-    let server = Server::listen(options.address, handler)?;
+async fn serve(
+    Options { address, database, webhook, workers, public, .. }: Options,
+    runtime: impl Fn() -> Builder + Send + Sync + 'static,
+) -> Result<(), Reason> {
+    if !public.is_dir() {
+        return Err(Reason::msg(format!("--public: {} is not a folder", public.display())));
+    }
+    let webhook = webhook.map(|url| Webhook::new(url, reqwest::Client::builder())).transpose()?;
+    Store::migrate(&database).await.map_err(|error| error.context("cannot open the database"))?;
+    // A connection lives only as long as the tokio that opened it. The workers' may end before the
+    // delivery under way does, so the main loop has a pool of its own.
+    let own_store = Store::new(&database, webhook.is_some())?;
+    let shared_store = Store::new(&database, webhook.is_some())?;
+
+    let feed = Feed::default();
+    let following = spawn(feed.clone().follow(own_store.clone()));
+    let ready = time::timeout(START_TIMEOUT, feed.ready()).await;
+    ready.map_err(|error| Reason::from(error).context("cannot listen to the database"))?;
+
+    let serving = Arc::new(AtomicUsize::new(workers.get()));
+    let work = move |Worker { listener, closing, .. }| {
+        let (store, serving) = (shared_store.clone(), serving.clone());
+        let server = example_service::serve(listener, store.clone(), feed.clone(), &public)?;
+        server.closed().then(move |()| {
+            // The pool goes last, since any worker's requests may still need it.
+            if serving.fetch_sub(1, SeqCst) == 1 {
+                spawn(store.close());
+            }
+        });
+        closing.on_abort(move || server.close());
+        Ok(())
+    };
+    let cluster =
+        Cluster::builder().workers(workers.get()).runtime(runtime).listen(address, work)?;
 
     let stop = AbortController::new();
-    let deliveries = webhook.map(|it| phaseloop::spawn(it.deliver(store.clone(), stop.signal())));
+    let deliveries = webhook.map(|it| spawn(it.deliver(own_store.clone(), stop.signal())));
 
     let mut signals = signal::listen([Signal::TERM, Signal::INT])?;
-    println!("listening on {}", server.local_addr()?);
-    signals.recv().await?;
+    println!("listening on {}", cluster.local_addr()?);
+    tokio::select! {
+        signal = signals.recv() => { signal?; }
+        // A worker has failed, and that has closed the others.
+        _ = cluster.closed() => {}
+    }
     // With nobody listening, a second signal ends the process at once.
     drop(signals);
 
     tracing::info!("shutting down");
-    server.close();
+    cluster.close();
     stop.abort();
-    server.closed().await?;
+    let closed = cluster.closed().await;
     if let Some(deliveries) = deliveries {
         deliveries.await?;
     }
-    // The database goes last, since the requests and the delivery under way still needed it.
-    store.close().await;
-    Ok(())
+    following.abort();
+    own_store.close().await;
+    closed
 }

@@ -12,7 +12,7 @@ use tower_http::services::ServeDir;
 
 pub fn router(store: Store, feed: Feed, public: &std::path::Path) -> Router {
     Router::new()
-        .route("/documents", post(create).with_state((store.clone(), feed.clone())))
+        .route("/documents", post(create).with_state(store.clone()))
         .route("/documents/{id}", get(read).with_state(store.clone()))
         .route("/health", get(health).with_state(store))
         .route("/events", get(feed::events).with_state(feed.clone()))
@@ -20,7 +20,7 @@ pub fn router(store: Store, feed: Feed, public: &std::path::Path) -> Router {
         .fallback_service(ServeDir::new(public))
 }
 
-async fn create(State((store, feed)): State<(Store, Feed)>, body: String) -> Answer {
+async fn create(State(store): State<Store>, body: String) -> Answer {
     if body.contains('\0') {
         return Ok((StatusCode::BAD_REQUEST, "a document cannot hold a NUL\n").into_response());
     }
@@ -32,7 +32,6 @@ async fn create(State((store, feed)): State<(Store, Feed)>, body: String) -> Ans
     });
     let (body, sha256) = hashing.cancel_on_drop().await?;
     let news = store.add(&body, &sha256).await?;
-    feed.publish(&news);
     Ok((StatusCode::CREATED, [(header::CONTENT_TYPE, "application/json")], news).into_response())
 }
 

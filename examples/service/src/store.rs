@@ -2,12 +2,15 @@
 
 use phaseloop::{Reason, time};
 use serde_json::json;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{Connection, PgConnection, PgPool};
+use sqlx::postgres::{PgListener, PgPoolOptions};
+use sqlx::{Connection, Executor, PgConnection, PgPool};
 use std::time::Duration;
 
 /// How long to wait for a connection, and at the end for the pool to close.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
+
+/// A connection that only listens would never notice that its peer is gone, so it asks this often.
+const PING_INTERVAL: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub struct Store {
@@ -16,14 +19,17 @@ pub struct Store {
 }
 
 impl Store {
-    /// Connects, and brings the tables up to date.
-    pub async fn open(url: &str, has_webhook: bool) -> Result<Self, Reason> {
-        let options: PgConnectOptions = url.parse()?;
-        // The pool would retry, and then report a timeout in place of the cause.
-        let mut first = time::timeout(PATIENCE, PgConnection::connect_with(&options)).await??;
-        sqlx::migrate!().run(&mut first).await?;
-        first.close().await?;
-        let pool = PgPoolOptions::new().acquire_timeout(PATIENCE).connect_lazy_with(options);
+    /// Connects once, to bring the tables up to date.
+    pub async fn migrate(url: &str) -> Result<(), Reason> {
+        // A pool would retry, and then report a timeout in place of the cause.
+        let mut connection = time::timeout(TIMEOUT, PgConnection::connect(url)).await??;
+        sqlx::migrate!().run(&mut connection).await?;
+        Ok(connection.close().await?)
+    }
+
+    /// A pool of up to 10 connections, which opens them as they are needed.
+    pub fn new(url: &str, has_webhook: bool) -> sqlx::Result<Self> {
+        let pool = PgPoolOptions::new().acquire_timeout(TIMEOUT).connect_lazy(url)?;
         Ok(Store { pool, has_webhook })
     }
 
@@ -37,6 +43,9 @@ impl Store {
             let insert = sqlx::query("INSERT INTO outbox (document, news) VALUES ($1, $2)");
             insert.bind(id).bind(&news).execute(&mut *transaction).await?;
         }
+        // PostgreSQL passes this on to the feeds if, and when, the transaction commits.
+        let notify = sqlx::query("SELECT pg_notify('news', $1)");
+        notify.bind(&news).execute(&mut *transaction).await?;
         transaction.commit().await?;
         Ok(news)
     }
@@ -64,13 +73,38 @@ impl Store {
         delete.bind(id).execute(&self.pool).await.map(drop)
     }
 
+    /// The news of each document that any process commits from now on. It takes one connection.
+    pub async fn listen(&self) -> Result<News, Reason> {
+        let mut listener = PgListener::connect_with(&self.pool).await?;
+        // To reconnect without a word would hide that news has been missed.
+        listener.eager_reconnect(false);
+        time::timeout(TIMEOUT, listener.listen("news")).await??;
+        Ok(News(listener))
+    }
+
     pub async fn ping(&self) -> sqlx::Result<()> {
         self.pool.acquire().await?.ping().await
     }
 
     pub async fn close(self) {
-        if time::timeout(PATIENCE, self.pool.close()).await.is_err() {
+        if time::timeout(TIMEOUT, self.pool.close()).await.is_err() {
             tracing::warn!("the database did not say goodbye");
+        }
+    }
+}
+
+pub struct News(PgListener);
+
+impl News {
+    /// After an error, some news may have been missed.
+    pub async fn next(&mut self) -> Result<String, Reason> {
+        loop {
+            match time::timeout(PING_INTERVAL, self.0.try_recv()).await {
+                Ok(Ok(Some(notification))) => return Ok(notification.payload().into()),
+                Ok(Ok(None)) => return Err(Reason::msg("the database has closed the connection")),
+                Ok(Err(error)) => return Err(error.into()),
+                Err(_) => drop(time::timeout(TIMEOUT, self.0.execute("SELECT 1")).await??),
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use crate::store::Store;
 use phaseloop::events::AbortSignal;
 use phaseloop::{Reason, time};
-use reqwest::{Client, Url, header};
+use reqwest::{Client, ClientBuilder, Url, header, redirect};
 use std::time::Duration;
 use tracing::warn;
 
@@ -19,8 +19,10 @@ pub struct Webhook {
 }
 
 impl Webhook {
-    pub fn new(url: Url) -> reqwest::Result<Self> {
-        Ok(Webhook { client: Client::builder().timeout(CALL_TIMEOUT).build()?, url })
+    pub fn new(url: Url, client: ClientBuilder) -> reqwest::Result<Self> {
+        // reqwest would follow most redirects as a GET, without the news.
+        let client = client.timeout(CALL_TIMEOUT).redirect(redirect::Policy::none());
+        Ok(Webhook { client: client.build()?, url })
     }
 
     /// Empties the outbox once a period. After `stop`, it only finishes the delivery under way.
@@ -33,7 +35,8 @@ impl Webhook {
         }
     }
 
-    async fn empty_outbox(&self, store: &Store, stop: &AbortSignal) -> Result<(), Reason> {
+    /// Delivers all that is due, and stops at the first failure.
+    pub async fn empty_outbox(&self, store: &Store, stop: &AbortSignal) -> Result<(), Reason> {
         let mut has_more = true;
         while has_more && !stop.is_aborted() {
             has_more = time::timeout(DELIVERY_TIMEOUT, self.deliver_one(store)).await??;
@@ -49,19 +52,22 @@ impl Webhook {
         Ok(true)
     }
 
-    async fn post_with_retries(&self, news: &str) -> reqwest::Result<()> {
+    async fn post_with_retries(&self, news: &str) -> Result<(), Reason> {
         for pause in PAUSES_BEFORE_RETRY {
             let Err(error) = self.post(news).await else { return Ok(()) };
-            warn!(?error, "the webhook failed; trying again in {pause:?}");
+            warn!("the webhook failed; trying again in {pause:?}: {error}");
             time::sleep(pause).await;
         }
         self.post(news).await
     }
 
-    async fn post(&self, news: &str) -> reqwest::Result<()> {
+    async fn post(&self, news: &str) -> Result<(), Reason> {
         let request = self.client.post(self.url.clone()).body(news.to_owned());
         let response = request.header(header::CONTENT_TYPE, "application/json").send().await;
         // A webhook's URL often holds a secret, which must stay out of the log.
-        response.and_then(|it| it.error_for_status()).map(drop).map_err(|it| it.without_url())
+        let status =
+            response.map_err(|error| Reason::msg(format!("{:?}", error.without_url())))?.status();
+        // `error_for_status` would let a redirect or a 304 pass, neither of which has taken the news.
+        if status.is_success() { Ok(()) } else { Err(Reason::msg(format!("it answered {status}"))) }
     }
 }

@@ -4,8 +4,6 @@ use super::*;
 use std::collections::HashSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::time::Instant;
-use support::on_drop;
 
 /// More than the pool has connections.
 const WRITERS: usize = 32;
@@ -16,11 +14,10 @@ fn the_database_restarts_and_crashes_under_load() {
     let postgres = Postgres::new();
     let service = Service::start(&postgres, &[]);
     let (acknowledged, refused) = (Mutex::new(Vec::new()), AtomicUsize::new(0));
-    let (is_over, began) = (std::sync::Arc::new(AtomicBool::new(false)), Instant::now());
+    let (is_over, began) = (AtomicBool::new(false), Instant::now());
     let write = |writer| {
         let mut client = Client::connect(service.address);
-        for number in (0..).take_while(|_| !is_over.load(SeqCst) && began.elapsed() < PATIENCE * 3)
-        {
+        for number in (0..).take_while(|_| !is_over.load(SeqCst) && began.elapsed() < TIMEOUT * 3) {
             let body = format!("{writer}-{number}");
             match client.send(post("/documents", &body)).reply() {
                 reply if reply.status == 503 => _ = refused.fetch_add(1, SeqCst),
@@ -35,7 +32,7 @@ fn the_database_restarts_and_crashes_under_load() {
     };
 
     std::thread::scope(|scope| {
-        let _end_the_load = on_drop(support::with!(is_over => move || is_over.store(true, SeqCst)));
+        let _end_the_load = scopeguard::guard((), |()| is_over.store(true, SeqCst));
         (0..WRITERS).for_each(|writer| _ = scope.spawn(move || write(writer)));
         for mode in ["fast", "immediate"] {
             let_writes_through();

@@ -1,7 +1,9 @@
 //! A PostgreSQL cluster of the test's own, on loopback and in a temporary folder.
 
+use phaseloop::Runtime;
+use sqlx::{Connection, PgConnection, Row};
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
 use std::os::unix::fs::{MetadataExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -33,12 +35,23 @@ impl Postgres {
         postgres
     }
 
+    pub fn address(&self) -> SocketAddr {
+        ([127, 0, 0, 1], self.port).into()
+    }
+
     pub fn url(&self) -> String {
-        format!("postgres://test@127.0.0.1:{}/postgres", self.port)
+        url(self.address())
+    }
+
+    /// Much quicker than `query`, for a search's many runs.
+    pub fn session(&self) -> Session {
+        let mut runtime = Runtime::builder().tokio().build().unwrap();
+        let connection = runtime.block_on(PgConnection::connect(&self.url())).unwrap().unwrap();
+        Session { connection, runtime }
     }
 
     pub fn start(&self) {
-        let options = format!("-h 127.0.0.1 -p {} -k ''", self.port);
+        let options = format!("-h 127.0.0.1 -p {} -k '' -c fsync=off", self.port);
         output(self.program("pg_ctl").args(["start", "--log=log", "-o", &options]));
     }
 
@@ -86,6 +99,24 @@ impl Drop for Postgres {
     fn drop(&mut self) {
         // The test may have left it stopped.
         let _ = self.program("pg_ctl").args(["stop", "--mode=immediate"]).output();
+    }
+}
+
+pub fn url(address: SocketAddr) -> String {
+    format!("postgres://test@{address}/postgres")
+}
+
+/// A connection with a loop of its own, to use between the runs of a search.
+pub struct Session {
+    connection: PgConnection,
+    runtime: Runtime,
+}
+
+impl Session {
+    /// The first column of each row, which must be text.
+    pub fn query(&mut self, sql: &'static str) -> Vec<String> {
+        let rows = self.runtime.block_on(sqlx::raw_sql(sql).fetch_all(&mut self.connection));
+        rows.unwrap().unwrap().iter().map(|row| row.get(0)).collect()
     }
 }
 

@@ -60,6 +60,26 @@ fn both_feeds_carry_the_news_and_end_in_order_at_a_shutdown() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn every_reader_hears_of_every_document_whichever_worker_or_process_took_it() {
+    let postgres = Postgres::new();
+    let services = [(); 2].map(|()| Service::start(&postgres, &[]));
+    // The kernel deals these out among the four workers of each.
+    let addresses = || services.iter().map(|service| service.address).cycle().take(24);
+    let mut readers = Vec::from_iter(addresses().map(Client::connect));
+    readers.iter_mut().for_each(|it| assert_eq!(it.send(get("/events")).head().status, 200));
+    let created = addresses().map(|address| ask(address, post("/documents", "news")));
+    let expected = String::from_iter(created.map(|it| format!("data: {}\n\n", it.text())));
+    for reader in &mut readers {
+        let mut heard = String::new();
+        while heard.len() < expected.len() {
+            heard += &String::from_utf8(reader.chunk()).unwrap().replace(":\n\n", "");
+        }
+        assert_eq!(heard, expected);
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn a_timer_and_a_pool_job_log_the_id_of_their_own_request() {
     let postgres = Postgres::new();
     let service = Service::start(&postgres, &[]);
@@ -91,8 +111,9 @@ fn the_monitor_lists_a_request_that_waits_for_the_database() {
     let monitor = announced.rsplit('/').nth(1).unwrap().parse().unwrap();
     let is_listed = || {
         let tasks: Value = serde_json::from_slice(&ask(monitor, get("/tasks")).body).unwrap();
-        let waiting = tasks["loops"][0]["waiting"].as_array().unwrap();
-        waiting.iter().any(|row| row["label"] == "GET /documents/1")
+        let loops = tasks["loops"].as_array().unwrap();
+        let mut waiting = loops.iter().flat_map(|it| it["waiting"].as_array().unwrap());
+        waiting.any(|row| row["label"] == "GET /documents/1")
     };
 
     let lock = postgres.lock("documents");

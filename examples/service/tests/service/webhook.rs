@@ -28,8 +28,8 @@ impl Receiver {
         });
         let (stream, _) = accepted.unwrap();
         stream.set_nonblocking(false).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        let mut connection = Client(std::io::BufReader::new(stream));
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
+        let mut connection = Client(BufReader::new(stream));
         assert_eq!(connection.line(), "POST /hook HTTP/1.1");
         let headers = std::iter::repeat_with(|| connection.line()).take_while(|it| !it.is_empty());
         let length = headers.filter_map(|it| it.strip_prefix("content-length: ")?.parse().ok());
@@ -40,7 +40,9 @@ impl Receiver {
 
 impl Call {
     fn answer(mut self, status: &str) {
-        let head = format!("HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
+        let head = format!(
+            "HTTP/1.1 {status}\r\nLocation: /moved\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+        );
         self.connection.send(head);
     }
 }
@@ -57,7 +59,8 @@ fn a_call_is_retried_after_a_timeout_and_an_error_even_during_a_shutdown() {
     receiver.next_call().answer("500 Internal Server Error");
     let last = receiver.next_call();
     assert_eq!([&unanswered.news, &last.news], [created.text(); 2]);
-    last.answer("200 OK");
+    last.answer("204 No Content");
+    assert!(!service.logged("TimedOut").contains("/hook"), "a URL may hold a secret");
 
     service.assert_exits_cleanly();
     assert_eq!(postgres.query("SELECT count(*) FROM outbox"), "0");
@@ -70,11 +73,14 @@ fn news_that_is_refused_is_kept_for_later_and_holds_up_no_other() {
     let service = Service::start(&postgres, &["--webhook", &receiver.url()]);
     let [first, second] = ["a", "b"].map(|body| ask(service.address, post("/documents", body)));
 
-    (0..3).for_each(|_| receiver.next_call().answer("400 Bad Request"));
+    // A call that followed a redirect would fail `next_call`.
+    for status in ["301 Moved Permanently", "307 Temporary Redirect", "304 Not Modified"] {
+        receiver.next_call().answer(status);
+    }
     let call = receiver.next_call();
     assert_eq!(call.news, second.text());
     call.answer("200 OK");
-    assert!(!service.logged("put off").contains("/hook"));
+    assert!(service.logged("put off").contains("304"));
 
     postgres.query(&format!("UPDATE outbox SET due = now() WHERE document = {}", id_of(&first)));
     assert_eq!(receiver.next_call().news, first.text());

@@ -50,6 +50,28 @@ fn explore_finds_the_lost_update_and_replays_it() {
     }
 }
 
+/// It needs sqlx, so it cannot be a doctest.
+#[test]
+fn the_manuals_test_of_a_service_is_one_that_the_service_runs() {
+    let read = |path| std::fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR")));
+    let words = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
+    let page = read("docs/explorer.md").unwrap();
+    let snippet = page.split("```").find_map(|it| it.strip_prefix("rust,ignore")).unwrap();
+    let test = read("examples/service/tests/service/isolation.rs").unwrap();
+    assert!(words(&test).contains(&words(snippet)));
+}
+
+#[test]
+fn double_booking_shows_the_race_and_passes_the_fix() {
+    let said = output_of(&mut Command::new(example("double_booking")));
+    let (racy, fixed) = said.split_once("One step").unwrap();
+    assert!(
+        racy.contains("sold twice under") && racy.rfind("-> GET") < racy.find("-> SET"),
+        "{said}"
+    );
+    assert!(fixed.contains("was complete") && fixed.contains("never sold twice"), "{said}");
+}
+
 #[cfg(feature = "http")]
 #[test]
 fn each_incident_shows_in_the_monitor_at_the_line_that_the_manual_gives() {

@@ -113,6 +113,10 @@ pub enum Event {
     Sleeping,
     /// That sleep is over.
     Woke,
+    /// Under `Builder::tokio`, the loop gives tokio the thread, to run its tasks or to sleep.
+    TokioBegan,
+    /// The loop has the thread again.
+    TokioEnded,
     /// New work exists. It is referenced, if its kind can keep a loop alive and is not a task.
     #[non_exhaustive]
     Created {

@@ -8,7 +8,7 @@ use super::until::Until;
 use super::wait::{Waiter, after_unpark, before_park};
 use crate::error::{Panic, catch};
 use crate::phase::poll::Reactor;
-use crate::scheduler::{Phase, Scheduler, Sweep, current};
+use crate::scheduler::{Event, Phase, Scheduler, Sweep, current};
 use crate::task::Tasks;
 use crate::task::cell::{self, Loan};
 use std::cell::RefCell;
@@ -91,6 +91,7 @@ impl Guest {
             });
             // tokio finishes its batch of tasks before its `block_on` returns.
             self.scheduler.set_phase(Phase::Poll);
+            self.scheduler.report(|| Event::TokioBegan);
             Poll::Ready(())
         };
         cell::lend(&mut poll, |loan| {
@@ -103,6 +104,7 @@ impl Guest {
                     tokio::spawn(poll_fn(poll_run)).await.expect("nothing else can abort it");
                 }
             });
+            self.scheduler.report(|| Event::TokioEnded);
             RUN.with_borrow_mut(|run| **run = None);
         });
         outcome.expect("the task has ended").unwrap_or_else(|panic| resume_unwind(panic))

@@ -87,11 +87,13 @@ impl Waiter {
 
     /// Gives tokio the thread, and then takes the loop's events.
     pub async fn wait(&self, until: Until) -> io::Result<()> {
+        self.scheduler().report(|| Event::TokioBegan);
         let has_new_work = !self.is_task.get() && self.become_task().await;
         if has_new_work || until == Until::Polled || !self.sleep(until).await? {
             yield_now().await;
         }
         self.run_overdue_tasks().await;
+        self.scheduler().report(|| Event::TokioEnded);
 
         self.reactor.begin_round();
         self.poll_set.if_readable(|| {

@@ -6,10 +6,11 @@
 //! | Which callback blocks it? | [`SlowCallbacks`] |
 //! | Why does it not exit? | [`WhyAlive`] |
 //! | What ran, in which order, and why? | [`Recorder`] |
+//! | How much of each phase is overhead, and has that changed? | [`Stopwatch`] |
 //! | Which other orders could it take? | [`Explorer`] |
 //! | What if its messages race, or a connection fails? | [`Link`], with an [`Explorer`] or by hand |
 //!
-//! The first four are [observers](crate::observe::Observer): give one to
+//! The first five are [observers](crate::observe::Observer): give one to
 //! [`Builder::observer`](crate::Builder::observer). [`SlowCallbacks`] calls you; of the others, keep
 //! a clone to ask. Each serves one loop.
 //!
@@ -33,6 +34,7 @@ mod alive;
 mod explore;
 mod metrics;
 mod slow;
+mod stopwatch;
 mod trace;
 
 #[cfg(feature = "http")]
@@ -47,5 +49,6 @@ pub use metrics::Metrics;
 pub use monitor::{Monitor, MonitorBuilder, Stall};
 pub use slow::{SlowCallback, SlowCallbacks};
 pub use snapshot::{PhaseMetrics, Snapshot};
+pub use stopwatch::{Change, Comparison, Figure, PhaseTimings, Stopwatch, Timings};
 use terms::{is_standing, kind_name, millis};
 pub use trace::{Callback, Label, Point, Queued, Recorder, Trace};

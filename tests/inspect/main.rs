@@ -13,6 +13,7 @@ mod monitor;
 mod probe;
 mod puzzles;
 mod slow;
+mod stopwatch;
 mod trace;
 mod viewer;
 

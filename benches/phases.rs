@@ -1,224 +1,275 @@
-//! What a callback costs in each phase, under each profile: `cargo bench --bench phases [FILTER]`
+//! What one callback costs in each phase and queue.
 //!
-//! Times and allocations are per operation. Unless its comment says otherwise, a row includes
-//! scheduling the callback, makes no system call, and shares one turn among a batch of 1,000.
-//! A callback only counts itself.
-
-mod support {
-    pub mod operations;
-    pub mod sampling;
-}
+//! `cargo bench --bench phases [FILTER]` prints the times under each profile, on any system.
+//! `compare.py` runs `phases ROW N` for one row, and also counts the instructions in [`measured`].
+//!
+//! Unless its comment says otherwise, a row includes scheduling the callback, and makes no system
+//! call. A batch of 1,000 shares one turn, so that the other phases add next to nothing to it.
 
 use phaseloop::net::DatagramSocket;
-use phaseloop::{Clock, Hook, Phase, Profile, Promise, Runtime, Wait};
-use phaseloop::{next_tick, queue_microtask, set_immediate, set_timeout, spawn};
+use phaseloop::{Builder, Clock, Hook, Phase, Profile, Promise, Runtime, Wait, current_phase};
+use phaseloop::{next_tick, queue_close, queue_microtask, set_immediate, set_timeout, spawn};
+use std::cell::Cell;
 use std::net::UdpSocket;
-use std::time::Duration;
-use support::operations::{count, count_in, runtime};
-use support::sampling::{Cost, per_operation};
+use std::time::{Duration, Instant};
+use support::allocator::{Counting, allocations};
 
-const PROFILES: [Profile; 3] = [Profile::PhaseBoundary, Profile::Node, Profile::Browser];
-const BATCH: u32 = 1000;
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
 
-/// Where the work runs, what one operation is, and how to measure it.
-type Row = (&'static str, &'static str, fn(Profile) -> Cost);
+/// A name, the size of a batch, and how to measure it.
+type Row = (&'static str, u64, fn(Bench) -> Cost);
 
-/// The phases in the order of a turn, and then what runs between their callbacks.
 const ROWS: &[Row] = &[
-    ("turn", "empty turn", empty_turn),
-    ("timers", "timeout", timers),
-    ("pending", "send callback", pending),
-    ("idle", "hook", idle),
-    ("prepare", "hook", prepare),
-    ("poll", "message", poll_message),
+    ("empty_turn", 1000, |it| turns(it, 0)),
+    ("timeout", 1000, |it| fire(it, |_, _| 1)),
+    ("pending", 1000, pending),
+    ("idle", 1000, |it| hooks(it, || phaseloop::on_idle(|_| count_in(Phase::Idle)))),
+    ("prepare", 1000, |it| hooks(it, || phaseloop::on_prepare(|_| count_in(Phase::Prepare)))),
+    ("message", 1000, message),
+    // Few enough for macOS's default limit of 256 descriptors.
     #[cfg(unix)]
-    ("poll", "ready socket", poll_socket),
-    ("check", "immediate", check),
-    ("close", "close callback", close),
-    ("ticks", "tick", tick),
-    ("microtasks", "microtask", microtask),
-    ("microtasks", "promise link", promise_link),
-    ("microtasks", "task", task),
+    ("ready_socket", 100, ready_socket),
+    ("immediate", 1000, |it| each(it, || drop(set_immediate(|| count_in(Phase::Check))))),
+    ("close", 1000, |it| each(it, || queue_close(|| count_in(Phase::Close)))),
+    ("tick", 1000, |it| each(it, || next_tick(|| count_in(Phase::Script)))),
+    ("microtask", 1000, |it| each(it, || queue_microtask(|| count_in(Phase::Script)))),
+    ("promise", 1000, promise),
+    // Within the budget for tasks, beyond which they would be polled in the check phase.
+    ("task", 250, |it| each(it, || drop(spawn(async { count() })))),
+    // For `compare.py variants`, which also runs them with far larger batches.
+    ("timeout_distinct", 1000, |it| fire(it, distinct)),
+    ("cancel", 1000, |it| cancel(it, |_, _| 1)),
+    ("cancel_distinct", 1000, |it| cancel(it, distinct)),
+    ("idle_sockets", 1, |it| turns(Bench { batch: 1000, ..it }, it.batch)),
 ];
 
 fn main() {
-    let filters: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
-    let is_wanted = |(place, operation, _): &&Row| {
-        filters.is_empty() || filters.iter().any(|it| place.contains(it) || operation.contains(it))
-    };
-    let rows: Vec<_> = ROWS.iter().filter(is_wanted).collect();
-    if rows.is_empty() {
-        // Not an error: `cargo bench FILTER` gives the filter to every benchmark.
-        return println!("No phase, queue or operation matches {filters:?}.");
+    let words: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
+    if let [name, operations] = &words[..]
+        && let Ok(operations) = operations.parse()
+    {
+        return print_json(name, operations, std::env::var("VARIANT").unwrap_or_default().leak());
     }
-    println!("The median cost of one operation. benches/phases.rs says what each includes.\n");
-    print_line("", "", |profile| format!("{profile:?}"));
-    print_line("phase or queue", "operation", |_| format!("ns {:>7}", "allocs"));
-    for (place, operation, measure) in rows {
-        print_line(place, operation, |profile| {
-            let Cost { nanoseconds, allocations } = measure(profile);
-            format!("{nanoseconds:.1} {allocations:7.2}")
-        });
+    // `cargo test --benches` passes no `--bench`, and only needs to see that a batch works.
+    let batches = if std::env::args().any(|it| it == "--bench") { 200 } else { 1 };
+    println!("Nanoseconds for one operation. benches/compare.py adds instructions and baselines.");
+    println!("\n{:16} {:>13} {:>13} {:>13}", "", "PhaseBoundary", "Node", "Browser");
+    for &(name, batch, measure) in ROWS {
+        if words.is_empty() || words.iter().any(|it| name.contains(it)) {
+            let [default, node, browser] = ["", "node", "browser"]
+                .map(|variant| measure(Bench { variant, batch, operations: batches * batch }).wall);
+            println!("{name:16} {default:13.1} {node:13.1} {browser:13.1}");
+        }
     }
 }
 
-/// It fits 80 columns.
-fn print_line(place: &str, operation: &str, cell: impl Fn(Profile) -> String) {
-    let [first, second, third] = PROFILES.map(cell);
-    println!("{place:15}{operation:14}{first:>17}{second:>17}{third:>17}");
+fn print_json(name: &str, operations: u64, variant: &'static str) {
+    let &(_, batch, measure) = ROWS.iter().find(|row| row.0 == name).expect("a row of that name");
+    let batch = variant.strip_prefix("batch=").map_or(batch, |it| it.parse().expect("a number"));
+    let Cost { wall, allocations } = measure(Bench { variant, batch, operations });
+    println!(r#"{{"wall":{wall:.2},"allocations":{allocations:.2}}}"#);
 }
 
-fn repeat(operation: impl Fn()) {
-    (0..BATCH).for_each(|_| operation());
+/// Times a run whose script calls `schedule` once for each operation.
+fn each(bench: Bench, schedule: impl Fn()) -> Cost {
+    bench.script(Clock::Real, || (0..bench.batch).for_each(|_| schedule()))
 }
+
+/// A turn with nothing to do, beside so many idle sockets. It includes entering and leaving the
+/// loop, which a run does only once.
+fn turns(bench: Bench, sockets: u64) -> Cost {
+    let mut runtime = bench.runtime(Clock::Real);
+    let _keeps_alive = runtime.remote();
+    let listen = |_| DatagramSocket::bind("127.0.0.1:0").unwrap().on_message(|_, _, _| panic!());
+    runtime.enter(|| (0..sockets).for_each(listen)).unwrap();
+    bench.measure(runtime, nothing, |runtime| {
+        for _ in 0..bench.batch {
+            assert!(runtime.turn(Wait::No).unwrap());
+            count();
+        }
+    })
+}
+
+/// Each of 1 to `batch` milliseconds, scattered by a prime.
+fn distinct(i: u64, batch: u64) -> u64 {
+    1 + i * 7919 % batch
+}
+
+/// Setting and firing a timeout. The clock is virtual so that nothing sleeps; the real one adds a
+/// reading to each `set_timeout`. With distinct delays, each timer takes a turn of its own.
+fn fire(bench: Bench, delay: impl Fn(u64, u64) -> u64) -> Cost {
+    bench.script(Clock::Virtual, || {
+        for i in 0..bench.batch {
+            set_timeout(Duration::from_millis(delay(i, bench.batch)), || count_in(Phase::Timers));
+        }
+    })
+}
+
+/// All are set, and then all cleared. It includes the vector that holds the handles.
+fn cancel(bench: Bench, delay: impl Fn(u64, u64) -> u64) -> Cost {
+    let set = |i| set_timeout(Duration::from_millis(delay(i, bench.batch)), || panic!());
+    bench.script(Clock::Virtual, || {
+        for timer in Vec::from_iter((0..bench.batch).map(set)) {
+            timer.clear();
+            count();
+        }
+    })
+}
+
+/// The callback of a datagram that was sent at once. Sending it, and so queueing the callback, is
+/// left out: the system call would drown the rest.
+fn pending(bench: Bench) -> Cost {
+    let mut runtime = bench.runtime(Clock::Real);
+    let sender = runtime.enter(|| DatagramSocket::bind("127.0.0.1:0")).unwrap().unwrap();
+    let sink = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let to = sink.local_addr().unwrap();
+    let send = |_| sender.send_to_then("x", to, |_| count_in(Phase::Pending));
+    bench.measure(runtime, |it| it.enter(|| (0..bench.batch).for_each(send)).unwrap(), turn)
+}
+
+/// Calling a hook. Adding it is left out, since that happens once and not in every turn.
+fn hooks(bench: Bench, add: impl Fn() -> Hook) -> Cost {
+    let mut runtime = bench.runtime(Clock::Real);
+    runtime.enter(|| (0..bench.batch).for_each(|_| drop(add()))).unwrap();
+    bench.measure(runtime, nothing, turn)
+}
+
+/// A message through a `Remote`, posted from the loop's own thread, so that it wakes nobody.
+fn message(bench: Bench) -> Cost {
+    let runtime = bench.runtime(Clock::Real);
+    let remote = runtime.remote();
+    bench.measure(runtime, nothing, |runtime| {
+        (0..bench.batch).for_each(|_| remote.post(|| count_in(Phase::Poll)).unwrap());
+        turn(runtime);
+    })
+}
+
+/// A `Watcher` whose socket stays readable. It includes a system call that confirms this.
+#[cfg(unix)]
+fn ready_socket(bench: Bench) -> Cost {
+    use phaseloop::io::{Interest, Watcher};
+    use std::io::Write;
+
+    let (mut runtime, mut far_ends) = (bench.runtime(Clock::Real), Vec::new());
+    for _ in 0..bench.batch {
+        let (near, mut far) = std::os::unix::net::UnixStream::pair().unwrap();
+        far.write_all(b"x").unwrap();
+        far_ends.push(far);
+        let watch = || Watcher::new(near, Interest::Read, |_, _, _| count_in(Phase::Poll));
+        runtime.enter(watch).unwrap().unwrap();
+    }
+    bench.measure(runtime, nothing, turn)
+}
+
+/// Adding a `then` to a pending chain, running it, and freeing it.
+fn promise(bench: Bench) -> Cost {
+    bench.script(Clock::Real, || {
+        let (first, resolver) = Promise::with_resolvers();
+        (0..bench.batch).fold(first, |promise, _| promise.then(|()| count_in(Phase::Script)));
+        resolver.resolve(());
+    })
+}
+
+fn nothing(_: &mut Runtime) {}
 
 fn turn(runtime: &mut Runtime) {
     runtime.turn(Wait::No).unwrap();
 }
 
-/// Times `main`, and the run that follows it.
-fn script(runtime: Runtime, main: impl Fn()) -> Cost {
-    per_operation(BATCH, runtime, |_| (), |runtime| runtime.run(&main).unwrap())
+// Every operation is counted, so that a row cannot look fast by doing less than it says.
+
+thread_local! {
+    static OPERATIONS: Cell<u64> = const { Cell::new(0) };
+    static IS_REHEARSAL: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Times a run whose script calls `schedule` once for each operation.
-fn scheduled(profile: Profile, schedule: impl Fn()) -> Cost {
-    script(runtime(profile, Clock::Real), || repeat(&schedule))
+fn count() {
+    OPERATIONS.set(OPERATIONS.get() + 1);
 }
 
-/// Times only the turn that follows such a script.
-fn delivered(runtime: Runtime, schedule: impl Fn()) -> Cost {
-    let set_up = |runtime: &mut Runtime| runtime.enter(|| repeat(&schedule)).unwrap();
-    per_operation(BATCH, runtime, set_up, turn)
+/// The phase is checked only in the rehearsal, where that costs the figure nothing.
+fn count_in(phase: Phase) {
+    if IS_REHEARSAL.get() {
+        assert_eq!(current_phase(), phase);
+    }
+    count();
 }
 
-/// Times turns, after `set_up` has arranged for `size` callbacks in each.
-fn in_every_turn(profile: Profile, size: u32, set_up: impl FnOnce()) -> Cost {
-    let mut runtime = runtime(profile, Clock::Real);
-    runtime.enter(set_up).unwrap();
-    per_operation(size, runtime, |_| (), turn)
+#[derive(Clone, Copy)]
+struct Bench {
+    /// Names a profile or an observer.
+    variant: &'static str,
+    batch: u64,
+    operations: u64,
 }
 
-/// A turn with nothing to do. It includes entering and leaving the loop, which a run does once.
-fn empty_turn(profile: Profile) -> Cost {
-    per_operation(
-        BATCH,
-        runtime(profile, Clock::Real),
-        |_| (),
-        |runtime| {
-            for _ in 0..BATCH {
-                turn(runtime);
-                count();
-            }
-        },
-    )
+/// Of one operation: the median batch's nanoseconds, and the mean number of allocations.
+struct Cost {
+    wall: f64,
+    allocations: f64,
 }
 
-/// Setting and firing a timeout. The clock is virtual so that nothing sleeps; the real one adds
-/// a clock read to each `set_timeout`.
-fn timers(profile: Profile) -> Cost {
-    script(runtime(profile, Clock::Virtual), || {
-        repeat(|| drop(set_timeout(Duration::from_millis(1), || count_in(Phase::Timers))));
-    })
-}
+impl Bench {
+    fn runtime(self, clock: Clock) -> Runtime {
+        vary(Runtime::builder().clock(clock), self.variant).build().unwrap()
+    }
 
-/// The callback of a datagram that was sent at once. Sending it, and so queueing the callback,
-/// is left out: the system call would drown the rest.
-fn pending(profile: Profile) -> Cost {
-    let mut runtime = runtime(profile, Clock::Real);
-    let sender = runtime.enter(|| DatagramSocket::bind("127.0.0.1:0")).unwrap().unwrap();
-    let sink = UdpSocket::bind("127.0.0.1:0").unwrap();
-    let to = sink.local_addr().unwrap();
-    delivered(runtime, || sender.send_to_then("x", to, |_| count_in(Phase::Pending)))
-}
+    /// Times `main`, and the run that follows it.
+    fn script(self, clock: Clock, main: impl Fn()) -> Cost {
+        self.measure(self.runtime(clock), nothing, |runtime| runtime.run(&main).unwrap())
+    }
 
-/// Calling a hook. Adding it is left out, since that happens once and not in every turn.
-fn idle(profile: Profile) -> Cost {
-    hooks(profile, || phaseloop::on_idle(|_| count_in(Phase::Idle)))
-}
-
-/// As for `idle`.
-fn prepare(profile: Profile) -> Cost {
-    hooks(profile, || phaseloop::on_prepare(|_| count_in(Phase::Prepare)))
-}
-
-/// A message through a `Remote`, posted from the loop's own thread, so that it wakes nobody.
-fn poll_message(profile: Profile) -> Cost {
-    let runtime = runtime(profile, Clock::Real);
-    let remote = runtime.remote();
-    per_operation(
-        BATCH,
-        runtime,
-        |_| (),
-        |runtime| {
-            repeat(|| remote.post(|| count_in(Phase::Poll)).unwrap());
-            turn(runtime);
-        },
-    )
-}
-
-/// A `Watcher` whose socket stays readable. It includes a system call that confirms this, and a
-/// hundredth of the turn's own poll.
-#[cfg(unix)]
-fn poll_socket(profile: Profile) -> Cost {
-    use phaseloop::io::{Interest, Watcher};
-    use std::io::Write;
-    use std::os::unix::net::UnixStream;
-
-    /// Few enough for macOS's default limit of 256 descriptors.
-    const READY_SOCKETS: u32 = 100;
-
-    let mut far_ends = Vec::new();
-    in_every_turn(profile, READY_SOCKETS, || {
-        for _ in 0..READY_SOCKETS {
-            let (near, mut far) = UnixStream::pair().unwrap();
-            far.write_all(b"x").unwrap();
-            far_ends.push(far);
-            Watcher::new(near, Interest::Read, |_, _, _| count_in(Phase::Poll)).unwrap();
+    /// Times `batch` again and again, with `set_up` before each. A rehearsal warms the queues.
+    fn measure(
+        self,
+        mut runtime: Runtime,
+        set_up: impl Fn(&mut Runtime),
+        batch: impl Fn(&mut Runtime),
+    ) -> Cost {
+        IS_REHEARSAL.set(true);
+        set_up(&mut runtime);
+        batch(&mut runtime);
+        IS_REHEARSAL.set(false);
+        let (mut times, mut allocated) = (Vec::new(), 0);
+        for _ in 0..self.operations.div_ceil(self.batch).max(1) {
+            set_up(&mut runtime);
+            OPERATIONS.set(0);
+            let (before, began) = (allocations(), Instant::now());
+            measured(&mut || batch(&mut runtime));
+            let took = began.elapsed();
+            allocated += allocations() - before;
+            assert_eq!(OPERATIONS.get(), self.batch, "operations in a batch");
+            times.push(took);
         }
-    })
+        times.sort_unstable();
+        let wall = times[times.len() / 2].as_nanos() as f64 / self.batch as f64;
+        Cost { wall, allocations: allocated as f64 / times.len() as f64 / self.batch as f64 }
+    }
 }
 
-/// Setting and running an immediate.
-fn check(profile: Profile) -> Cost {
-    scheduled(profile, || drop(set_immediate(|| count_in(Phase::Check))))
+/// callgrind finds this function by its name, so it must keep a frame of its own.
+#[inline(never)]
+fn measured(batch: &mut dyn FnMut()) {
+    std::hint::black_box(batch)();
+    std::hint::black_box(());
 }
 
-/// A socket's close callback, and freeing it. Opening and closing the socket, and so queueing the
-/// callback, are left out: the system calls would drown the rest.
-fn close(profile: Profile) -> Cost {
-    delivered(runtime(profile, Clock::Real), || {
-        let socket = DatagramSocket::bind("127.0.0.1:0").unwrap();
-        socket.on_close(|| count_in(Phase::Close));
-        socket.close();
-    })
-}
-
-fn hooks(profile: Profile, add: impl Fn() -> Hook) -> Cost {
-    in_every_turn(profile, BATCH, || repeat(|| drop(add())))
-}
-
-/// Queueing and running a tick.
-fn tick(profile: Profile) -> Cost {
-    scheduled(profile, || next_tick(|| count_in(Phase::Script)))
-}
-
-/// Queueing and running a microtask.
-fn microtask(profile: Profile) -> Cost {
-    scheduled(profile, || queue_microtask(|| count_in(Phase::Script)))
-}
-
-/// Adding a `then` to a pending chain, running it, and freeing it.
-fn promise_link(profile: Profile) -> Cost {
-    script(runtime(profile, Clock::Real), || {
-        let (first, resolver) = Promise::with_resolvers();
-        (0..BATCH).fold(first, |promise, _| promise.then(|()| count_in(Phase::Script)));
-        resolver.resolve(());
-    })
-}
-
-/// Spawning a detached task, and its one poll. It includes the further turns that a batch
-/// takes when it outruns the budget for tasks, so it has no one phase.
-fn task(profile: Profile) -> Cost {
-    scheduled(profile, || drop(spawn(async { count() })))
+fn vary(builder: Builder, variant: &str) -> Builder {
+    #[cfg(feature = "inspect")]
+    use phaseloop::inspect::{Metrics, SlowCallbacks, Stopwatch, WhyAlive};
+    match variant {
+        "node" => builder.profile(Profile::Node),
+        "browser" => builder.profile(Profile::Browser),
+        #[cfg(feature = "inspect")]
+        "Metrics" => builder.observer(Metrics::new()),
+        #[cfg(feature = "inspect")]
+        "SlowCallbacks" => builder.observer(SlowCallbacks::new(Duration::from_secs(1), drop)),
+        #[cfg(feature = "inspect")]
+        "Stopwatch" => builder.observer(Stopwatch::new().unwrap()),
+        #[cfg(feature = "inspect")]
+        "WhyAlive" => builder.observer(WhyAlive::new()),
+        other if other.is_empty() || other.starts_with("batch=") => builder,
+        other => panic!("this build has no variant {other}"),
+    }
 }

@@ -1,4 +1,4 @@
-/* The libuv peer. See ../README.md for the workloads. */
+/* The libuv peer. See ../../README.md for the workloads. */
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 'use strict';
-// The Node peer. See ../README.md for the workloads.
+// The Node peer. See ../../README.md for the workloads.
 const assert = require('node:assert');
 const fs = require('node:fs');
 const net = require('node:net');

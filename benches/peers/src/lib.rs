@@ -1,5 +1,5 @@
 //! What the Rust peers share: the command line, the sizes of the workloads, and the stopwatch.
-//! `README.md` defines each workload.
+//! `benches/README.md` defines each workload.
 
 use std::net::SocketAddr;
 use std::path::Path;

@@ -12,13 +12,13 @@ const USAGE: &str = "usage: echo-client echo PORT SERVER_PID CONNECTIONS BYTES M
        echo-client idle PORT SERVER_PID CONNECTIONS
        echo-client check PORT";
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 fn connect(server: SocketAddr) -> io::Result<TcpStream> {
     let stream = TcpStream::connect(server)?;
     stream.set_nodelay(true)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
-    stream.set_write_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(TIMEOUT))?;
+    stream.set_write_timeout(Some(TIMEOUT))?;
     // Close by reset, so that many rounds do not use up the ports in TIME_WAIT.
     SockRef::from(&stream).set_linger(Some(Duration::ZERO))?;
     Ok(stream)
@@ -86,7 +86,8 @@ fn echo(
     }
     let mut drive = |time: Duration| -> io::Result<Vec<Duration>> {
         let (began, mut trips) = (Instant::now(), Vec::new());
-        while began.elapsed() < time {
+        // A server under valgrind may need longer than that for its first reply.
+        while began.elapsed() < time || trips.is_empty() && began.elapsed() < TIMEOUT {
             // Never sleep: waking a sleeping client would be billed to the server.
             poll.poll(&mut events, Some(Duration::ZERO))?;
             for event in &events {
@@ -100,14 +101,15 @@ fn echo(
         assert!(!trips.is_empty(), "no replies");
         Ok(trips)
     };
-    drive(time / 3)?;
+    let warm_up = drive(time / 3)?.len();
     let (began, cpu_before) = (Instant::now(), cpu_time(pid));
     let mut trips = drive(time)?;
     let spent = [began.elapsed(), cpu_time(pid) - cpu_before];
     let [wall, cpu] = spent.map(|time| time.as_nanos() as f64 / trips.len() as f64);
     trips.sort_unstable();
     let [p50, p99] = [50, 99].map(|percent| trips[trips.len() * percent / 100].as_nanos());
-    println!(r#"{{"wall":{wall:.1},"cpu":{cpu:.1},"p50":{p50},"p99":{p99}}}"#);
+    let all = warm_up + trips.len();
+    println!(r#"{{"wall":{wall:.1},"cpu":{cpu:.1},"p50":{p50},"p99":{p99},"operations":{all}}}"#);
     Ok(())
 }
 

@@ -11,14 +11,14 @@ use tungstenite::client::client_with_config;
 use tungstenite::protocol::WebSocketConfig;
 use tungstenite::{Message, WebSocket};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 type Client = WebSocket<TcpStream>;
 
 fn connect(server: SocketAddr) -> Result<Client, Box<dyn Error>> {
     let stream = TcpStream::connect(server)?;
     stream.set_nodelay(true)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(TIMEOUT))?;
     let config = WebSocketConfig::default().read_buffer_size(WEBSOCKET_BUFFER_LEN);
     let (client, _) = client_with_config(format!("ws://{server}/chat"), stream, Some(config))?;
     client.get_ref().set_nonblocking(true)?;
@@ -33,7 +33,7 @@ fn receive(client: &mut Client, deadline: Instant) -> Result<Message, Box<dyn Er
             message => return Ok(message?),
         }
         if Instant::now() > deadline {
-            return Err(format!("a text did not arrive within {PATIENCE:?}").into());
+            return Err(format!("a text did not arrive within {TIMEOUT:?}").into());
         }
     }
 }
@@ -47,7 +47,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let server = loopback(port as u64);
     let mut clients = (0..count).map(|_| connect(server)).collect::<Result<Vec<_>, _>>()?;
     for number in 0..texts {
-        let (text, deadline) = (Message::text(format!("{number:64}")), Instant::now() + PATIENCE);
+        let (text, deadline) = (Message::text(format!("{number:64}")), Instant::now() + TIMEOUT);
         clients[number % count].send(text.clone())?;
         for client in &mut clients {
             assert_eq!(receive(client, deadline)?, text);

@@ -1,5 +1,6 @@
 //! phaseloop's side. With `MONITOR_PORT` set, a monitor on that port watches the loop.
 //! Variant `context` gives each request a value of a `context::Local`.
+//! Variant `tokio` builds the loop with `.tokio()`, as a service does, whether or not it is needed.
 
 use super::runtime::Runtime;
 use axum::Router;
@@ -25,6 +26,7 @@ pub struct Phaseloop;
 
 fn builder() -> Builder {
     let builder = phaseloop::Runtime::builder().pool_threads(POOL_THREADS);
+    let builder = if variant("tokio") { builder.tokio() } else { builder };
     let Ok(port) = std::env::var("MONITOR_PORT") else { return builder };
     let address = loopback(port.parse().expect("MONITOR_PORT is a number"));
     builder.observer(Monitor::listen(address).unwrap().observer())

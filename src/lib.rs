@@ -133,4 +133,7 @@ mod manual {
     #[cfg(feature = "inspect")]
     #[doc = include_str!("../docs/viewer.md")]
     mod viewer {}
+    #[cfg(feature = "inspect")]
+    #[doc = include_str!("../docs/performance.md")]
+    mod performance {}
 }

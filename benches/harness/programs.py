@@ -15,16 +15,19 @@ TIMEOUT = 300
 
 Command = Sequence[str | int | Path]
 
+# Each set of features compiles phaseloop again, so programs share a build where they can.
 CARGO_TARGETS = {
     "phases": "--bench=phases",
     "phases-observed": "--bench=phases --features=inspect",
     "http_server": "--example=http_server --features=http",
-    "peer-phaseloop": "-p peers --bin=peer-phaseloop",
-    "peer-tokio": "-p peers --bin=peer-tokio --features=tokio",
-    "peer-monoio": "-p peers --bin=peer-monoio --features=monoio",
-    "peer-everyday": "-p peers --bin=peer-everyday --features=everyday",
-    "echo-client": "-p peers --bin=echo-client",
-    "websocket-client": "-p peers --bin=websocket-client --features=everyday",
+    **dict.fromkeys(
+        ["peer-phaseloop", "peer-tokio", "peer-monoio", "echo-client"],
+        "-p peers --bins --features=tokio,monoio",
+    ),
+    **dict.fromkeys(
+        ["peer-everyday", "websocket-client"],
+        "-p peers --bin=peer-everyday --bin=websocket-client --features=everyday",
+    ),
 }
 SMOKE_TARGETS = "--workspace --exclude=example-service --all-features --bins --example=http_server --bench=phases"
 """The packages and features of the tests in CI, so that little is left to compile."""

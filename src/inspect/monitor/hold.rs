@@ -63,8 +63,9 @@ impl Capture {
             };
             taken += stacks.len();
             if current.code == running.code {
-                // Without a stack, the last call that was seen is all that there is to tell.
-                let earlier = self.blocked_in.filter(|_| stacks.is_empty());
+                // The last call that was seen is forgotten only if the thread was caught at work.
+                // One that has been interrupted also shows as running, while its handler does.
+                let earlier = self.blocked_in.filter(|_| stacks.is_empty() || samplers.len() > 1);
                 self.blocked_in = call.map(|call| call.name).or(earlier);
                 self.stacks.extend(stacks);
             }

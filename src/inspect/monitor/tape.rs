@@ -7,7 +7,7 @@ use crate::Profile;
 use crate::inspect::origin::Origin;
 use crate::inspect::register::Register;
 use crate::inspect::terms::millis;
-use crate::inspect::trace::{Recorder, Trace};
+use crate::inspect::trace::{Label, Recorder, Trace};
 use crate::observe::{Event, Kind, Now, Observer, Work};
 use foldhash::HashMap;
 use std::collections::BTreeMap;
@@ -71,8 +71,11 @@ impl Tape {
             if let Event::Answered { work, status } = event {
                 let request = labels.get(work).and_then(Option::as_deref).unwrap_or("a request");
                 let text = format!("{request} was answered with {status}");
-                recorder.step(text.as_str(), []);
+                let note =
+                    "Its handler has returned the head of the answer. The body may follow later.";
+                recorder.step(Label::from(text.as_str()).note(note), []);
                 recorder.log(text);
+                recorder.end_step();
             }
             recorder.observe(event.clone(), Now::stored(*at, self.profile));
         }

@@ -140,6 +140,33 @@ fn tokios_idle_tasks_are_counted_as_unseen() {
     assert!(unseen["count"] == 7 && unseen["what"].to_string().contains("tokio"), "{unseen}");
 }
 
+#[cfg(feature = "tokio")]
+#[test]
+fn requests_that_wait_for_a_tokio_mutex_have_its_line_and_keep_their_turns() {
+    static LOCK: tokio::sync::Mutex<u32> = tokio::sync::Mutex::const_new(0);
+    const LINE: u32 = line!() + 2;
+    async fn take_a_number(_: Request) -> Result<Response, phaseloop::Reason> {
+        let mut number = LOCK.lock().await;
+        *number += 1;
+        Ok(Response::new(number.to_string().into()))
+    }
+    let (watched, held) =
+        (Watched::by(quiet_monitor(), || Runtime::builder().tokio()), LOCK.blocking_lock());
+    let service = watched
+        .on_loop(|| Server::listen("127.0.0.1:0", take_a_number).unwrap().local_addr().unwrap());
+    let clients = [1, 2, 3].map(|count| {
+        let mut client = Client::connect(service);
+        client.send(get(&format!("/{count}")));
+        let answer = watched.stacks_once("it waits", |it| {
+            it["waiting"][0]["label"] == "GET /1" && it["waiting"][0]["count"] == count
+        });
+        assert_eq!(places(&answer["waiting"][0]), [at([LINE])]);
+        client
+    });
+    drop(held);
+    assert_eq!(clients.map(|mut client| client.reply().text().to_owned()), ["1", "2", "3"]);
+}
+
 #[cfg(not(target_os = "linux"))]
 #[test]
 fn a_held_loop_says_why_it_has_no_stack() {

@@ -97,6 +97,26 @@ mod linux {
     }
 
     #[test]
+    fn a_sample_in_the_middle_of_a_panic_does_no_harm() {
+        use std::panic::{catch_unwind, resume_unwind};
+        let (watched, mut samples) = (Watched::new(), 0);
+        let gate = watched.gate.clone();
+        let panic_for_ever = move || {
+            while !gate.is_open() {
+                catch_unwind(|| resume_unwind(Box::new(()))).unwrap_err();
+            }
+        };
+        watched.on_loop(|| drop(set_immediate(panic_for_ever)));
+        wait_until("there are many samples", || {
+            let reply = watched.get("/profile?ms=500&format=folded");
+            let counts =
+                reply.text().lines().map(|line| line.rsplit_once(' ').unwrap().1.parse::<u32>());
+            samples += counts.map(Result::unwrap).sum::<u32>();
+            samples >= 400
+        });
+    }
+
+    #[test]
     fn an_idle_loop_has_no_samples_and_is_not_woken() {
         let watched = Watched::new();
         let turns =

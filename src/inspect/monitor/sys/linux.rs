@@ -126,7 +126,7 @@ impl Drop for Sampler {
 fn install_handler() -> io::Result<()> {
     static HANDLER: extern "C" fn(c_int, *mut siginfo_t, *mut c_void) = on_signal;
     // The unwinder may allocate and lock in its first call, so that must not be the handler's.
-    walk(|_, _| true);
+    walk(|frame| !is_throwing(frame));
     // SAFETY: all zeros are a valid `sigaction`, the pointers are null or to that local, and the
     // handler has the signature that `SA_SIGINFO` calls for.
     unsafe {
@@ -160,15 +160,31 @@ fn store_stack(buffer: usize, boundary: usize) {
     if addresses.capacity() - start <= MAX_DEPTH {
         return;
     }
-    walk(|address, position| {
+    walk(|frame| {
+        let (address, position) = (frame.ip().addr(), frame.sp().addr());
         // A return address is looked up one byte earlier, at its call. The first one here is no
         // return address, but the instruction that was about to run.
         let is_first = addresses.len() == start;
         addresses.extend((position > boundary).then_some(address + usize::from(is_first)));
-        addresses.len() - start < MAX_DEPTH
+        addresses.len() - start < MAX_DEPTH && !is_throwing(frame)
     });
     addresses.push(0);
     buffer.has_stacks.store(true, Relaxed);
+}
+
+/// Whether the frame is one of those that carry a panic or a C++ exception up the stack. They overwrite
+/// their own saved registers before they jump, so a walk past one could follow a wild pointer.
+fn is_throwing(frame: &backtrace::Frame) -> bool {
+    // Only their addresses are used.
+    unsafe extern "C" {
+        fn _Unwind_RaiseException();
+        fn _Unwind_Resume();
+        fn _Unwind_Resume_or_Rethrow();
+        fn _Unwind_ForcedUnwind();
+    }
+    let throwers: [unsafe extern "C" fn(); 4] =
+        [_Unwind_RaiseException, _Unwind_Resume, _Unwind_Resume_or_Rethrow, _Unwind_ForcedUnwind];
+    throwers.map(|function| function as usize).contains(&frame.symbol_address().addr())
 }
 
 fn timespec(time: Duration) -> libc::timespec {

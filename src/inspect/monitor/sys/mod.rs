@@ -34,23 +34,22 @@ pub(super) fn position_of<T>(local: &T) -> usize {
 /// The caller's stack, out to the function that has a local variable at `outermost`.
 pub(super) fn own_stack(outermost: usize) -> Addresses {
     let mut addresses = Vec::new();
-    walk(|address, position| {
+    walk(|frame| {
+        let (address, position) = (frame.ip().addr(), frame.sp().addr());
         addresses.extend((position <= outermost).then_some(address));
         position <= outermost && addresses.len() < MAX_DEPTH
     });
     addresses
 }
 
-/// Gives `visit` the return address and the position of each frame, for as long as it returns true.
-fn walk(mut visit: impl FnMut(usize, usize) -> bool) {
+/// Gives `visit` each frame, innermost first, for as long as it returns true.
+fn walk(mut visit: impl FnMut(&backtrace::Frame) -> bool) {
     // `backtrace::trace` would take that crate's lock, which is held for as long as debug information
     // is being read. A loop must not wait for that, and a signal handler must not lock at all.
     //
     // SAFETY: the lock is for the symbol tables and for 32-bit Windows' dbghelp. On 64-bit systems,
     // this only calls the system's unwinder, which any number of threads may use at once.
     unsafe {
-        backtrace::trace_unsynchronized(|frame| {
-            !frame.ip().is_null() && visit(frame.ip().addr(), frame.sp().addr())
-        });
+        backtrace::trace_unsynchronized(|frame| !frame.ip().is_null() && visit(frame));
     }
 }

@@ -97,6 +97,7 @@ pub(super) fn describe_stack(stack: &Stack) -> Value {
         "frames": Vec::from_iter(stack.program_frames().map(describe)),
         "has_lines": stack.has_lines,
         "inside": stack.library_call().map(describe),
+        "inside_down_to": stack.library_exit().map(describe),
         "library_frames": Vec::from_iter(libraries.map(|frame| frame.to_string())),
     })
 }

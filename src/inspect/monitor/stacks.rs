@@ -13,6 +13,7 @@ use super::waits::{Survey, Waiter};
 use crate::inspect::origin::Origin;
 use foldhash::HashMap;
 use serde_json::{Value, json};
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -123,6 +124,8 @@ fn by_line(
                 stacks.push(stack);
             }
         }
+        // The deepest is what the task is doing. The others are often the timeouts round that.
+        stacks.sort_by_key(|stack| Reverse(stack.program_frames().count()));
         joined.entry(Key { origin, is_answered, stacks }).or_default().append(&mut group);
     }
     joined.values_mut().for_each(|group| group.sort_by_key(|(idle_since, _)| *idle_since));

@@ -82,7 +82,7 @@ impl Symbols {
     /// This only keeps some addresses. No debug information is read until a stack is asked for.
     pub fn new(caller: &'static Location<'static>) -> Self {
         let (layout, known) = Default::default();
-        Symbols { start: (sys::own_stack(usize::MAX), caller), layout, known }
+        Symbols { start: (sys::own_stack(0..usize::MAX), caller), layout, known }
     }
 
     /// The stack of a loop's thread, without the code that started the loop.
@@ -100,12 +100,11 @@ impl Symbols {
     /// The stack of a waker's clone, without the frames that took it.
     pub fn of_wait(&self, addresses: &[usize]) -> Stack {
         let Stack { mut frames, has_lines } = self.whole(addresses);
-        let is_clone = |frame: &Arc<Frame>| {
-            let says =
-                |text: &Option<String>, part| text.as_ref().is_some_and(|it| it.contains(part));
-            says(&frame.place, "core/src/task/wake.rs") || says(&frame.function, "wake::Waker")
+        let is_of_clone = |frame: &&Arc<Frame>| {
+            frame.owner == Owner::Core
+                || frame.owner == Owner::Runtime && frame.to_string().contains("probe")
         };
-        frames.drain(..frames.iter().position(is_clone).map_or(0, |clone| clone + 1));
+        frames.drain(..frames.iter().take_while(is_of_clone).count());
         Stack { frames, has_lines }
     }
 
@@ -159,11 +158,9 @@ fn shorten(name: &str) -> String {
     Vec::from_iter(path.split("::").filter(|part| !part.is_empty())).join("::")
 }
 
-impl Symbol {
-    fn crate_name(&self) -> Option<&str> {
-        let (path, _) = self.function.as_ref()?.split_once("::")?;
-        path.rsplit(['&', ' ']).next()
-    }
+fn crate_of(function: &Option<String>) -> Option<&str> {
+    let (path, _) = function.as_ref()?.split_once("::")?;
+    path.rsplit(['&', ' ']).next()
 }
 
 impl Layout {
@@ -173,7 +170,7 @@ impl Layout {
             let mut folders = start.iter().filter_map(|it| it.file.as_ref()?.strip_suffix(file));
             folders.find(|folder| folder.ends_with('/')).map(str::to_owned)
         };
-        let mut crates = start.iter().filter_map(Symbol::crate_name);
+        let mut crates = start.iter().filter_map(|symbol| crate_of(&symbol.function));
         let is_ours =
             |name: &&str| ["backtrace", "phaseloop", "core", "alloc", "std"].contains(name);
         Layout {
@@ -186,7 +183,7 @@ impl Layout {
     fn describe(&self, symbol: Symbol) -> Frame {
         let (owner, file) = match &symbol.file {
             Some(file) => self.judge_file(file),
-            None => (self.judge_crate(symbol.crate_name()), String::new()),
+            None => (self.judge_crate(crate_of(&symbol.function)), String::new()),
         };
         let place = symbol.line.filter(|_| !file.is_empty()).map(|line| format!("{file}:{line}"));
         Frame { function: symbol.function, place, owner }
@@ -237,11 +234,21 @@ impl Stack {
 
     /// The library's function that the program is in, such as a lock or a sleep.
     pub fn library_call(&self) -> Option<&Frame> {
-        let program = self.frames.iter().position(|frame| frame.owner == Owner::Program)?;
-        self.frames[..program]
-            .iter()
-            .map(|frame| &**frame)
-            .rfind(|frame| frame.owner != Owner::Core)
+        self.inside_program_line().next_back()
+    }
+
+    /// How far that library had got when it called another. This tells a query that waits for one of
+    /// a pool's connections from one that waits for the database.
+    pub fn library_exit(&self) -> Option<&Frame> {
+        let (call, innermost) = (self.library_call()?, self.inside_program_line().next()?);
+        let library = crate_of(&call.function)?;
+        let exit = self.inside_program_line().find(|it| crate_of(&it.function) == Some(library))?;
+        (exit != innermost && exit.function != call.function).then_some(exit)
+    }
+
+    fn inside_program_line(&self) -> impl DoubleEndedIterator<Item = &Frame> {
+        let line = self.frames.iter().position(|frame| frame.owner == Owner::Program).unwrap_or(0);
+        self.frames[..line].iter().map(|frame| &**frame).filter(|frame| frame.owner != Owner::Core)
     }
 }
 

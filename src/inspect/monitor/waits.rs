@@ -124,7 +124,8 @@ fn waiters_in(task: Work, one: &Arc<Loop>, probe: &mut Probe) -> Vec<Waiter> {
         if waiters.iter().map(|waiter| waiter.stacks.len()).sum::<usize>() == STACKS_PER_TASK {
             return;
         }
-        let (stack, state) = (sys::own_stack(outermost), visited.state());
+        let stack = sys::own_stack(sys::position_of(&waiters) + 1..outermost);
+        let state = visited.state();
         let Some((entry, label)) = state.innermost() else { return };
         match waiters.iter_mut().find(|waiter| waiter.work == entry.work) {
             Some(waiter) => waiter.stacks.push(stack),

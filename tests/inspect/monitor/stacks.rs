@@ -59,6 +59,20 @@ fn a_task_that_waits_for_two_things_has_both_lines() {
 }
 
 #[test]
+fn a_future_that_keeps_the_waker_itself_is_inside_no_library_and_a_timeout_comes_second() {
+    let (watched, line) = (Watched::new(), line!() + 2);
+    let keep_waker = |cx: &mut std::task::Context<'_>| {
+        std::mem::forget(cx.waker().clone());
+        Poll::<()>::Pending
+    };
+    let timed =
+        async move { futures_lite::future::or(time::sleep(PATIENCE), poll_fn(keep_waker)).await };
+    watched.on_loop(|| spawn(timed).set_ref(false));
+    let stack = &watched.stacks()["waiting"][0]["stacks"][0];
+    assert_eq!((&places_in(stack)[..1], &stack["inside"]), (&at([line])[..], &Value::Null));
+}
+
+#[test]
 fn a_request_that_nothing_can_wake_is_listed_with_no_line_and_none_of_its_data() {
     let watched = Watched::new();
     let _client = watched.request("/waits?token=secret");

@@ -85,9 +85,9 @@ function longWaits(loop, stacks) {
       key: `request ${row.label}`,
       title: 'no answer',
       says: [
-        first?.labels.length > 1 ? labelsOf(first) : code(row.label ?? 'A request'), ' has had no answer for ', ticking(duration(row.idle_ms)),
+        first?.labels.length > 1 ? [labelsOf(first), ' have'] : [code(row.label ?? 'A request'), ' has'], ' had no answer for ', ticking(duration(row.idle_ms)),
         ticking(` (${plural(Math.max(row.count, total(own)), 'request')}). `),
-        first ? ['It waits at ', describeLine(first.stacks.find(lineOf)), '.'] : 'Its line is not known.',
+        first ? ['The wait is at ', describeLine(first.stacks.find(lineOf)), '.'] : 'Its line is not known.',
       ],
       evidence: others.slice(0, 6).map((group) => make('p', {}, `Also waiting (${plural(group.count, group.kind === 'task' ? 'task' : 'request')}): `, describeLine(group.stacks.find(lineOf)))),
     }];

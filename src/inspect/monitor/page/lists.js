@@ -13,9 +13,10 @@ function describeFrame({ place, function: name }) {
 /** The program's innermost line, and the library that it has called there. */
 function describeLine(stack) {
   const { inside } = stack;
+  const exit = !inside?.function?.startsWith('std::') && stack.inside_down_to?.function;
   // Line tables give an inlined function no path, and `poll` alone would say nothing.
   const library = inside && (inside.function?.includes('::') ? inside.function : inside.place ?? inside.function);
-  return [make('b', {}, describeFrame(lineOf(stack))), library && [', inside ', code(library)]];
+  return [make('b', {}, describeFrame(lineOf(stack))), library && [', inside ', code(library)], exit && [', down to ', code(exit)]];
 }
 
 function describeStack(stack) {
@@ -38,11 +39,11 @@ function describeHold({ stack, unknown, blocked_in: call }) {
   return stack ? describeStack(stack) : make('p', {}, blocked, `The line is unknown: ${unknown}.`);
 }
 
-/** A timeout or a `select!` waits in several libraries at one line. Such stacks are shown as one. */
+/** A timeout adds a stack that is only the outer part of an earlier one. That is not shown again. */
 function describeWaits({ stacks }) {
   const own = stacks.filter(lineOf);
-  const frames = (stack) => JSON.stringify(stack.frames);
-  const distinct = (own.length > 0 ? own : stacks).filter((it, at, all) => all.findIndex((other) => frames(other) === frames(it)) === at);
+  const frames = (stack) => JSON.stringify(stack.frames).slice(1);
+  const distinct = (own.length > 0 ? own : stacks).filter((it, at, all) => all.findIndex((other) => frames(other).endsWith(frames(it))) === at);
   return distinct.length > 0 ? distinct.map(describeStack) : 'Unknown: it has not asked to be woken.';
 }
 

@@ -11,6 +11,7 @@
 mod port;
 
 pub(super) use port::{Sampler, Thread};
+use std::ops::Range;
 
 /// A deeper stack loses its outermost frames.
 pub(super) const MAX_DEPTH: usize = 256;
@@ -31,13 +32,14 @@ pub(super) fn position_of<T>(local: &T) -> usize {
     std::ptr::from_ref(std::hint::black_box(local)).addr()
 }
 
-/// The caller's stack, out to the function that has a local variable at `outermost`.
-pub(super) fn own_stack(outermost: usize) -> Addresses {
+/// The frames of the caller's stack whose positions are in `span`. A frame's position is below those
+/// of its own local variables.
+pub(super) fn own_stack(span: Range<usize>) -> Addresses {
     let mut addresses = Vec::new();
     walk(|frame| {
-        let (address, position) = (frame.ip().addr(), frame.sp().addr());
-        addresses.extend((position <= outermost).then_some(address));
-        position <= outermost && addresses.len() < MAX_DEPTH
+        let position = frame.sp().addr();
+        addresses.extend(span.contains(&position).then_some(frame.ip().addr()));
+        position < span.end && addresses.len() < MAX_DEPTH
     });
     addresses
 }

@@ -15,7 +15,7 @@
 use super::loops::Loop;
 use super::running::Running;
 use super::stall::Hold;
-use super::symbols::Symbols;
+use super::symbols::{Stack, Symbols};
 use super::sys::Addresses;
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -29,8 +29,9 @@ const BLOCKED_TIMEOUT: Duration = Duration::from_millis(250);
 /// How long to wait for a thread that could run to get a CPU.
 const RUNNING_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Among many short callbacks, a single stack may well catch only the loop's own code.
-const STACKS_OF_SHORT_CALLBACKS: usize = 8;
+/// One stack of a running thread is not enough. The compiler gives some instructions no line, such as
+/// those that reload a register, and among many short callbacks it may catch only the loop's own code.
+const STACKS_OF_RUNNING_THREAD: usize = 16;
 
 /// What was seen of a held loop's thread. The stacks have no names yet.
 #[derive(Default)]
@@ -62,15 +63,16 @@ impl Capture {
                 return Err(io::Error::other("it was over before its stack could be taken"));
             };
             taken += stacks.len();
+            let was_interrupted = samplers.len() > 1;
             if current.code == running.code {
                 // The last call that was seen is forgotten only if the thread was caught at work.
                 // One that has been interrupted also shows as running, while its handler does.
-                let earlier = self.blocked_in.filter(|_| stacks.is_empty() || samplers.len() > 1);
+                let earlier = self.blocked_in.filter(|_| stacks.is_empty() || was_interrupted);
                 self.blocked_in = call.map(|call| call.name).or(earlier);
                 self.stacks.extend(stacks);
             }
-            let is_one_callback = current.since == running.since;
-            if taken >= if is_one_callback { 1 } else { STACKS_OF_SHORT_CALLBACKS } {
+            let is_one_wait = current.since == running.since && was_interrupted;
+            if taken >= if is_one_wait { 1 } else { STACKS_OF_RUNNING_THREAD } {
                 let message = "other callbacks were running whenever a stack was taken";
                 return if self.stacks.is_empty() {
                     Err(io::Error::other(message))
@@ -96,10 +98,47 @@ impl Capture {
         }
     }
 
-    /// Picks the first stack that has the program in it.
     pub fn resolve(self, symbols: &Symbols) -> Hold {
-        let stacks = self.stacks.iter().map(|addresses| symbols.of_thread(addresses));
-        let stack = stacks.min_by_key(|stack| stack.line().is_none());
+        let stack = most_typical(self.stacks.iter().map(|it| symbols.of_thread(it)).collect());
         Hold { stack: stack.ok_or(self.failure.unwrap_or_default()), blocked_in: self.blocked_in }
+    }
+}
+
+/// The stack with the commonest line, out of those in which the program's innermost frame has one.
+fn most_typical(mut stacks: Vec<Stack>) -> Option<Stack> {
+    let rank = |stack: &Stack| {
+        let has_place = stack.program_frames().next().map(|frame| frame.place.is_some());
+        (has_place, stacks.iter().filter(|other| other.line() == stack.line()).count())
+    };
+    let best = (0..stacks.len()).max_by_key(|&at| rank(&stacks[at]))?;
+    Some(stacks.swap_remove(best))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::symbols::{Frame, Owner};
+    use super::*;
+
+    /// The program's frames, innermost first. As in debug information, line 0 is no line.
+    fn stack(lines: &[u32]) -> Stack {
+        let frame = |&line: &u32| {
+            let place = (line > 0).then(|| format!("main.rs:{line}"));
+            Frame { function: None, place, owner: Owner::Program }.into()
+        };
+        Stack { frames: lines.iter().map(frame).collect(), has_lines: true }
+    }
+
+    #[test]
+    fn the_commonest_innermost_line_wins_over_any_number_of_stacks_without_one() {
+        let cases: [(&[&[u32]], &[u32]); 4] = [
+            (&[&[0], &[0], &[7], &[0]], &[7]),
+            (&[&[0, 3], &[7, 3], &[0, 3]], &[7, 3]),
+            (&[&[8], &[7], &[7], &[9]], &[7]),
+            (&[&[], &[0], &[]], &[0]),
+        ];
+        for (samples, expected) in cases {
+            let samples = samples.iter().map(|lines| stack(lines)).collect();
+            assert_eq!(most_typical(samples), Some(stack(expected)));
+        }
     }
 }

@@ -208,7 +208,7 @@ mod held {
         let watched = Watched::new();
         let (gate, line) = (watched.gate.0.clone(), line!() + 1);
         let held = held_by(&watched, move || while !gate.load(SeqCst) {});
-        assert_eq!(places_in(&held["stack"]), at([line]));
+        assert_eq!(places_in(&held["stack"]), at([line]), "{held}");
         assert_eq!(held["blocked_in"], Value::Null);
     }
 

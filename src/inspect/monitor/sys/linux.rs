@@ -175,14 +175,15 @@ fn store_stack(buffer: usize, boundary: usize) {
 /// Whether the frame is one of those that carry a panic or a C++ exception up the stack. They overwrite
 /// their own saved registers before they jump, so a walk past one could follow a wild pointer.
 fn is_throwing(frame: &backtrace::Frame) -> bool {
-    // Only their addresses are used.
-    unsafe extern "C" {
+    // Only their addresses are used, but the ABI matters. The compiler's own calls share these
+    // declarations, and `"C"` would tell it that they never unwind. A panic would then abort.
+    unsafe extern "C-unwind" {
         fn _Unwind_RaiseException();
         fn _Unwind_Resume();
         fn _Unwind_Resume_or_Rethrow();
         fn _Unwind_ForcedUnwind();
     }
-    let throwers: [unsafe extern "C" fn(); 4] =
+    let throwers: [unsafe extern "C-unwind" fn(); 4] =
         [_Unwind_RaiseException, _Unwind_Resume, _Unwind_Resume_or_Rethrow, _Unwind_ForcedUnwind];
     throwers.map(|function| function as usize).contains(&frame.symbol_address().addr())
 }
@@ -193,4 +194,14 @@ fn timespec(time: Duration) -> libc::timespec {
 
 fn check(result: c_int) -> io::Result<()> {
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// It is in no module of its own, so that it is compiled together with `is_throwing`.
+#[test]
+fn a_panic_unwinds_through_code_beside_the_unwinders_declarations() {
+    fn throw() {
+        let _to_drop = String::from("on the way up");
+        std::panic::resume_unwind(Box::new(()));
+    }
+    assert!(std::panic::catch_unwind(throw).is_err());
 }

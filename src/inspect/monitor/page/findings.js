@@ -1,7 +1,7 @@
 // What looks wrong with a loop, worst first. A finding has a `key`, a word for the tab's `title`, a
 // sentence, and the `evidence` under it. Only a held loop is sure to be a fault, so the rest are warnings.
 /* global make, code, duration, count, plural, clockTime, utilisation, lineOf, labelsOf, describeLine, describeHold, describeWaits */
-/* exported isHeld, findingsOf */
+/* exported LONG_WAIT_MS, isHeld, findingsOf */
 
 const HELD_MS = 100;
 const LONG_WAIT_MS = 2000;

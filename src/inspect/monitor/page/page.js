@@ -3,7 +3,7 @@
 // Everything is drawn from a *view*: an answer of `/tasks`, its time, and the latest stacks of the
 // same process. The page sums nothing up by itself, so a reload or a restart cannot leave it wrong.
 // A view that is not the live one, because of a pause or a lost server, is always marked as old.
-/* global byId, make, update, count, clockTime, PHASES, utilisation, drawPhases, drawDelay, drawTasks, drawLists, drawStacks, drawRecordings, isHeld, findingsOf */
+/* global byId, make, update, count, clockTime, PHASES, utilisation, drawPhases, drawDelay, drawTasks, drawLists, drawStacks, drawRecordings, LONG_WAIT_MS, isHeld, findingsOf */
 
 const REFRESH_MS = 1000;
 const LATE_MS = 3000;
@@ -11,8 +11,11 @@ const LATE_MS = 3000;
 /** An answer about a million tasks takes seconds, and is still worth having. */
 const TIMEOUT_MS = 60_000;
 
-/** Asking for stacks polls the tasks, so it is done less often, and for only so many of each loop. */
-const STACKS_MS = 3000;
+/**
+ * Asking for stacks polls the tasks, so it is done less often, and for only so many of each loop.
+ * It is still often enough that a request has been asked by the time that its wait counts as long.
+ */
+const STACKS_MS = LONG_WAIT_MS;
 const STACKS_LIMIT = 1000;
 
 let latest = null;

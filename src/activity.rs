@@ -76,7 +76,6 @@ impl Activity {
     }
 
     /// For a library: `name` says what sort of thing this is, and `location` is the line of its user.
-    #[inline]
     pub fn at(
         name: &'static str,
         location: &'static Location<'static>,
@@ -87,14 +86,12 @@ impl Activity {
     }
 
     /// Calls `f` as a part of this activity, and returns what it returns.
-    #[inline]
     pub fn run<R>(&self, f: impl FnOnce() -> R) -> R {
         let _running = self.0.as_deref().map(Announced::begin);
         f()
     }
 
     /// For a server whose request this is: tells observers that it has been [answered](Event::Answered).
-    #[inline]
     pub fn answered(&self, status: u16) {
         self.0.as_ref().map(|it| it.report(|work| Event::Answered { work, status }));
     }

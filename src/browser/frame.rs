@@ -70,7 +70,6 @@ impl AnimationFrame {
         if self.scheduler.is_gone() {
             return;
         }
-        let _own_loop = current::ensure(&self.scheduler);
         let frames = self.scheduler.local(Frames::default);
         let Some(cleared) = frames.waiting.borrow_mut().remove(&self.id) else { return };
         self.scheduler.report(|| Event::Released(cleared.work));
@@ -80,6 +79,7 @@ impl AnimationFrame {
             frames.next_frame.set(NextFrame::None);
             Timers::run_on(self.scheduler.id(), move |timers| timers.clear(timer));
         }
+        current::within(&self.scheduler, || drop(cleared));
     }
 }
 

@@ -51,7 +51,6 @@ impl Callback {
         Self::new(|| ())
     }
 
-    #[inline]
     fn inline<F: FnOnce() + 'static>(closure: F) -> Self {
         assert!(fits::<F>());
         let mut storage = [Word::uninit(); 3];
@@ -70,7 +69,6 @@ impl Callback {
 }
 
 impl Drop for Callback {
-    #[inline]
     fn drop(&mut self) {
         let [a, b, c] = self.storage;
         // SAFETY: `consume` matches what `storage` holds, and `call` never gets here.

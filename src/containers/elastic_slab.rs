@@ -59,12 +59,10 @@ impl<T> ElasticSlab<T> {
         self.slab.get_mut(index as usize).or_else(|| survivor_mut(&mut self.survivors, index))
     }
 
-    #[inline]
     pub fn len(&self) -> usize {
         self.slab.len() + self.survivors.len()
     }
 
-    #[inline]
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
@@ -94,19 +92,16 @@ impl<T> ElasticSlab<T> {
 // These two are out of line, which keeps the search of the map out of every use of the slab.
 
 #[cold]
-#[inline(never)]
 fn survivor<T>(survivors: &BTreeMap<u32, T>, index: u32) -> Option<&T> {
     survivors.get(&index)
 }
 
 #[cold]
-#[inline(never)]
 fn survivor_mut<T>(survivors: &mut BTreeMap<u32, T>, index: u32) -> Option<&mut T> {
     survivors.get_mut(&index)
 }
 
 impl<T> Trim for ElasticSlab<T> {
-    #[inline]
     fn is_oversized(&self) -> bool {
         let capacity = self.slab.capacity();
         capacity > 4 * KEPT_CAPACITY && self.slab.len() < capacity / SPARSE

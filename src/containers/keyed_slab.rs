@@ -74,17 +74,14 @@ impl<T> KeyedSlab<T> {
         *link = next_in_bucket;
     }
 
-    #[inline]
     pub fn get(&self, index: u32) -> Option<&T> {
         self.entries.get(index).map(|entry| &entry.value)
     }
 
-    #[inline]
     pub fn len(&self) -> usize {
         self.entries.len()
     }
 
-    #[inline]
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }
@@ -100,7 +97,6 @@ impl<T> KeyedSlab<T> {
 }
 
 impl<T> Trim for KeyedSlab<T> {
-    #[inline]
     fn is_oversized(&self) -> bool {
         self.entries.is_oversized()
     }

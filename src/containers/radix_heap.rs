@@ -70,7 +70,6 @@ impl<T: Banded> RadixHeap<T> {
         (self.period, self.len) = (0, 0);
     }
 
-    #[inline]
     fn sort_in(&mut self, item: T) {
         if item.period() <= self.period {
             return self.near.push(Reverse(item));

@@ -12,7 +12,6 @@ pub(crate) struct Key {
 }
 
 impl Key {
-    #[inline]
     pub fn to_bits(self) -> u64 {
         u64::from(self.generation) << 32 | u64::from(self.slot)
     }
@@ -22,7 +21,6 @@ impl Key {
         mio::Token(self.to_bits() as usize)
     }
 
-    #[inline]
     pub fn from_bits(bits: u64) -> Self {
         Key { slot: bits as u32, generation: (bits >> 32) as u32 }
     }
@@ -48,14 +46,12 @@ impl<T> Table<T> {
         Key { slot: self.slots.insert((generation, value)), generation }
     }
 
-    #[inline]
     pub fn get_mut(&mut self, key: Key) -> Option<&mut T> {
         let (generation, value) = self.slots.get_mut(key.slot)?;
         (*generation == key.generation).then_some(value)
     }
 
     /// The entry that has `slot` now, whatever its generation.
-    #[inline]
     pub fn at_slot(&mut self, slot: u32) -> Option<(Key, &mut T)> {
         let (generation, value) = self.slots.get_mut(slot)?;
         Some((Key { slot, generation: *generation }, value))
@@ -64,15 +60,18 @@ impl<T> Table<T> {
     #[inline]
     pub fn remove(&mut self, key: Key) -> Option<T> {
         self.get_mut(key)?;
-        Some(self.slots.remove(key.slot).1)
+        Some(self.remove_slot(key.slot))
     }
 
-    #[inline]
+    /// Removes a value that the caller has just found.
+    pub fn remove_slot(&mut self, slot: u32) -> T {
+        self.slots.remove(slot).1
+    }
+
     pub fn len(&self) -> usize {
         self.slots.len()
     }
 
-    #[inline]
     pub fn is_empty(&self) -> bool {
         self.slots.is_empty()
     }
@@ -87,7 +86,6 @@ impl<T> Table<T> {
 }
 
 impl<T> Trim for Table<T> {
-    #[inline]
     fn is_oversized(&self) -> bool {
         self.slots.is_oversized()
     }

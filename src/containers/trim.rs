@@ -1,19 +1,18 @@
-//! Giving back the room that a burst of work left behind.
+//! Giving back the capacity that a burst of work left behind.
 
 use std::collections::{BinaryHeap, HashMap, VecDeque};
 use std::hash::{BuildHasher, Hash};
 
-/// Room for this many entries is always kept, so that everyday work does not allocate it anew.
+/// Capacity for this many entries is always kept, so that everyday work does not allocate it anew.
 pub(super) const KEPT_CAPACITY: usize = 4096;
 
 pub(crate) trait Trim {
-    /// Whether it has far more room than it needs. That takes only a comparison or two.
+    /// Whether it has far more capacity than it needs. That takes only a comparison or two.
     fn is_oversized(&self) -> bool;
 
-    /// Frees the spare room of a container that is oversized.
+    /// Frees the spare capacity of a container that is oversized.
     fn shrink(&mut self);
 
-    #[inline]
     fn trim(&mut self) {
         if self.is_oversized() {
             self.shrink();
@@ -35,22 +34,28 @@ impl Trimmer {
         trimmer.has_found
     }
 
+    #[inline]
     pub fn visit(&mut self, container: &mut impl Trim) {
         if container.is_oversized() {
-            self.has_found = true;
-            if self.shrinks {
-                container.shrink();
-            }
+            self.found(container);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn found(&mut self, container: &mut impl Trim) {
+        self.has_found = true;
+        if self.shrinks {
+            container.shrink();
         }
     }
 }
 
-#[inline]
 pub(super) fn is_oversized(len: usize, capacity: usize) -> bool {
     capacity > 2 * KEPT_CAPACITY && len < capacity / 4
 }
 
-/// It leaves room to double, so that a container whose size swings does not shrink and grow by turns.
+/// It leaves space to double, so that a container whose size swings does not shrink and grow by turns.
 pub(super) fn capacity_for(len: usize) -> usize {
     KEPT_CAPACITY.max(2 * len)
 }
@@ -58,7 +63,6 @@ pub(super) fn capacity_for(len: usize) -> usize {
 macro_rules! trim_by_shrinking {
     ($([$($parameters:tt)+] $container:ty),+) => {$(
         impl<$($parameters)+> Trim for $container {
-            #[inline]
             fn is_oversized(&self) -> bool {
                 is_oversized(self.len(), self.capacity())
             }

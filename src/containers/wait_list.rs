@@ -39,13 +39,11 @@ pub(crate) struct WaitList {
 
 /// No method wakes or drops a waker, since that runs other people's code. It is handed back instead.
 impl WaitList {
-    #[inline]
     pub fn is_empty(&self) -> bool {
         self.waits.is_empty()
     }
 
     /// Adds a wait at the back. `id` must be above all earlier ones.
-    #[inline]
     pub fn push(&mut self, id: WaitId, waker: Waker, is_anonymous: bool) {
         // Most lists only ever hold one.
         self.waits.reserve_exact(usize::from(self.waits.is_empty()));
@@ -54,7 +52,6 @@ impl WaitList {
     }
 
     /// Whether a recent anonymous wait wakes the same task. A miss costs only a needless wake.
-    #[inline]
     pub fn has_anonymous(&self, waker: &Waker) -> bool {
         let recent = self.waits.iter().rev().take(SEARCH_DEPTH).filter(|wait| wait.is_anonymous);
         recent.flat_map(|wait| &wait.waker).any(|queued| queued.will_wake(waker))
@@ -74,7 +71,6 @@ impl WaitList {
         Some(waker)
     }
 
-    #[inline]
     pub fn pop(&mut self) -> Option<Waker> {
         let wait = self.waits.pop_front()?;
         self.anonymous -= u32::from(wait.is_anonymous);
@@ -83,7 +79,6 @@ impl WaitList {
     }
 
     /// Takes out the anonymous waits, if there are too many. The caller must wake them.
-    #[inline]
     pub fn evict(&mut self, turn: u32) -> Vec<Waker> {
         if u64::from(self.anonymous) < u64::from(ANONYMOUS_LIMIT) << self.doublings {
             return Vec::new();
@@ -105,7 +100,6 @@ impl WaitList {
     }
 
     /// Gaps in the middle stay until they are half of the list, which keeps a removal cheap.
-    #[inline]
     fn close_gaps(&mut self) {
         while self.waits.front().is_some_and(|wait| wait.waker.is_none()) {
             self.waits.pop_front();

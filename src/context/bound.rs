@@ -2,9 +2,9 @@
 
 use super::snapshot::{Snapshot, is_empty};
 use crate::containers::Callback;
-use crate::error::catch;
+use crate::error::{Panic, catch};
 use std::cell::Cell;
-use std::mem::{ManuallyDrop, take};
+use std::mem::{ManuallyDrop, forget, take};
 use std::panic::resume_unwind;
 
 thread_local! {
@@ -38,9 +38,12 @@ impl<F> Bound<F> {
         run_callback(self.context.clone(), || call(callback))
     }
 
+    #[inline]
     pub fn call_once<R>(mut self, call: impl FnOnce(F) -> R) -> R {
-        let callback = self.callback.take().expect("it is taken only here");
-        run_callback(take(&mut self.context), || call(callback))
+        let (context, callback) = (take(&mut self.context), self.callback.take());
+        forget(self);
+        let callback = callback.expect("it is taken only here");
+        run_callback(context, || call(callback))
     }
 }
 
@@ -55,10 +58,13 @@ impl<F> Drop for Bound<F> {
 /// Like `Snapshot::run`. If `callback` panics, whoever catches that must call [`context_of_panic`].
 pub(crate) fn run_callback<R>(context: Snapshot, callback: impl FnOnce() -> R) -> R {
     let _entered = context.enter();
-    catch(callback).unwrap_or_else(|panic| {
-        PANICKED_IN.set(ManuallyDrop::new(Some(Snapshot::capture())));
-        resume_unwind(panic)
-    })
+    catch(callback).unwrap_or_else(|panic| note_panic(panic))
+}
+
+#[cold]
+fn note_panic(panic: Panic) -> ! {
+    PANICKED_IN.set(ManuallyDrop::new(Some(Snapshot::capture())));
+    resume_unwind(panic)
 }
 
 /// The context of the callback whose panic has just been caught.
@@ -74,6 +80,7 @@ pub(crate) fn bind<A, R>(f: impl FnOnce(A) -> R) -> impl FnOnce(A) -> R {
 
 /// Binds a callback for one of the loop's queues. The loop calls those in the empty context, so if
 /// the current one is empty too, nothing needs to be stored.
+#[inline(always)]
 pub(crate) fn callback(f: impl FnOnce() + 'static) -> Callback {
     if is_empty() {
         return Callback::new(f);

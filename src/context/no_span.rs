@@ -6,17 +6,14 @@ pub(super) struct Span(());
 pub(super) struct Entered;
 
 impl Span {
-    #[inline]
     pub fn current() -> Self {
         Span(())
     }
 
-    #[inline]
     pub fn has_current() -> bool {
         false
     }
 
-    #[inline]
     pub fn enter(self) -> Entered {
         Entered
     }

@@ -36,7 +36,6 @@ impl Snapshot {
     }
 
     /// Calls `f` in this context, in place of the current one, and returns what it returns.
-    #[inline]
     pub fn run<R>(&self, f: impl FnOnce() -> R) -> R {
         let _entered = self.clone().enter();
         f()

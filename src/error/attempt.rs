@@ -9,14 +9,12 @@ pub(crate) trait Context<T>: Sized {
     /// `attempt` completes "cannot ...".
     fn or_cannot(self, attempt: fmt::Arguments<'_>) -> io::Result<T>;
 
-    #[inline]
     fn doing(self, verb: &str, path: &Path) -> io::Result<T> {
         self.or_cannot(format_args!("{verb} '{}'", path.display()))
     }
 }
 
 impl<T> Context<T> for io::Result<T> {
-    #[inline]
     fn or_cannot(self, attempt: fmt::Arguments<'_>) -> io::Result<T> {
         self.map_err(|cause| {
             io::Error::new(cause.kind(), Failed { attempt: attempt.to_string(), cause })

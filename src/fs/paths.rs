@@ -165,7 +165,6 @@ impl DirEntry {
     }
 }
 
-#[inline]
 #[track_caller]
 pub(super) fn on_path<T: Send + 'static>(
     name: &'static str,

@@ -78,7 +78,6 @@ impl Register {
         self.slots.get(&work).map(|&slot| &self.entries[slot])
     }
 
-    #[inline(always)]
     pub fn get_mut(&mut self, work: Work) -> Option<&mut Entry> {
         self.slots.get(&work).map(|&slot| &mut self.entries[slot])
     }

@@ -16,7 +16,6 @@ pub(crate) struct Doorbell {
 
 impl Doorbell {
     /// Any thread: sends a message, and calls `ring` if the loop needs waking for it.
-    #[inline]
     pub fn deliver<R>(&self, send: impl FnOnce() -> R, ring: impl FnOnce()) -> R {
         let sent = send();
         fence(Ordering::SeqCst);
@@ -28,7 +27,6 @@ impl Doorbell {
 
     /// The loop: has the next message ring, and returns whether it may sleep. A ring must end that
     /// sleep, even one that comes just before it.
-    #[inline]
     pub fn arm(&self, inbox_is_empty: impl FnOnce() -> bool) -> bool {
         // A store would do, but loom cannot order a plain store against a sender's swap.
         self.asleep.swap(true, Ordering::Relaxed);
@@ -37,7 +35,6 @@ impl Doorbell {
     }
 
     /// The loop: says that it is awake again.
-    #[inline]
     pub fn disarm(&self) {
         self.asleep.swap(false, Ordering::Relaxed);
     }

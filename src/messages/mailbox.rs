@@ -37,7 +37,6 @@ pub(crate) struct Mailbox {
 }
 
 impl Mailbox {
-    #[inline]
     pub fn send(&self, message: Message) -> Result<(), Error> {
         if let Message::Call(_) = message {
             self.backlog.fetch_add(1, Relaxed);
@@ -45,7 +44,6 @@ impl Mailbox {
         self.deliver(|| self.sender.send(message)).map_err(|_| Error::LoopGone)
     }
 
-    #[inline]
     fn deliver<R>(&self, send: impl FnOnce() -> R) -> R {
         // mio deals with the one error that a wake can meet, which is a full counter.
         self.doorbell.deliver(send, || drop(self.waker.wake()))
@@ -65,13 +63,17 @@ thread_local! {
 }
 
 impl LoopId {
+    /// No loop has this id. It is quicker to compare than a `None`.
+    pub const NONE: LoopId = LoopId(u32::MAX);
+
     /// Enters a new loop in the directory.
     pub fn list(mailbox: Arc<Mailbox>) -> Self {
         static NEXT_ID: AtomicU32 = AtomicU32::new(0);
         let mut directory = DIRECTORY.write().unwrap_or_else(PoisonError::into_inner);
         // The ids wrap round, and an old loop may still have its own.
         let mut ids = std::iter::repeat_with(|| LoopId(NEXT_ID.fetch_add(1, Relaxed)));
-        let id = ids.find(|id| !directory.contains_key(id)).expect("the iterator is endless");
+        let is_free = |id: &LoopId| *id != Self::NONE && !directory.contains_key(id);
+        let id = ids.find(is_free).expect("the iterator is endless");
         directory.insert(id, mailbox);
         id
     }

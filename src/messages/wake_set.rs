@@ -7,7 +7,8 @@
 // Through the parent, so that `tests/interop` can build this very file on loom's types.
 use super::Mutex;
 use super::atomic::{AtomicBool, Ordering::Relaxed};
-use std::collections::btree_map::{BTreeMap, Entry};
+use foldhash::fast::FixedState;
+use std::collections::hash_map::{Entry, HashMap};
 use std::ops::DerefMut;
 
 /// Whether a task is to be polled. Of two that merge, the later variant wins.
@@ -29,10 +30,15 @@ pub(crate) struct WakerUse {
     pub wake: Wake,
 }
 
+/// By the task's slot.
+type Entries = HashMap<u32, WakerUse, FixedState>;
+
+/// An empty set keeps the capacity for this many tasks.
+const KEPT_CAPACITY: usize = 1024;
+
 #[derive(Default)]
 pub(crate) struct WakeSet {
-    /// By the task's slot. A tree needs no hashing, and frees its memory as it empties.
-    entries: Mutex<BTreeMap<u32, WakerUse>>,
+    entries: Mutex<Entries>,
     /// Changed under the lock. It spares the loop that lock at the end of nearly every task.
     has_entries: AtomicBool,
 }
@@ -60,12 +66,14 @@ impl WakeSet {
         let used = entries.remove(&slot).unwrap_or_default();
         if entries.is_empty() {
             self.has_entries.store(false, Relaxed);
+            if entries.capacity() > 2 * KEPT_CAPACITY {
+                entries.shrink_to(KEPT_CAPACITY);
+            }
         }
         used
     }
 
     /// The loop, when it needs an exact count of a task's wakers before the message has come.
-    #[inline]
     pub fn take_clones(&self, slot: u32) -> i32 {
         if self.has_entries.load(Relaxed) { self.take_clones_of_entry(slot) } else { 0 }
     }
@@ -75,7 +83,7 @@ impl WakeSet {
         self.lock().get_mut(&slot).map_or(0, |used| std::mem::take(&mut used.clones))
     }
 
-    fn lock(&self) -> impl DerefMut<Target = BTreeMap<u32, WakerUse>> {
+    fn lock(&self) -> impl DerefMut<Target = Entries> {
         self.entries.lock().expect("nothing panics under this lock")
     }
 }

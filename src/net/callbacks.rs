@@ -34,7 +34,6 @@ impl<L> Callbacks<L> {
 
     /// Takes the list out while `use_it` runs, so that a listener can add another. Only the loop
     /// emits, so one emit never runs inside another.
-    #[inline]
     pub fn with_list<R>(&self, use_it: impl FnOnce(&mut Vec<L>) -> R) -> R {
         let mut listeners = self.0.take();
         let result = use_it(&mut listeners);

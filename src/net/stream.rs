@@ -206,7 +206,6 @@ macro_rules! stream {
                 $name(Arc::new(connected))
             }
 
-            #[inline]
             fn raw(&self) -> &Raw {
                 self.0.socket.get_ref()
             }
@@ -234,7 +233,6 @@ macro_rules! stream {
                 self.poll_recv_with(cx, wait, buf.len(), |socket| read_stream(socket, buf))
             }
 
-            #[inline]
             fn poll_recv_with(
                 &self,
                 cx: &mut Context<'_>,

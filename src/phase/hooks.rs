@@ -77,12 +77,12 @@ impl Hook {
     /// Stops the hook for good, and drops its callback.
     pub fn clear(&self) {
         let scheduler = &self.hooks.scheduler;
-        let _own_loop = current::ensure(scheduler);
         if let Some(entry) = briefly(self.hooks.set(self.kind), |set| set.remove(&self.id)) {
             if entry.referenced {
                 scheduler.remove_reference();
             }
             scheduler.report(|| Event::Released(self.work()));
+            current::within(scheduler, || drop(entry));
         }
     }
 
@@ -142,10 +142,12 @@ impl Hooks {
     }
 
     /// Calls each hook of one phase that exists now.
+    #[inline(always)]
     pub fn run(self: &Rc<Self>, kind: Kind) -> Flow {
         if self.set(kind).borrow().is_empty() { Ok(()) } else { self.run_each(kind) }
     }
 
+    #[inline(never)]
     fn run_each(self: &Rc<Self>, kind: Kind) -> Flow {
         let mut ids = 0..self.next_id.get();
         let callback_of = |(&id, entry): (&u64, &Entry)| (id, entry.callback.clone());

@@ -45,12 +45,12 @@ impl Immediate {
     /// Drops the callback, if it has not begun.
     pub fn clear(&self) {
         let Immediates { scheduler, queue } = &*self.immediates;
-        let _own_loop = current::ensure(scheduler);
-        if let Some((_callback, referenced)) = briefly(queue, |queue| queue.remove(self.id)) {
+        if let Some((callback, referenced)) = briefly(queue, |queue| queue.remove(self.id)) {
             if referenced {
                 scheduler.remove_reference();
             }
             scheduler.report(|| Event::Released(work(self.id)));
+            current::within(scheduler, || drop(callback));
         }
     }
 
@@ -90,7 +90,7 @@ impl Immediates {
 
     /// Runs those that are queued now. What they queue waits for the next turn.
     pub fn run(&self) -> Flow {
-        let (scheduler, end) = (&*self.scheduler, self.queue.borrow().next_id());
+        let (scheduler, end) = (&*self.scheduler, briefly(&self.queue, |queue| queue.next_id()));
         while let Some((id, callback, referenced)) = briefly(&self.queue, |it| it.pop_before(end)) {
             if referenced {
                 scheduler.remove_reference();
@@ -101,17 +101,19 @@ impl Immediates {
     }
 
     /// Whether a referenced immediate waits, so that the poll phase must not sleep.
+    #[inline]
     pub fn has_referenced(&self) -> bool {
         let queue = self.queue.borrow();
         queue.callbacks.len() > queue.cleared + queue.unreferenced.len()
     }
 
     /// Queues an immediate, and returns its id. `name` and `site` are for observers.
+    #[inline(always)]
     pub fn push(&self, name: &'static str, site: CallSite, callback: Callback) -> u64 {
-        let id = self.queue.borrow_mut().push(callback);
-        self.scheduler.add_reference();
-        self.scheduler.wake();
-        self.scheduler.report_created(work(id), name, site);
+        let (scheduler, id) = (&*self.scheduler, self.queue.borrow_mut().push(callback));
+        scheduler.add_reference();
+        scheduler.wake();
+        scheduler.report_created(work(id), name, site);
         id
     }
 
@@ -152,6 +154,7 @@ impl ImmediateQueue {
         self.front + self.callbacks.len() as u64
     }
 
+    #[inline]
     fn push(&mut self, callback: Callback) -> u64 {
         let id = self.next_id();
         self.callbacks.push_back(Some(callback));

@@ -57,6 +57,7 @@ impl Queues {
 
     /// Queues a descriptor's dispatch for the poll phase. Unlike the others, it does not keep the
     /// loop alive, because the descriptor may be unreferenced.
+    #[inline]
     pub(super) fn queue_dispatch(&self, dispatch: Callback) {
         self.ready.push(dispatch);
         self.scheduler.wake();
@@ -92,22 +93,27 @@ impl Queues {
         !self.ready.is_empty()
     }
 
+    #[inline]
     pub fn run_pending(&self) -> Flow {
         self.run(&self.pending)
     }
 
+    #[inline]
     pub fn run_ready(&self) -> Flow {
         self.run(&self.ready)
     }
 
+    #[inline]
     pub fn run_closing(&self) -> Flow {
         self.run(&self.closing)
     }
 
+    #[inline(always)]
     fn run(&self, queue: &Queue) -> Flow {
         if queue.is_empty() { Ok(()) } else { self.run_first(queue.len(), queue) }
     }
 
+    #[inline(never)]
     fn run_first(&self, count: usize, queue: &Queue) -> Flow {
         let mut callbacks = (0..count).map_while(|_| queue.pop());
         callbacks.try_for_each(|callback| self.scheduler.call(|| callback.call()))

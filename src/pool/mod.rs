@@ -41,7 +41,6 @@ impl Pool {
 
     /// Starts a job, with a thread for each of `unfinished` jobs up to the pool's size. A job that
     /// can get no thread ends with an error.
-    #[inline]
     pub fn submit(&self, submission: Submission, queued: Option<Queued<'_>>, unfinished: usize) {
         let mut open = self.open.borrow_mut();
         let Some(Open { workers, report }) = &mut *open else {

@@ -20,7 +20,6 @@ impl<T: Send + 'static> Workers<T> {
 
     /// Makes sure of `wanted` threads, up to the limit. `make_handler` says what a new one does with
     /// an item. If the system refuses a thread, this fails only when there is none at all.
-    #[inline]
     pub fn grow_to<F: FnMut(T) + Send + 'static>(
         &mut self,
         wanted: usize,
@@ -36,7 +35,6 @@ impl<T: Send + 'static> Workers<T> {
         Ok(())
     }
 
-    #[inline]
     pub fn send(&self, item: T) {
         self.sender.send(item).expect("`self` keeps a receiver");
     }

@@ -102,7 +102,6 @@ impl<T: 'static, S: Subscriber<T>> Reaction<T> for Subscription<S> {
 }
 
 impl<T: 'static> Promise<T> {
-    #[inline]
     #[track_caller]
     pub(super) fn link<U: 'static>(
         self,
@@ -114,7 +113,6 @@ impl<T: 'static> Promise<T> {
         }
     }
 
-    #[inline]
     #[track_caller]
     fn attach_link<U: 'static>(
         self,

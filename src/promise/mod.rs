@@ -89,7 +89,6 @@ impl<T: 'static> Promise<T> {
     }
 
     /// Maps the value. A rejection passes through.
-    #[inline]
     #[track_caller]
     pub fn then<U: 'static>(self, f: impl FnOnce(T) -> U + 'static) -> Promise<U> {
         self.link(|result| Step::Settle(result.map(f)))

@@ -175,12 +175,10 @@ impl<T: 'static> Node<T> {
 pub(super) struct Settler<T: 'static, H: Tail + ?Sized = dyn Tail>(Option<Rc<Node<T, H>>>);
 
 impl<T, H: Tail + ?Sized> Settler<T, H> {
-    #[inline]
     pub fn new(node: Rc<Node<T, H>>) -> Self {
         Settler(Some(node))
     }
 
-    #[inline]
     pub fn node(&self) -> &Rc<Node<T, H>> {
         self.0.as_ref().expect("it is taken only as the settler ends")
     }
@@ -188,7 +186,6 @@ impl<T, H: Tail + ?Sized> Settler<T, H> {
 
 impl<T, H: Tail + 'static> Settler<T, H> {
     /// Forgets the tail's type, which makes the pointer a word wider.
-    #[inline]
     pub fn erase(mut self) -> Settler<T> {
         Settler(self.0.take().map(|node| node as Rc<Node<T>>))
     }

@@ -31,7 +31,6 @@ use std::task::{Context, Poll};
 ///
 /// # Panics
 /// If no loop is running on this thread.
-#[inline]
 #[track_caller]
 pub fn spawn_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Request<T> {
     Request::on_pool("spawn_blocking", || Ok(work()))
@@ -63,7 +62,6 @@ opaque_debug!(Request<T>);
 /// Starting one. In each, `name` is for observers.
 impl<T: Send + 'static> Request<T> {
     /// Starts `work` on the pool.
-    #[inline]
     #[track_caller]
     pub(crate) fn on_pool(
         name: &'static str,
@@ -92,7 +90,6 @@ impl<T: Send + 'static> Request<T> {
         Self::submit(name, Some(Queued { queue, is_write: true }), work)
     }
 
-    #[inline]
     #[track_caller]
     fn submit(
         name: &'static str,
@@ -138,7 +135,6 @@ impl<T: Send + 'static> Request<T> {
         (request, Completer { completion, address })
     }
 
-    #[inline]
     #[track_caller]
     fn new(outcome: Arc<dyn Outcome<T>>, address: Address, context: Option<Snapshot>) -> Self {
         let (outcome, site) = (Some(outcome), Location::caller());
@@ -157,7 +153,6 @@ fn open(requests: &Requests, kind: Kind, name: &'static str) -> Address {
 
 impl<T: Send + 'static> Request<T> {
     /// Calls `f` with the result, in the poll phase, and never before this call has returned.
-    #[inline]
     #[track_caller]
     pub fn on_done(mut self, f: impl FnOnce(io::Result<T>) + 'static) {
         let (Address { loop_id, key }, outcome) = (self.address, self.outcome.take());
@@ -235,7 +230,6 @@ impl<T> Request<T> {
     }
 
     /// Whether a loop is running on this thread, and is not the request's.
-    #[inline]
     pub(crate) fn belongs_to_another_loop(&self) -> bool {
         current::is_another_running(self.address.loop_id)
     }
@@ -249,6 +243,12 @@ impl<T> Request<T> {
             address
         });
         self.address = address;
+    }
+
+    #[cold]
+    fn report_failure(&mut self, work: Arc<dyn Outcome<T>>) {
+        let (address, site, context) = (self.address, self.site, self.context.take());
+        Unheard { work, address, site, context }.report_when_done();
     }
 
     #[cold]
@@ -296,10 +296,7 @@ impl<T> Drop for Request<T> {
     fn drop(&mut self) {
         match self.outcome.take() {
             Some(outcome) if self.cancels_on_drop => self.give_up(&*outcome),
-            Some(work) if !self.was_awaited => {
-                let (address, site, context) = (self.address, self.site, self.context.take());
-                Unheard { work, address, site, context }.report_when_done();
-            }
+            Some(outcome) if !self.was_awaited => self.report_failure(outcome),
             _ => {}
         }
     }

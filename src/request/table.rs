@@ -35,7 +35,7 @@ struct OpenRequest {
 /// What handles call.
 impl Requests {
     /// Opens a request, which keeps the loop alive until `Message::Finished` arrives for it.
-    #[inline]
+    #[inline(always)]
     pub fn open(&self, kind: Kind, name: &'static str, site: CallSite) -> Key {
         let key = self.open.borrow_mut().insert(OpenRequest { kind, on_done: None });
         self.scheduler.add_reference();
@@ -43,7 +43,6 @@ impl Requests {
         key
     }
 
-    #[inline]
     pub fn is_open(&self, key: Key) -> bool {
         self.open.borrow_mut().get_mut(key).is_some()
     }
@@ -150,6 +149,7 @@ impl Requests {
         self.pool.close();
     }
 
+    #[inline(always)]
     fn remove(&self, key: Key) -> Option<OpenRequest> {
         briefly(&self.open, |open| open.remove(key)).inspect(|_| self.scheduler.remove_reference())
     }

@@ -55,8 +55,8 @@ impl Runtime {
                 event_loop.deadline_to_jump_to(simulation).map(|_| Duration::ZERO)
             }
             Some(simulation) if event_loop.deadline_to_jump_to(simulation).is_some() => {
-                let _restore = current::ensure(&event_loop.scheduler);
-                let _ = event_loop.execute(event_loop.sleep_virtually(simulation));
+                let sleep = || event_loop.execute(event_loop.sleep_virtually(simulation));
+                let _ = current::within(&event_loop.scheduler, sleep);
                 Some(Duration::ZERO)
             }
             // tokio may have a timer, and does not say when. So its time passes with the host's.

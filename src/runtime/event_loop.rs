@@ -10,7 +10,7 @@ use crate::phase::poll::{Inbox, Reactor};
 use crate::phase::queues::Queues;
 use crate::phase::timers::Timers;
 use crate::request::Requests;
-use crate::scheduler::{Clock, MILLISECOND, Nanos, Observer, Profile, Scheduler, Sweep};
+use crate::scheduler::{Clock, MILLISECOND, Nanos, Observer, Part, Profile, Scheduler, Sweep};
 use crate::simulation::{Chooser, Simulation};
 use crate::sys::poll::Registry;
 use crate::task::Tasks;
@@ -74,6 +74,21 @@ pub(super) struct EventLoop {
     trim_due: Cell<Option<Nanos>>,
 }
 
+/// The one list of parts. Tasks come first, so that their destructors still find their sockets and
+/// timers at the shutdown. It is a macro so that `trim`, which comes before each sleep, calls directly.
+macro_rules! for_each_part {
+    ($part:ident of $owner:ident => $use_it:expr) => {
+        for_each_part!($part of $owner => $use_it;
+            tasks reactor timers immediates requests queues hooks before_exit inbox)
+    };
+    ($part:ident of $owner:ident => $use_it:expr; $($field:ident)+) => {{
+        $(let $part = &$owner.$field; $use_it;)+
+        if let Some($part) = &$owner.simulation {
+            $use_it;
+        }
+    }};
+}
+
 impl EventLoop {
     pub fn new(settings: Settings) -> io::Result<Self> {
         let Settings {
@@ -115,24 +130,8 @@ impl EventLoop {
             is_blocked_on: Cell::new(false),
             trim_due: Cell::new(None),
         };
-        event_loop.add_parts();
+        for_each_part!(part of event_loop => event_loop.scheduler.add_part(part));
         Ok(event_loop)
-    }
-
-    /// The one list of parts. Tasks come first, so that their destructors still find their sockets
-    /// and timers at the shutdown.
-    fn add_parts(&self) {
-        let scheduler = &self.scheduler;
-        scheduler.add_part(&self.tasks);
-        scheduler.add_part(&self.reactor);
-        scheduler.add_part(&self.timers);
-        scheduler.add_part(&self.immediates);
-        scheduler.add_part(&self.requests);
-        scheduler.add_part(&self.queues);
-        scheduler.add_part(&self.hooks);
-        scheduler.add_part(&self.before_exit);
-        scheduler.add_part(&self.inbox);
-        self.simulation.iter().for_each(|simulation| scheduler.add_part(simulation));
     }
 
     /// Whether there is anything to wait for. `block_on` also waits for unreferenced tasks, since
@@ -143,11 +142,13 @@ impl EventLoop {
     }
 
     /// Whether the poll phase may sleep.
+    #[inline(always)]
     pub fn may_sleep(&self, wait: Wait) -> bool {
         wait == Wait::Block && !self.has_work_now() && self.has_reason_to_wait()
     }
 
     /// Whether some phase has work that waits for nothing.
+    #[inline(always)]
     pub fn has_work_now(&self) -> bool {
         self.immediates.has_referenced()
             || self.queues.has_deferred()
@@ -157,6 +158,7 @@ impl EventLoop {
     }
 
     /// Whether the poll phase has a callback to run.
+    #[inline]
     pub fn has_events(&self) -> bool {
         self.queues.has_ready() || !self.inbox.is_empty()
     }
@@ -175,7 +177,12 @@ impl EventLoop {
     /// Frees the memory that a burst of work has left unused, once the burst is well over. If that
     /// time has not come yet, it is returned.
     pub fn trim(&self) -> Option<Nanos> {
-        let find_oversized = |shrinks| Trimmer::run(shrinks, |it| self.scheduler.trim(it));
+        let find_oversized = |shrinks| {
+            Trimmer::run(shrinks, |trimmer| {
+                self.scheduler.trim(trimmer);
+                for_each_part!(part of self => part.trim(trimmer));
+            })
+        };
         let earlier = self.trim_due.take();
         let now = find_oversized(false).then(|| self.scheduler.clock().now())?;
         // On the virtual clock a delay would change when the loop wakes.

@@ -24,6 +24,7 @@ impl EventLoop {
     }
 
     /// Runs a phase's callbacks, then the drain.
+    #[inline(always)]
     pub fn run_phase(&self, phase: Phase, callbacks: impl FnOnce() -> Flow) -> Flow {
         let scheduler = &*self.scheduler;
         scheduler.begin_phase(phase);
@@ -48,20 +49,20 @@ impl EventLoop {
             self.scheduler.call(|| match message {
                 Message::Began(key, waited) => self.requests.report_began(key, waited),
                 Message::Finished(key) => self.requests.finish(key),
-                Message::Wake(slot) => {
-                    self.tasks.clone().use_waker(slot, self.inbox.wakes().take(slot))
-                }
+                Message::Wake(slot) => self.tasks.use_waker(slot, self.inbox.wakes().take(slot)),
                 Message::Call(call) => call(),
             })
         })
     }
 
+    #[inline]
     fn check(&self) -> Flow {
         self.tasks.renew_budget();
         self.immediates.run()?;
         self.hooks.run(Kind::Check)
     }
 
+    #[inline]
     fn begin_turn(&self) {
         self.scheduler.begin_turn();
         if self.scheduler.turns().is_multiple_of(TURNS_PER_TRIM) {

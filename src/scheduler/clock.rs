@@ -9,7 +9,6 @@ pub(crate) type Nanos = u64;
 pub(crate) const NEVER: Nanos = Nanos::MAX;
 pub(crate) const MILLISECOND: Nanos = 1_000_000;
 
-#[inline]
 pub(crate) fn nanos(duration: Duration) -> Nanos {
     duration.as_secs().saturating_mul(1_000_000_000).saturating_add(duration.subsec_nanos().into())
 }
@@ -64,7 +63,6 @@ impl LoopClock {
         }
     }
 
-    #[inline]
     pub fn is_virtual(&self) -> bool {
         self.virtual_now.is_some()
     }
@@ -97,9 +95,9 @@ impl LoopClock {
         if self.is_virtual() { self.origin.get() + self.elapsed() } else { Instant::now() }
     }
 
-    #[inline]
-    pub fn instant_at(&self, time: Nanos) -> Instant {
-        self.origin.get() + Duration::from_nanos(time)
+    /// The instant at which the loop's time was zero.
+    pub fn origin(&self) -> Instant {
+        self.origin.get()
     }
 
     pub fn time_until(&self, deadline: Nanos) -> Duration {

@@ -15,29 +15,51 @@ use std::rc::Rc;
 use std::thread::LocalKey;
 
 /// A value in a thread-local, which is never dropped.
-pub(crate) type Undropped<T> = RefCell<ManuallyDrop<T>>;
+struct Undropped<T>(Cell<ManuallyDrop<Option<T>>>);
+
+impl<T: Clone> Undropped<T> {
+    const fn empty() -> Self {
+        Undropped(Cell::new(ManuallyDrop::new(None)))
+    }
+
+    /// Taking the value and putting it back compiles to a plain read, where a `RefCell` would count.
+    #[inline]
+    fn get(&self) -> Option<T> {
+        let value = self.0.take();
+        let copy = Option::clone(&value);
+        self.0.set(value);
+        copy
+    }
+
+    fn replace(&self, value: Option<T>) -> Option<T> {
+        ManuallyDrop::into_inner(self.0.replace(ManuallyDrop::new(value)))
+    }
+}
 
 thread_local! {
-    static RUNNING: Undropped<Option<Rc<Scheduler>>> = const { RefCell::new(ManuallyDrop::new(None)) };
+    static RUNNING: Undropped<Rc<Scheduler>> = const { Undropped::empty() };
     /// The id of `RUNNING`, which is quicker to read.
-    static RUNNING_ID: Cell<Option<LoopId>> = const { Cell::new(None) };
+    static RUNNING_ID: Cell<LoopId> = const { Cell::new(LoopId::NONE) };
     /// Every loop that lives on this thread, running or not.
-    static RESIDENT: Undropped<Vec<Rc<Scheduler>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+    static RESIDENT: RefCell<ManuallyDrop<Vec<Rc<Scheduler>>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 /// The id of the running loop.
+#[inline]
 pub(crate) fn id() -> Option<LoopId> {
-    RUNNING_ID.get()
+    Some(RUNNING_ID.get()).filter(|&id| id != LoopId::NONE)
 }
 
+#[inline]
 pub(crate) fn try_get() -> Option<Rc<Scheduler>> {
-    RUNNING.with_borrow(|running| Option::clone(running))
+    RUNNING.with(Undropped::get)
 }
 
 /// The running loop.
 ///
 /// # Panics
 /// If there is none.
+#[inline]
 #[track_caller]
 pub(crate) fn get() -> Rc<Scheduler> {
     let Some(scheduler) = try_get() else { no_loop() };
@@ -93,12 +115,18 @@ pub(crate) fn set(scheduler: Option<Rc<Scheduler>>) -> Restore {
     Restore(swap(scheduler))
 }
 
-/// Readies the thread for a handle to drop a callback. The callback's `Drop` may call into a loop, so
-/// this makes `scheduler` the running one if there is none. And it must not see the caller's context.
-#[must_use]
-pub(crate) fn ensure(scheduler: &Rc<Scheduler>) -> impl Sized + use<> {
-    let running = (id().is_none() && !scheduler.is_gone()).then(|| set(Some(scheduler.clone())));
-    (running, context::leave())
+/// Runs `f` in the empty context, with `scheduler` as the running loop if there is none. A handle
+/// drops a callback in this, since its `Drop` may call into the loop, and is not the caller's work.
+#[inline(always)]
+pub(crate) fn within<R>(scheduler: &Rc<Scheduler>, f: impl FnOnce() -> R) -> R {
+    #[cold]
+    fn prepared<R>(scheduler: &Rc<Scheduler>, f: impl FnOnce() -> R) -> R {
+        let _running =
+            (id().is_none() && !scheduler.is_gone()).then(|| set(Some(scheduler.clone())));
+        let _outside = context::leave();
+        f()
+    }
+    if id().is_some() && context::is_empty() { f() } else { prepared(scheduler, f) }
 }
 
 impl Drop for Restore {
@@ -108,12 +136,21 @@ impl Drop for Restore {
 }
 
 fn swap(scheduler: Option<Rc<Scheduler>>) -> Option<Rc<Scheduler>> {
-    RUNNING_ID.set(scheduler.as_ref().map(|scheduler| scheduler.id()));
-    ManuallyDrop::into_inner(RUNNING.replace(ManuallyDrop::new(scheduler)))
+    RUNNING_ID.set(scheduler.as_ref().map_or(LoopId::NONE, |scheduler| scheduler.id()));
+    RUNNING.with(|running| running.replace(scheduler))
 }
 
 /// The part of one type that this thread found last, and the id of its loop.
-pub(crate) type Cache<P> = Undropped<Option<(LoopId, Rc<P>)>>;
+pub(crate) struct Cache<P> {
+    owner: Cell<LoopId>,
+    part: Undropped<Rc<P>>,
+}
+
+impl<P> Cache<P> {
+    pub const fn empty() -> Self {
+        Cache { owner: Cell::new(LoopId::NONE), part: Undropped::empty() }
+    }
+}
 
 /// Finds a part by its type, as in `Timers::current()`. Implement it with [`lookup!`].
 pub(crate) trait Lookup: Part + Sized {
@@ -121,22 +158,22 @@ pub(crate) trait Lookup: Part + Sized {
     const CACHE: &'static LocalKey<Cache<Self>>;
 
     /// The part of the loop with this id, if that loop lives on this thread.
+    #[inline(always)]
     fn of(id: LoopId) -> Option<Rc<Self>> {
-        let cached = Self::CACHE.with_borrow(|cached| match &**cached {
-            Some((owner, part)) if *owner == id => Some(part.clone()),
-            _ => None,
-        });
-        cached.or_else(|| search(id))
+        let is_cached = Self::CACHE.with(|cache| cache.owner.get() == id);
+        if is_cached { Self::CACHE.with(|cache| cache.part.get()) } else { search(id) }
     }
 
+    #[inline(always)]
     fn try_current() -> Option<Rc<Self>> {
-        Self::of(id()?)
+        Self::of(RUNNING_ID.get())
     }
 
     /// The part of the running loop.
     ///
     /// # Panics
     /// If no loop is running.
+    #[inline(always)]
     #[track_caller]
     fn current() -> Rc<Self> {
         let Some(part) = Self::try_current() else { no_loop() };
@@ -147,6 +184,7 @@ pub(crate) trait Lookup: Part + Sized {
     ///
     /// # Panics
     /// If the loop lives on another thread. `what` names the handle in the message.
+    #[inline]
     #[track_caller]
     fn owner(id: LoopId, what: &str) -> Option<Rc<Self>> {
         let part = Self::of(id);
@@ -168,9 +206,10 @@ pub(crate) trait Lookup: Part + Sized {
 }
 
 #[cold]
+#[inline(never)]
 fn search<P: Lookup>(id: LoopId) -> Option<Rc<P>> {
     let part = find(id)?.find_part::<P>()?;
-    P::CACHE.with_borrow_mut(|cached| **cached = Some((id, part.clone())));
+    P::CACHE.with(|cache| (cache.owner.set(id), cache.part.replace(Some(part.clone()))));
     Some(part)
 }
 
@@ -180,7 +219,7 @@ macro_rules! lookup {
         impl $crate::scheduler::Lookup for $part {
             const CACHE: &'static std::thread::LocalKey<$crate::scheduler::current::Cache<Self>> = {
                 thread_local!(static CACHE: $crate::scheduler::current::Cache<$part> = const {
-                    std::cell::RefCell::new(std::mem::ManuallyDrop::new(None))
+                    $crate::scheduler::current::Cache::empty()
                 });
                 &CACHE
             };
@@ -193,7 +232,9 @@ impl Scheduler {
     /// Adds a part to the loop. At the shutdown, parts are swept in the order added.
     pub fn add_part<P: Lookup>(&self, part: &Rc<P>) {
         self.push_part(part.clone());
-        let forget = || P::CACHE.with_borrow_mut(|cached| **cached = None);
+        let forget = || {
+            drop(P::CACHE.with(|cache| (cache.owner.set(LoopId::NONE), cache.part.replace(None))))
+        };
         self.forget_parts.borrow_mut().push(forget);
     }
 }

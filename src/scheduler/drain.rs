@@ -26,6 +26,7 @@ use std::rc::Rc;
 ///
 /// # Panics
 /// If no loop is running on this thread.
+#[inline]
 #[track_caller]
 pub fn next_tick(f: impl FnOnce() + 'static) {
     let scheduler = current::get();
@@ -57,11 +58,13 @@ pub fn skip_drain() {
 /// Running.
 impl Scheduler {
     /// Runs a callback of a phase, then the drain if the profile has one there.
+    #[inline(always)]
     pub fn call(&self, callback: impl FnOnce()) -> Flow {
         self.guard(callback)?;
         self.drain_between_callbacks()
     }
 
+    #[inline(always)]
     pub fn drain_between_callbacks(&self) -> Flow {
         if self.drains_now() { self.drain() } else { Ok(()) }
     }
@@ -76,10 +79,12 @@ impl Scheduler {
         self.needs_drain.get()
     }
 
+    #[inline(always)]
     pub fn drain(&self) -> Flow {
         if self.needs_drain() { self.run_drain() } else { Ok(()) }
     }
 
+    #[inline(never)]
     fn run_drain(&self) -> Flow {
         // A socket drains between its listeners, and its context must not reach the ticks.
         let _outside = context::leave();
@@ -112,6 +117,7 @@ impl Scheduler {
     }
 
     /// Like `queue_microtask`, but the job does not get the context of whoever settled the promise.
+    #[inline]
     pub fn queue_promise_job(
         self: &Rc<Self>,
         name: &'static str,
@@ -127,6 +133,7 @@ impl Scheduler {
     }
 
     /// Queues the poll of a task. The task table reports it to the observers.
+    #[inline(always)]
     pub fn queue_task_poll(&self, poll: Callback) {
         self.request_drain();
         self.microtasks.push(poll);
@@ -152,6 +159,7 @@ impl Scheduler {
     }
 
     /// Adds `f` to any of the loop's queues, to run in the caller's context.
+    #[inline(always)]
     pub fn enqueue(
         self: &Rc<Self>,
         queue: &Queue,
@@ -167,6 +175,7 @@ impl Scheduler {
         }
     }
 
+    #[inline]
     fn request_drain(&self) {
         self.needs_drain.set(true);
         self.wake();

@@ -57,6 +57,7 @@ pub(crate) fn add_hook<A>(
 
 impl Scheduler {
     /// Runs a user's code. If it panics, the panic goes to the hooks, or else halts the run.
+    #[inline(always)]
     pub fn guard(&self, callback: impl FnOnce()) -> Flow {
         if let Err(panic) = catch(callback) {
             self.handle_panic(panic);

@@ -11,6 +11,7 @@ impl Scheduler {
     }
 
     /// `event` is called only if there is an observer.
+    #[inline(always)]
     pub fn report(&self, event: impl FnOnce() -> Event) {
         if self.is_observed() {
             self.tell_observers(event());
@@ -18,6 +19,7 @@ impl Scheduler {
     }
 
     /// Announces new work. `name` and `location` say which call made it.
+    #[inline]
     pub fn report_created(&self, work: Work, name: &'static str, location: CallSite) {
         if self.is_observed() {
             self.tell_created(work, name, location);
@@ -32,12 +34,20 @@ impl Scheduler {
     }
 
     /// Runs `callback`, and reports it as a callback of `work`.
+    #[inline(always)]
     pub fn run_as<R>(&self, work: Work, callback: impl FnOnce() -> R) -> R {
-        let _running = self.is_observed().then(|| self.begin_callback(work, false));
+        let _running = self.running(work);
         callback()
     }
 
+    /// Like `run_as`, until the result is dropped.
+    #[inline(always)]
+    pub fn running(&self, work: Work) -> Option<impl Sized> {
+        self.is_observed().then(|| self.begin_callback(work, false))
+    }
+
     /// Like `run_as`, for the last callback of `work`, which is then reported as released.
+    #[inline(always)]
     pub fn run_last<R>(&self, work: Work, callback: impl FnOnce() -> R) -> R {
         let _running = self.is_observed().then(|| self.begin_callback(work, true));
         callback()
@@ -53,11 +63,13 @@ impl Scheduler {
         self.run_last(self.new_work(Kind::Script, name, site), script)
     }
 
+    #[inline]
     pub fn begin_turn(&self) {
         self.turns.set(self.turns.get() + 1);
         self.report(|| Event::TurnBegan);
     }
 
+    #[inline]
     pub fn begin_phase(&self, phase: Phase) {
         self.set_phase(phase);
         self.skips_drain.set(false);

@@ -15,7 +15,6 @@ pub enum Profile {
 }
 
 impl Profile {
-    #[inline]
     pub(super) fn drains_after_each_callback(self) -> bool {
         self != Profile::PhaseBoundary
     }

@@ -179,6 +179,7 @@ impl Scheduler {
     }
 
     /// The last one wakes the loop, so that it can end.
+    #[inline]
     pub fn remove_reference(&self) {
         self.references.set(self.references.get() - 1);
         if !self.is_alive() {
@@ -187,6 +188,7 @@ impl Scheduler {
     }
 
     /// Adds or removes a reference, for a handle whose `referenced` flag has just changed.
+    #[inline]
     pub fn count_reference(&self, referenced: bool) {
         if referenced { self.add_reference() } else { self.remove_reference() }
     }
@@ -195,6 +197,7 @@ impl Scheduler {
     ///
     /// A plain loop needs no such call, since nothing runs on its thread while it sleeps. But under
     /// `.tokio()`, tokio's tasks run during that sleep, and may call any function of this crate.
+    #[inline]
     pub fn wake(&self) {
         if self.has_sleeper.get() {
             self.wake_sleeper();
@@ -236,7 +239,6 @@ impl Scheduler {
     pub fn trim(&self, trimmer: &mut Trimmer) {
         self.ticks.trim(trimmer);
         self.microtasks.trim(trimmer);
-        self.parts.borrow().iter().for_each(|part| part.trim(trimmer));
     }
 
     pub fn describe_references(&self) -> Vec<String> {

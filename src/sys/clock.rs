@@ -1,6 +1,7 @@
 //! The clock behind `Instant`, as a plain number of nanoseconds.
 
 /// Every timer reads the clock, and `Instant`'s own arithmetic would add a quarter to the cost.
+#[inline]
 #[cfg(target_os = "linux")]
 pub(crate) fn monotonic_nanos() -> u64 {
     let time = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);

@@ -77,7 +77,6 @@ pub(crate) fn tcp_addresses(fd: poll::BorrowedFd<'_>) -> Option<(SocketAddr, Opt
 }
 
 /// One read of a stream socket.
-#[inline]
 pub(crate) fn read_stream(mut socket: &socket2::Socket, buffer: &mut [u8]) -> io::Result<usize> {
     let count = io::Read::read(&mut socket, buffer)?;
     net::confirm_end(socket, count)

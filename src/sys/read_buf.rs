@@ -4,7 +4,6 @@ use socket2::Socket;
 use std::io;
 
 /// Reads straight into the unfilled part of `buf`, which need not be initialised.
-#[inline]
 pub(crate) fn receive(socket: &Socket, buf: &mut tokio::io::ReadBuf<'_>) -> io::Result<usize> {
     // SAFETY: `recv` never writes uninitialised bytes.
     let count = socket.recv(unsafe { buf.unfilled_mut() })?;

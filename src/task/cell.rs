@@ -41,12 +41,10 @@ pub(crate) struct Task<F, S> {
 }
 
 impl<F: Future, S: Sink<F::Output>> Task<F, S> {
-    #[inline]
     pub fn new(future: F, sink: S) -> Pin<Rc<Self>> {
         Rc::pin(Task { sink, future: RefCell::new(Some(future)) })
     }
 
-    #[inline]
     fn with_future<R>(self: Pin<&Self>, f: impl FnOnce(Pin<&mut Option<F>>) -> R) -> R {
         let mut future = self.future.borrow_mut();
         // SAFETY: `self` is pinned, is `Unpin` only if `F` is, has no `Drop`, and gives out no other

@@ -5,7 +5,7 @@ use super::table::Tasks;
 use super::waker;
 use crate::containers::Key;
 use crate::context::Snapshot;
-use crate::error::{Reason, opaque_debug};
+use crate::error::{Panic, Reason, opaque_debug};
 use crate::messages::LoopId;
 use crate::scheduler::{Lookup, current};
 use std::cell::Cell;
@@ -32,7 +32,6 @@ use std::{fmt, io};
 ///
 /// # Panics
 /// If no loop is running on this thread.
-#[inline]
 #[track_caller]
 pub fn spawn<F>(future: F) -> JoinHandle<F::Output>
 where
@@ -66,9 +65,7 @@ impl<T> Sink<T> for JoinState<T> {
     fn receive(&self, ending: Ending<T>) {
         let result = match ending {
             Ending::Returned(value) => Ok(value),
-            Ending::Panicked(panic) => {
-                Err(JoinError(Some(Box::new((Reason::from_panic(panic), Snapshot::capture())))))
-            }
+            Ending::Panicked(panic) => Err(JoinError::from_panic(panic)),
             Ending::Cancelled => Err(JoinError(None)),
         };
         match self.stage.replace(Stage::Joined) {
@@ -84,7 +81,6 @@ impl<T> Sink<T> for JoinState<T> {
 }
 
 impl<T> Drop for JoinState<T> {
-    #[inline]
     fn drop(&mut self) {
         if let Stage::Ended(Err(error)) = self.stage.get_mut() {
             error.report_unheard(self.loop_id);
@@ -185,6 +181,11 @@ impl fmt::Debug for JoinError {
 }
 
 impl JoinError {
+    #[cold]
+    fn from_panic(panic: Panic) -> Self {
+        JoinError(Some(Box::new((Reason::from_panic(panic), Snapshot::capture()))))
+    }
+
     /// Whether the task panicked. The error then displays the panic's message.
     pub fn is_panic(&self) -> bool {
         self.0.is_some()

@@ -40,8 +40,8 @@ lookup!(Tasks);
 pub(super) struct Slot {
     /// `None` once it has finished.
     pub task: Option<Pin<Rc<dyn Runnable>>>,
-    /// How many clones of its waker other code holds. The changes of other threads arrive late, so
-    /// this can be negative for a moment.
+    /// How many clones of its waker other code holds. Changes during a poll, and those of other
+    /// threads, arrive late, so this can be negative for a moment.
     pub wakers: i32,
     /// A poll is queued, so a further wake has nothing to add.
     pub woken: bool,
@@ -100,6 +100,7 @@ impl Tasks {
     }
 
     /// Adds a task, in the caller's context. Unless it is `woken`, the caller must `poll` it.
+    #[inline]
     pub fn insert(
         &self,
         name: &'static str,
@@ -116,13 +117,16 @@ impl Tasks {
     }
 
     /// Drops the task. Its slot goes when the last of its wakers has.
+    #[inline]
     pub fn finish(&self, key: Key) {
         let mut table = self.table.borrow_mut();
         let Some(slot) = table.get_mut(key) else { return };
         let Some(_task) = slot.task.take() else { return };
         slot.woken = true;
         let was_referenced = self.set_liveness(slot, Liveness::Finished);
-        self.free_if_unused(&mut table, key);
+        if self.is_unused(slot, key) {
+            table.remove_slot(key.slot);
+        }
         drop(table);
         if was_referenced {
             self.count_reference(key, false);
@@ -150,30 +154,32 @@ impl Tasks {
         self.wakeable_unreferenced.get() > 0
     }
 
-    /// Changes the count of a task's wakers. Returns whether the caller must then
-    /// [`count_reference`](Self::count_reference), and with what.
-    pub(super) fn count_wakers(
-        &self,
-        table: &mut Table<Slot>,
-        key: Key,
-        clones: i32,
-    ) -> Option<bool> {
-        let slot = table.get_mut(key)?;
+    /// Changes the count of a task's wakers.
+    #[inline(never)]
+    pub(super) fn count_wakers(&self, key: Key, clones: i32) {
+        let mut table = self.table.borrow_mut();
+        let Some(slot) = table.get_mut(key) else { return };
         let was_wakeable = slot.wakers > 0;
         slot.wakers += clones;
         let is_wakeable = slot.wakers > 0;
         match slot.liveness {
             _ if is_wakeable == was_wakeable => {}
-            Liveness::WhileWakeable => return Some(is_wakeable),
+            Liveness::WhileWakeable => {
+                drop(table);
+                self.count_reference(key, is_wakeable);
+            }
             Liveness::Always => {}
             Liveness::Never => self.count_wakeable_unreferenced(is_wakeable),
-            Liveness::Finished => self.free_if_unused(table, key),
+            Liveness::Finished => {
+                if self.is_unused(slot, key) {
+                    table.remove_slot(key.slot);
+                }
+            }
         }
-        None
     }
 
     /// The table must not be borrowed, because this calls the observers.
-    pub(super) fn count_reference(&self, key: Key, referenced: bool) {
+    fn count_reference(&self, key: Key, referenced: bool) {
         self.scheduler.count_reference(referenced);
         self.scheduler.report(|| Event::Referenced { work: work(key), referenced });
     }
@@ -188,19 +194,17 @@ impl Tasks {
         was_referenced
     }
 
+    #[cold]
     fn count_wakeable_unreferenced(&self, gained: bool) {
         let count = &self.wakeable_unreferenced;
         count.set(if gained { count.get() + 1 } else { count.get() - 1 });
         self.scheduler.wake();
     }
 
-    /// Frees the slot of a finished task, unless a waker on any thread still names it.
-    fn free_if_unused(&self, table: &mut Table<Slot>, key: Key) {
-        let Some(slot) = table.get_mut(key) else { return };
+    /// Whether no waker, on any thread, names this slot.
+    fn is_unused(&self, slot: &mut Slot, key: Key) -> bool {
         slot.wakers += self.wakes.take_clones(key.slot);
-        if slot.wakers == 0 {
-            table.remove(key);
-        }
+        slot.wakers == 0
     }
 }
 

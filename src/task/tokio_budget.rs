@@ -35,6 +35,7 @@ mod present {
         }
 
         /// Runs one poll of a task with a full budget, if the loop runs inside tokio.
+        #[inline(always)]
         pub fn refill<R>(&self, poll: impl FnOnce() -> R) -> R {
             let Some(full) = self.0.take() else { return poll() };
             // Leaving `without_budget` is what lifts the limit again afterwards.
@@ -48,6 +49,7 @@ mod present {
         }
     }
 
+    #[inline(always)]
     fn remember_budget() -> Option<RestoreOnPending> {
         match poll_proceed(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(guard) => Some(guard),
@@ -56,6 +58,7 @@ mod present {
     }
 
     /// Also for a plain loop inside a task of tokio's, which would hang once that budget was spent.
+    #[inline(always)]
     pub(crate) fn without_budget<R>(run: impl FnOnce() -> R) -> R {
         let mut run = Some(run);
         let future = pin!(unconstrained(poll_fn(|_| Poll::Ready(run.take().map(|run| run())))));

@@ -23,6 +23,9 @@
 //! The count says whether something that the loop knows nothing of could still wake the task. Our
 //! own futures stay out of it, because the loop does know what they wait for. A waker that is not
 //! counted can outlive its task and wake the slot's next one, but a needless poll does no harm.
+//!
+//! A task that waits again mostly gives up one clone and makes another. So the clone that a wake uses
+//! up, and the clones and drops during the poll, go to a *tally*, which then is mostly zero.
 #![allow(unsafe_code)]
 
 use super::cell::Runnable;
@@ -30,7 +33,8 @@ use super::table::{Tasks, work};
 use crate::containers::{Callback, Key, briefly};
 use crate::messages::{LoopId, Wake, WakerUse};
 use crate::scheduler::{CallSite, Event, Lookup};
-use std::mem::{ManuallyDrop, replace};
+use std::cell::Cell;
+use std::mem::{ManuallyDrop, replace, take};
 use std::panic::Location;
 use std::pin::Pin;
 use std::rc::Rc;
@@ -43,14 +47,14 @@ impl Tasks {
     /// Adds a task, in the caller's context, and queues its first poll.
     pub fn spawn(self: &Rc<Self>, site: CallSite, task: Pin<Rc<dyn Runnable>>) -> Key {
         let key = self.insert("spawn", site, task, true);
-        self.clone().queue_poll(key, Wake::OnBudget);
+        self.queue_poll(key, Wake::OnBudget, 0);
         key
     }
 
     /// The future is dropped in place of its next poll, so a task may abort itself.
     pub fn abort(self: &Rc<Self>, key: Key) {
         if briefly(&self.table, |table| table.get_mut(key).map(|it| it.aborted = true)).is_some() {
-            self.clone().use_waker(key.slot, WakerUse { clones: 0, wake: Wake::Free });
+            self.use_waker(key.slot, WakerUse { clones: 0, wake: Wake::Free });
         }
     }
 
@@ -59,29 +63,38 @@ impl Tasks {
     }
 
     /// Applies the clones, drops and wakes of the wakers of the task in `slot`.
-    pub fn use_waker(self: Rc<Self>, slot: u32, used: WakerUse) {
-        let mut table = self.table.borrow_mut();
-        let Some((key, slot)) = table.at_slot(slot) else { return };
-        let needs_poll = used.wake != Wake::No && !replace(&mut slot.woken, true);
-        let referenced = self.count_wakers(&mut table, key, used.clones);
-        drop(table);
-        if let Some(referenced) = referenced {
-            self.count_reference(key, referenced);
+    #[inline(always)]
+    pub fn use_waker(self: &Rc<Self>, slot: u32, WakerUse { mut clones, wake }: WakerUse) {
+        let needs_poll = briefly(&self.table, |table| {
+            let (key, slot) = table.at_slot(slot)?;
+            Some((key, wake != Wake::No && !replace(&mut slot.woken, true)))
+        });
+        let Some((key, needs_poll)) = needs_poll else { return };
+        let dropped = if needs_poll && clones < 0 { take(&mut clones) } else { 0 };
+        if clones != 0 {
+            self.count_wakers(key, clones);
         }
         if needs_poll {
-            self.queue_poll(key, used.wake);
+            self.queue_poll(key, wake, dropped);
         }
     }
 
-    fn queue_poll(self: Rc<Self>, key: Key, wake: Wake) {
+    /// `clones` is a change in the count of the task's wakers, which that poll will make.
+    #[inline(always)]
+    fn queue_poll(self: &Rc<Self>, key: Key, wake: Wake, clones: i32) {
         let tasks = self.clone();
-        let poll = Callback::new(move || tasks.poll_as(key, true));
+        let poll = Callback::new(move || tasks.poll_as(key, true, clones));
         if wake == Wake::Free || self.spend_budget() {
             self.scheduler.queue_task_poll(poll);
             self.scheduler.report(|| Event::Woken(work(key)));
         } else {
-            self.immediates.push("task past its budget", Location::caller(), poll);
+            self.queue_past_budget(poll);
         }
+    }
+
+    #[inline(never)]
+    fn queue_past_budget(&self, poll: Callback) {
+        self.immediates.push("task past its budget", Location::caller(), poll);
     }
 
     fn spend_budget(&self) -> bool {
@@ -90,11 +103,17 @@ impl Tasks {
 
     /// Polls a task at once. No other poll of it may be under way.
     pub fn poll(&self, key: Key) {
-        self.poll_as(key, false);
+        self.poll_as(key, false, 0);
     }
 
     /// `was_queued` says that this is the poll that a wake asked for.
-    fn poll_as(&self, key: Key, was_queued: bool) {
+    #[inline(always)]
+    fn poll_as(&self, key: Key, was_queued: bool, clones: i32) {
+        // This waker is only lent to the future. It is not in the count, so it must not be dropped.
+        let address = TaskAddress { loop_id: self.scheduler.id(), slot: key.slot };
+        let waker = ManuallyDrop::new(address.waker(&COUNTED));
+        let outer = POLLED.replace(Tally { waker: waker.data(), clones });
+        let counting = Counting { tasks: self, key, outer };
         let found = briefly(&self.table, |table| {
             let slot = table.get_mut(key)?;
             let task = slot.task.clone()?;
@@ -102,19 +121,46 @@ impl Tasks {
             Some((task, slot.aborted))
         });
         let Some((task, aborted)) = found else { return };
-        // This waker is only lent to the future. It is not in the count, so it must not be dropped.
-        let address = TaskAddress { loop_id: self.scheduler.id(), slot: key.slot };
-        let waker = ManuallyDrop::new(address.waker(&COUNTED));
-        let (task, waker) = (task.as_ref(), &*waker);
-        let poll = move || {
-            if aborted {
-                task.cancel();
-            }
-            task.poll(&mut Context::from_waker(waker))
-        };
-        let has_ended = self.scheduler.run_as(work(key), || self.tokio_budget().refill(poll));
+        let running = self.scheduler.running(work(key));
+        if aborted {
+            task.as_ref().cancel();
+        }
+        let poll = || task.as_ref().poll(&mut Context::from_waker(&waker));
+        let has_ended = self.tokio_budget().refill(poll);
+        drop((running, counting));
         if has_ended {
             self.finish(key);
+        }
+    }
+}
+
+/// The clones, less the drops, of the waker of the task that is being polled.
+#[derive(Clone, Copy)]
+struct Tally {
+    waker: *const (),
+    clones: i32,
+}
+
+thread_local! {
+    /// Between polls it holds an address that no task has.
+    static POLLED: Cell<Tally> =
+        const { Cell::new(Tally { waker: std::ptr::without_provenance(usize::MAX), clones: 0 }) };
+}
+
+/// Adds a poll's tally to the task's count when it is dropped, also in a panic.
+struct Counting<'a> {
+    tasks: &'a Tasks,
+    key: Key,
+    /// The tally of the poll that this one is nested in.
+    outer: Tally,
+}
+
+impl Drop for Counting<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let Tally { clones, .. } = POLLED.replace(self.outer);
+        if clones != 0 {
+            self.tasks.count_wakers(self.key, clones);
         }
     }
 }
@@ -164,12 +210,10 @@ impl TaskAddress {
         is_ours.then(|| Self::unpack(waker.data()))
     }
 
-    #[inline]
     fn unpack(data: *const ()) -> Self {
         TaskAddress { loop_id: LoopId((data.addr() >> 32) as u32), slot: data.addr() as u32 }
     }
 
-    #[inline]
     fn waker(self, vtable: &'static RawWakerVTable) -> Waker {
         let packed = (self.loop_id.0 as usize) << 32 | self.slot as usize;
         // SAFETY: the vtables all hold safe functions, which never read through the data pointer and
@@ -182,12 +226,12 @@ impl TaskAddress {
 
 static COUNTED: RawWakerVTable = RawWakerVTable::new(
     |data| {
-        tell_loop(data, 1, Wake::No);
+        count(data, 1);
         RawWaker::new(data, &COUNTED)
     },
     |data| tell_loop(data, -1, Wake::OnBudget),
     |data| tell_loop(data, 0, Wake::OnBudget),
-    |data| tell_loop(data, -1, Wake::No),
+    |data| count(data, -1),
 );
 
 static LOCAL: RawWakerVTable = RawWakerVTable::new(
@@ -203,6 +247,21 @@ static FREE: RawWakerVTable = RawWakerVTable::new(
     |data| tell_loop(data, 0, Wake::Free),
     |_| (),
 );
+
+#[inline(always)]
+fn count(data: *const (), clones: i32) {
+    match POLLED.get() {
+        tally if tally.waker == data => {
+            POLLED.set(Tally { clones: tally.clones + clones, ..tally })
+        }
+        _ => count_elsewhere(data, clones),
+    }
+}
+
+#[inline(never)]
+fn count_elsewhere(data: *const (), clones: i32) {
+    tell_loop(data, clones, Wake::No);
+}
 
 #[inline(always)]
 fn tell_loop(data: *const (), clones: i32, wake: Wake) {

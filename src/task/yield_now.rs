@@ -21,7 +21,6 @@ use std::task::{Context, Poll};
 ///
 /// # Panics
 /// When polled with no loop running on the thread.
-#[inline]
 #[track_caller]
 pub fn yield_now() -> impl Future<Output = ()> + Send + Sync + Unpin {
     YieldNow::new(Location::caller())
@@ -34,7 +33,6 @@ pub(crate) struct YieldNow {
 }
 
 impl YieldNow {
-    #[inline]
     pub fn new(site: CallSite) -> Self {
         YieldNow { site, immediate: None }
     }

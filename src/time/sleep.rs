@@ -1,12 +1,12 @@
 //! A timer as a future.
 
 use super::clock::now;
-use crate::containers::Key;
+use crate::containers::{Callback, Key};
 use crate::error::opaque_debug;
 use crate::messages::LoopId;
 use crate::phase::timers::Timers;
 use crate::promise::Promise;
-use crate::scheduler::{CallSite, Lookup, current};
+use crate::scheduler::{CallSite, Lookup, Nanos, current};
 use crate::task::waker;
 use std::panic::Location;
 use std::pin::Pin;
@@ -56,8 +56,8 @@ enum State {
 pub struct Sleep {
     state: State,
     span: Span,
-    /// When its timer was set.
-    started: Option<Instant>,
+    /// When its timer was set: the loop's origin, and its time since. Most sleeps never need the sum.
+    started: Option<(Instant, Nanos)>,
     site: CallSite,
 }
 
@@ -70,7 +70,10 @@ impl Sleep {
     /// When it is due, on the clock of [`now`](super::now).
     pub fn deadline(&self) -> Instant {
         match self.span {
-            Span::For(duration) => self.started.unwrap_or_else(now) + duration.min(FAR_OFF),
+            Span::For(duration) => {
+                let at = |(origin, time)| origin + Duration::from_nanos(time);
+                self.started.map_or_else(now, at) + duration.min(FAR_OFF)
+            }
             Span::Until(deadline) => deadline,
         }
     }
@@ -139,21 +142,25 @@ impl Sleep {
 
     #[inline]
     pub(super) fn new(span: Span, site: CallSite) -> Self {
-        let mut sleep = Sleep { state: State::Unset, span, started: None, site };
+        let mut sleep = Sleep::unset(span, site);
         if let Some(timers) = Timers::try_current() {
-            sleep.start(&timers);
+            sleep.start(&timers, Callback::noop());
         }
         sleep
     }
 
+    /// One that starts when it is first polled.
+    pub(super) fn unset(span: Span, site: CallSite) -> Self {
+        Sleep { state: State::Unset, span, started: None, site }
+    }
+
     #[inline]
-    fn start(&mut self, timers: &Timers) {
-        let key = timers.set_sleep(self.site, self.delay(timers));
+    fn start(&mut self, timers: &Timers, on_due: Callback) {
+        let key = timers.set_sleep(self.site, self.delay(timers), on_due);
         (self.state, self.started) =
             (State::Set(timers.scheduler().id(), key), Some(timers.last_reading()));
     }
 
-    #[inline]
     fn delay(&self, timers: &Timers) -> Duration {
         match self.span {
             Span::For(duration) => duration,
@@ -186,12 +193,12 @@ impl Future for Sleep {
         if let State::Done = self.state {
             return Poll::Ready(());
         }
-        let Some((timers, key)) = self.timer() else {
-            // It was made outside a loop, or its loop is gone, so it starts on this one.
-            self.start(&Timers::current());
-            return self.poll(cx);
-        };
         let waker = waker::keep(cx.waker());
+        let Some((timers, key)) = self.timer() else {
+            // It has no timer yet, or its loop is gone, so it starts on this one.
+            self.start(&Timers::current(), Callback::new(|| waker.wake()));
+            return Poll::Pending;
+        };
         if !timers.replace_callback(key, || waker.wake()) {
             self.state = State::Done;
             return Poll::Ready(());

@@ -4,7 +4,7 @@ use super::sleep::{Sleep, Span};
 use crate::error::opaque_debug;
 use crate::messages::LoopId;
 use crate::phase::poll::turns_to_catch_up;
-use crate::scheduler::{CallSite, current};
+use crate::scheduler::{CallSite, MILLISECOND, Nanos, current};
 use crate::task::YieldNow;
 use std::panic::Location;
 use std::pin::Pin;
@@ -28,7 +28,7 @@ use std::{fmt, io};
 #[inline]
 #[track_caller]
 pub fn timeout<F: IntoFuture>(limit: Duration, future: F) -> Timeout<F::IntoFuture> {
-    let start = current::try_get().map(|scheduler| (scheduler.id(), scheduler.clock().peek()));
+    let start = current::try_get().map(|scheduler| (scheduler.id(), scheduler.clock().now()));
     Timeout {
         future: future.into_future(),
         limit: Limit::Unset(limit, start),
@@ -52,7 +52,7 @@ opaque_debug!(Timeout<F>);
 enum Limit {
     /// No timer is set until the future has been pending, since most are ready at once. This has the
     /// limit, and the time of the call on the clock of the loop that was running.
-    Unset(Duration, Option<(LoopId, Duration)>),
+    Unset(Duration, Option<(LoopId, Nanos)>),
     Waiting(Sleep),
     /// The time is up, but the loop is behind with its events, and gets so many turns to catch up.
     Grace(usize, YieldNow),
@@ -85,13 +85,15 @@ impl Limit {
         }
     }
 
-    fn set(limit: Duration, start: Option<(LoopId, Duration)>, site: CallSite) -> Self {
-        let since = |(loop_id, start)| Some(current::find(loop_id)?.clock().peek() - start);
+    fn set(limit: Duration, start: Option<(LoopId, Nanos)>, site: CallSite) -> Self {
+        let since = |(loop_id, start)| Some(current::find(loop_id)?.clock().now() - start);
         // Whole milliseconds, so that equal limits have equal delays, and share one list of timers.
-        let spent =
-            Duration::from_millis(start.and_then(since).unwrap_or_default().as_millis() as u64);
-        if spent.is_zero() || spent < limit {
-            return Limit::Waiting(Sleep::new(Span::For(limit - spent), site));
+        let left = match start.and_then(since).unwrap_or(0) / MILLISECOND {
+            0 => Some(limit),
+            spent => limit.checked_sub(Duration::from_millis(spent)).filter(|it| !it.is_zero()),
+        };
+        if let Some(left) = left {
+            return Limit::Waiting(Sleep::unset(Span::For(left), site));
         }
         let turns = turns_to_catch_up();
         Limit::Grace(turns.max(1), YieldNow::new(site))

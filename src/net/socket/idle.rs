@@ -49,7 +49,7 @@ impl Socket {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn note_activity(&self) {
         if let Some((timer, _)) = self.0.peek_extras(|extras| extras.idle_timeout).flatten() {
             self.0.origin.timers.refresh(timer);
@@ -57,7 +57,7 @@ impl Socket {
     }
 
     /// The kernel has taken bytes, and from now on the peer's taking them is activity too.
-    #[inline]
+    #[inline(always)]
     pub(super) fn note_sent(&self) {
         let Some((timer, limit)) = self.0.peek_extras(|it| it.idle_timeout).flatten() else {
             return;
@@ -112,7 +112,6 @@ impl Socket {
 
 /// The last step of `destroy_soon`.
 impl Socket {
-    #[inline]
     pub(super) fn is_lingering(&self) -> bool {
         self.0.peek_extras(|extras| extras.is_lingering) == Some(true)
     }

@@ -250,7 +250,7 @@ impl Socket {
 }
 
 impl Drop for Socket {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         self.0.handles.set(self.0.handles.get() - 1);
         if self.0.scheduler().is_gone() {

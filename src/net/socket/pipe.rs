@@ -28,7 +28,6 @@ impl Socket {
     }
 
     /// Whether a pipe from here waits for its destination to drain.
-    #[inline]
     pub(super) fn is_held(&self) -> bool {
         self.0.peek_extras(|extras| extras.holds > 0).unwrap_or(false)
     }

@@ -47,7 +47,6 @@ impl Socket {
 }
 
 impl Clone for Socket {
-    #[inline]
     fn clone(&self) -> Self {
         Socket::new_handle(self.0.clone())
     }
@@ -201,7 +200,6 @@ impl Connection {
         }
     }
 
-    #[inline]
     pub fn scheduler(&self) -> &Rc<Scheduler> {
         self.origin.reactor.scheduler()
     }

@@ -52,7 +52,6 @@ impl Inbox {
         Rc::new(Inbox { id, wakes, open })
     }
 
-    #[inline]
     pub fn id(&self) -> LoopId {
         self.id
     }
@@ -67,10 +66,12 @@ impl Inbox {
         move |message| drop(mailbox.as_ref().map(|mailbox| mailbox.send(message)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        let is_empty = |open: &mut Open| open.receiver.is_empty() && open.postponed.is_empty();
-        self.with_open(is_empty).unwrap_or(true)
+        match &*self.open.borrow_mut() {
+            Some(open) => open.postponed.is_empty() && open.receiver.is_empty(),
+            None => true,
+        }
     }
 
     /// How many poll phases it takes to deliver the results and wakes that have come. Calls do not
@@ -125,7 +126,6 @@ impl Part for Inbox {
 }
 
 impl Open {
-    #[inline]
     fn next(&mut self, shares: &mut Shares) -> Option<Message> {
         loop {
             let message = match (shares.calls > 0).then(|| self.postponed.pop_front()).flatten() {

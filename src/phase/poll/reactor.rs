@@ -128,7 +128,6 @@ impl Reactor {
     }
 
     /// Renews each descriptor's fair share.
-    #[inline]
     pub fn begin_round(&self) {
         self.round.set(self.round.get().wrapping_add(1));
     }
@@ -164,7 +163,6 @@ impl Reactor {
         self.registry.upgrade().is_some_and(|registry| registry.is_sending())
     }
 
-    #[inline]
     pub fn set_used(&self, is_used: bool) {
         self.is_used.set(is_used);
     }
@@ -223,7 +221,6 @@ impl Reactor {
     }
 
     /// The descriptor has stopped being ready. Some systems must be asked for its next event.
-    #[inline]
     pub(super) fn rearm(&self, key: Key) {
         if NEEDS_REARMING
             && let Some(is_writable) = self.with_source(key, |it| it.holds(Condition::Writable))
@@ -239,18 +236,16 @@ impl Reactor {
         self.sources.borrow_mut().get_mut(key).map(f)
     }
 
-    #[inline]
     pub(super) fn round(&self) -> u32 {
         self.round.get()
     }
 
-    #[inline]
     pub(super) fn next_wait_id(&self) -> WaitId {
         self.last_wait_id.set(self.last_wait_id.get() + 1);
         self.last_wait_id.get()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn queue_dispatch(self: &Rc<Self>, key: Key, source: &mut Source) {
         if !std::mem::replace(&mut source.is_queued, true) {
             let reactor = self.clone();

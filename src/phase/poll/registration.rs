@@ -26,7 +26,6 @@ pub(crate) struct Registration {
 /// Its life.
 impl Registration {
     /// For a handle that is `Send`, and so can keep only the key.
-    #[inline]
     pub fn from_key(reactor: &Rc<Reactor>, key: Key) -> Self {
         Registration { reactor: reactor.clone(), key }
     }
@@ -40,7 +39,6 @@ impl Registration {
         work(self.key)
     }
 
-    #[inline]
     pub fn scheduler(&self) -> &Rc<Scheduler> {
         self.reactor.scheduler()
     }
@@ -138,13 +136,11 @@ impl Registration {
         }
     }
 
-    #[inline]
     pub fn set_ready(&self, direction: Direction, ready: bool) {
         self.with_source(|source| source.set(direction.into(), ready));
     }
 
     /// Call this when a read of a TCP socket has not filled its buffer.
-    #[inline]
     pub fn note_short_read(&self) {
         self.with_source(Source::note_short_read);
         self.reactor.rearm(self.key);
@@ -187,7 +183,6 @@ impl Registration {
     }
 
     /// Adds a wait that nobody will cancel. Returns those that it evicts, for the caller to wake.
-    #[inline]
     #[must_use]
     pub fn wait_anonymously(&self, condition: Condition, waker: Waker) -> Vec<Waker> {
         let (mut spare, id) = (Some(waker), self.reactor.next_wait_id());
@@ -212,7 +207,6 @@ impl Registration {
     }
 }
 
-#[inline]
 fn wait_list(source: &mut Source, condition: Condition) -> Option<&mut WaitList> {
     if let Owner::Tasks(lists) = &mut source.owner {
         lists.get_or_insert_default();

@@ -86,7 +86,6 @@ impl Source {
         self.holds[condition as usize]
     }
 
-    #[inline]
     pub fn set(&mut self, condition: Condition, holds: bool) {
         self.holds[condition as usize] = holds;
     }
@@ -104,7 +103,6 @@ impl Source {
 
     /// A short read has emptied a TCP socket, which saves the call that would say so. But it can
     /// also stop at an urgent mark, or just before a FIN whose event has already come.
-    #[inline]
     pub fn note_short_read(&mut self) {
         self.set(Condition::Readable, self.holds(Condition::HungUp) || self.has_urgent_mark);
     }
@@ -121,7 +119,6 @@ impl Source {
         is_within_share
     }
 
-    #[inline]
     pub fn waiting_for(&mut self, condition: Condition) -> Option<&mut WaitList> {
         let Owner::Tasks(Some(lists)) = &mut self.owner else { return None };
         Some(&mut lists[condition as usize])

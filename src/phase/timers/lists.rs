@@ -28,7 +28,6 @@ pub(super) struct Expiry {
 
 impl Banded for Expiry {
     /// The time, in units of about a quarter of a second.
-    #[inline]
     fn period(&self) -> u64 {
         self.time >> 28
     }
@@ -63,6 +62,7 @@ impl Lists {
     }
 
     /// Gives `list` a new expiry, behind all others that expire at the same time.
+    #[inline]
     pub fn requeue(&mut self, list: u32, time: Nanos) {
         let rank = self.next_rank;
         self.next_rank += 1;
@@ -86,7 +86,6 @@ impl Lists {
         self.next_rank
     }
 
-    #[inline]
     pub fn is_empty(&self) -> bool {
         self.lists.is_empty()
     }
@@ -100,13 +99,11 @@ impl Lists {
     }
 }
 
-#[inline]
 fn is_live(lists: &KeyedSlab<List>, expiry: &Expiry) -> bool {
     lists.get(expiry.list).is_some_and(|list| list.rank == expiry.rank)
 }
 
 impl Trim for Lists {
-    #[inline]
     fn is_oversized(&self) -> bool {
         self.lists.is_oversized()
     }

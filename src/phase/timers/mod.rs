@@ -34,7 +34,6 @@ use std::time::{Duration, Instant};
 ///
 /// # Panics
 /// If no loop is running on this thread.
-#[inline]
 #[track_caller]
 pub fn set_timeout(delay: Duration, f: impl FnOnce() + 'static) -> Timer {
     let timers = Timers::current();
@@ -114,15 +113,12 @@ impl Timer {
     }
 
     /// Stops the timer for good, and drops its callback.
-    #[inline]
     pub fn clear(&self) {
-        let _own_loop = current::ensure(&self.timers.scheduler);
-        self.timers.clear(self.key);
+        current::within(&self.timers.scheduler, || self.timers.clear(self.key));
     }
 
     /// Starts the delay again, from now. It does nothing to a cleared timer, nor to a
     /// [`set_timeout`] whose callback has begun.
-    #[inline]
     pub fn refresh(&self) {
         self.timers.refresh(self.key);
     }
@@ -155,9 +151,7 @@ impl Drop for Timer {
     #[inline]
     fn drop(&mut self) {
         if self.revivable {
-            let _own_loop = current::ensure(&self.timers.scheduler);
-            self.timers.queue.borrow_mut().count_handle(self.key, -1);
-            self.timers.release_if_spent(self.key);
+            self.timers.drop_handle(self.key);
         }
     }
 }
@@ -197,6 +191,7 @@ impl Timers {
         }
     }
 
+    #[inline(never)]
     fn run_pass(&self) -> Flow {
         let pass = self.queue.borrow_mut().begin_pass(self.seen.get());
         let flow = self.run_due_lists(pass);
@@ -295,10 +290,10 @@ impl Timers {
         self.report_armed(key, due);
     }
 
-    /// A timeout that does nothing, until `replace_callback` gives it a task to wake.
+    /// A timeout that wakes a task, and so has no context. `replace_callback` changes the task.
     #[inline]
-    pub fn set_sleep(&self, site: CallSite, delay: Duration) -> Key {
-        self.set("sleep", site, delay, Action::Once(Callback::noop()))
+    pub fn set_sleep(&self, site: CallSite, delay: Duration, wake: Callback) -> Key {
+        self.set("sleep", site, delay, Action::Once(wake))
     }
 
     pub fn set_interval(
@@ -343,10 +338,10 @@ impl Timers {
         &self.scheduler
     }
 
-    /// The time from which the timer that was set last counts.
+    /// The clock's origin, and the time from which the timer that was set last counts.
     #[inline]
-    pub fn last_reading(&self) -> Instant {
-        self.scheduler.clock().instant_at(self.seen.get())
+    pub fn last_reading(&self) -> (Instant, Nanos) {
+        (self.scheduler.clock().origin(), self.seen.get())
     }
 
     #[inline]
@@ -359,7 +354,6 @@ impl Timers {
         }
     }
 
-    #[inline]
     pub fn clear(&self, key: Key) {
         self.release(key, briefly(&self.queue, |queue| queue.clear(key)));
     }
@@ -380,10 +374,16 @@ impl Timers {
     }
 
     /// Returns whether there was a timer that could wait again.
-    #[inline]
+    #[inline(always)]
     fn restart(&self, key: Key, start: Nanos, repeats: bool) -> bool {
         let due = self.queue.borrow_mut().restart(key, start, repeats);
         due.inspect(|&due| self.report_armed(key, due)).is_some()
+    }
+
+    #[inline(never)]
+    fn drop_handle(&self, key: Key) {
+        self.queue.borrow_mut().count_handle(key, -1);
+        current::within(&self.scheduler, || self.release_if_spent(key));
     }
 
     #[inline]

@@ -96,7 +96,6 @@ impl TimerQueue {
         }
     }
 
-    #[inline]
     pub fn next_deadline(&self) -> Nanos {
         self.next_deadline
     }
@@ -149,7 +148,7 @@ impl TimerQueue {
     }
 
     /// Starts the wait anew, and returns the deadline. A spent or cleared timer stays so.
-    #[inline]
+    #[inline(always)]
     pub fn restart(&mut self, key: Key, start: Nanos, repeats: bool) -> Option<Nanos> {
         let callers_level = self.running.map_or(0, |(_, level)| level);
         let entry = self.get_mut(key)?;
@@ -270,7 +269,6 @@ impl TimerQueue {
         })
     }
 
-    #[inline]
     pub fn end_callback(&mut self) {
         self.running = None;
     }
@@ -297,12 +295,10 @@ impl TimerQueue {
         self.entries.get_mut(key.slot).filter(|entry| entry.generation == key.generation)
     }
 
-    #[inline]
     fn least_delay_ms(&self) -> u64 {
         u64::from(self.rules == Rules::Node)
     }
 
-    #[inline]
     fn list_key(&self, slot: u32, delay_ms: u64) -> u64 {
         match self.rules {
             Rules::Node => delay_ms,

@@ -19,6 +19,7 @@ use std::mem::{ManuallyDrop, take};
 use std::pin::pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 use tokio::runtime::{Handle, RuntimeMetrics};
 use tokio::task::yield_now;
 
@@ -97,7 +98,7 @@ impl Waiter {
 
         self.reactor.begin_round();
         self.poll_set.if_readable(|| {
-            self.reactor.poll(Some(std::time::Duration::ZERO))?;
+            self.reactor.poll(Some(Duration::ZERO))?;
             Ok(self.reactor.may_have_more())
         })
     }
@@ -124,7 +125,8 @@ impl Waiter {
         }
         // tokio moves its paused clock to its next timer, so our deadline has to be one of those.
         let mut stop = pin!(match until {
-            Until::Moved(Some(due)) => Some(tokio::time::sleep_until(clock.instant_at(due).into())),
+            Until::Moved(Some(due)) =>
+                Some(tokio::time::sleep_until((clock.origin() + Duration::from_nanos(due)).into())),
             _ => None,
         });
         let mut has_waited = false;

@@ -12,12 +12,10 @@ use std::path::Path;
 use std::time::Duration;
 
 /// Without the flag, writing to a closed socket kills a process that has not ignored `SIGPIPE`.
-#[inline]
 pub(crate) fn send(socket: &Socket, bytes: &[u8]) -> io::Result<usize> {
     socket.send_with_flags(bytes, libc::MSG_NOSIGNAL)
 }
 
-#[inline]
 pub(crate) fn send_vectored(socket: &Socket, slices: &[IoSlice<'_>]) -> io::Result<usize> {
     socket.send_vectored_with_flags(slices, libc::MSG_NOSIGNAL)
 }
@@ -33,7 +31,6 @@ pub(crate) fn is_broken(socket: &Socket) -> bool {
 }
 
 /// Checks the `count` that a read gave. Here 0 always means that the peer has ended.
-#[inline]
 pub(crate) fn confirm_end(_: &Socket, count: usize) -> io::Result<usize> {
     Ok(count)
 }
@@ -65,7 +62,6 @@ pub(crate) fn allow_sharing(socket: &Socket) -> io::Result<()> {
 }
 
 /// If there is no descriptor for the client, it stays in the backlog.
-#[inline]
 pub(crate) fn accept(listener: &Socket) -> io::Result<(Socket, SockAddr)> {
     // macOS would drop the client, so first see that a descriptor is to be had.
     if cfg!(target_vendor = "apple") {
@@ -117,7 +113,6 @@ pub(crate) fn send_queue_size(socket: &Socket) -> io::Result<usize> {
 }
 
 /// Receives a datagram. What does not fit is lost.
-#[inline]
 pub(crate) fn receive_from(
     socket: &UdpSocket,
     buffer: &mut [u8],

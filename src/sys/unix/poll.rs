@@ -37,7 +37,6 @@ impl PollSet {
         Ok((PollSet { poll, events }, waker, registry))
     }
 
-    #[inline]
     pub fn wait(&mut self, timeout: Option<Duration>) -> io::Result<()> {
         // macOS refuses a timeout of more than `i32::MAX` seconds.
         #[cfg(not(target_os = "linux"))]
@@ -45,7 +44,6 @@ impl PollSet {
         self.poll.poll(&mut self.events, timeout)
     }
 
-    #[inline]
     pub fn events(&self) -> impl Iterator<Item = &Event> {
         self.events.iter()
     }

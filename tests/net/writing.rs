@@ -40,6 +40,24 @@ fn a_small_write_queues_behind_a_stuck_one_and_only_unsent_bytes_count() {
 }
 
 #[test]
+fn a_reader_that_waits_for_a_drain_gets_no_request_after_destroy_soon() {
+    each_profile(|mut runtime, log| {
+        let (socket, mut peer) = connected_pair(&mut runtime);
+        socket.on_line(with!(log => move |_, line| log.push(line)));
+        socket.on_drain(with!(log => move |socket| (log.push("drain"), socket.resume()).1));
+        log_close(&socket, &log);
+        assert!(!socket.write(big_message()));
+        socket.pause();
+        socket.destroy_soon();
+        peer.write_all(b"delete all\n").unwrap();
+        let reader = thread::spawn(move || read_all(&peer));
+        runtime.run(|| ()).unwrap();
+        assert!(reader.join().unwrap() == big_message());
+        assert_eq!(log.take(), ["close"]);
+    });
+}
+
+#[test]
 fn destroying_settles_every_write_in_order_before_the_close() {
     each_profile(|mut runtime, log| {
         let (socket, _peer) = connected_pair(&mut runtime);

@@ -136,17 +136,20 @@ impl Socket {
     #[inline]
     pub(super) fn advance(&self) {
         self.end_if_sent();
-        let closes_when_sent =
-            || self.0.peek_extras(|extras| extras.closes_when_sent) == Some(true);
         let is_over = match self.0.writing.get() {
             Writing::Open | Writing::Ending => false,
             Writing::Ended if self.0.reading.get() == Reading::Ended => true,
-            Writing::Ended => closes_when_sent() && self.linger(),
-            Writing::Failed => closes_when_sent() || !self.has_input_to_deliver(),
+            Writing::Ended => self.closes_when_sent() && self.linger(),
+            Writing::Failed => self.closes_when_sent() || !self.has_input_to_deliver(),
         };
         if is_over {
             self.close(None);
         }
+    }
+
+    /// Whether `destroy_soon` has been called.
+    pub(super) fn closes_when_sent(&self) -> bool {
+        self.0.peek_extras(|extras| extras.closes_when_sent) == Some(true)
     }
 
     /// A socket with bytes queued keeps the loop alive even if it is unreferenced.
@@ -215,7 +218,7 @@ impl Socket {
         });
     }
 
-    /// Tells the connect listeners and each write's callback of their outcome, as is due before the close.
+    /// Reports the outcome to the connect and write callbacks that still wait. They run before `on_close`.
     fn settle_callbacks(&self) -> Flow {
         let error = self.0.peek_extras(|extras| extras.error.as_ref().map(copy_of));
         self.tell_connect_listeners(Err(&error.flatten().unwrap_or_else(cancelled)))?;

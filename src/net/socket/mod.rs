@@ -159,7 +159,8 @@ impl Socket {
         self.send_with_receipt(bytes.as_ref(), Box::new(context::bind(done)), Location::caller())
     }
 
-    /// Adds a listener for when the queue is empty again, after a write returned false.
+    /// Adds a listener for when the queue is empty again, after a write returned false. It is not
+    /// called after [`destroy_soon`](Socket::destroy_soon).
     pub fn on_drain(&self, mut listener: impl FnMut(&Socket) + 'static) {
         self.listen(move |socket, event| {
             if let Event::Drain = event {

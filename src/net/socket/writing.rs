@@ -70,7 +70,9 @@ impl Socket {
         self.end_if_sent();
         self.deliver_receipts()?;
         let is_working = self.0.writing.get() != Writing::Failed && !self.0.is_closing_or_closed();
-        if is_working && self.queued_bytes() == 0 && self.0.owes_drain.replace(false) {
+        // After `destroy_soon`, a listener that resumed reading would get requests that it cannot answer.
+        let wants_drain = is_working && !self.closes_when_sent();
+        if wants_drain && self.queued_bytes() == 0 && self.0.owes_drain.replace(false) {
             self.release_held_sources();
             self.emit(Event::Drain)?;
         }

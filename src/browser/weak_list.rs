@@ -12,8 +12,8 @@ impl<T: ?Sized> Default for WeakList<T> {
 }
 
 impl<T: ?Sized> WeakList<T> {
-    /// A full list drops its dead entries, and keeps room for as many again as are left. So each
-    /// sweep is paid for by the pushes before it.
+    /// A full list drops its dead entries, and reserves twice the number that are left, so that the
+    /// cleanup's cost is amortised.
     pub fn push(&self, entry: Weak<T>) {
         let mut entries = self.0.borrow_mut();
         if entries.len() == entries.capacity() {

@@ -1,6 +1,6 @@
 //! A slab that can shrink while some entries remain.
 //!
-//! An entry's index never changes, so in a plain slab one survivor of a burst can pin all the room
+//! An entry's index never changes, so in a plain slab one survivor of a burst can pin all the memory
 //! before it. When this one is nearly empty, it moves the survivors to a map and frees the slab. A
 //! survivor moves back when the slab is about to give its index to a newcomer.
 
@@ -12,7 +12,7 @@ use std::ops::{Index, IndexMut};
 /// An index that no entry has: the end of a linked list.
 pub(crate) const NIL: u32 = u32::MAX;
 
-/// The slab is freed when it has room for this many times its entries. The map is slower, so it
+/// The slab is freed when its capacity is this many times its length. The map is slower, so it
 /// should get few.
 const SPARSE: usize = 16;
 

@@ -84,7 +84,7 @@ impl WaitList {
             return Vec::new();
         }
         // If the list is full again a turn or two later, the evicted were real waiters who have
-        // come back. They need more room, or they would be woken for ever.
+        // come back. Raise the limit, or they would evict each other for ever.
         let turns_since = self.evicted_at.replace(turn).map(|earlier| turn.wrapping_sub(earlier));
         self.doublings += u8::from(matches!(turns_since, Some(1 | 2)));
 

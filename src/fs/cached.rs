@@ -45,9 +45,9 @@ impl CachedReader {
         if waited.is_err() || !open.queue.is_idle() {
             return Poll::Ready(None);
         }
-        let room = buf.len().min(CHUNK);
+        let limit = buf.len().min(CHUNK);
         let file = open.shared.at_position();
-        let read = file.and_then(|file| sys::fs::read_cached(file, &mut buf[..room]));
+        let read = file.and_then(|file| sys::fs::read_cached(file, &mut buf[..limit]));
         // If the error is real, the pool's read will meet it too, and report it.
         open.may_read_cached =
             !read.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::WouldBlock);

@@ -163,9 +163,9 @@ fn read_range(file: &fs::File, offset: u64, length: usize) -> io::Result<Vec<u8>
     let mut bytes = Vec::new();
     while bytes.len() < length {
         let filled = bytes.len();
-        let room = (length - filled).min(filled.max(64 << 10));
-        bytes.try_reserve_exact(room)?;
-        bytes.resize(filled + room, 0);
+        let additional = (length - filled).min(filled.max(64 << 10));
+        bytes.try_reserve_exact(additional)?;
+        bytes.resize(filled + additional, 0);
         let count = sys::fs::read_at(file, &mut bytes[filled..], offset + filled as u64)?;
         bytes.truncate(filled + count);
         if count == 0 {

@@ -1,6 +1,6 @@
 //! The senders' end of a loop's channel, and how they find it.
 
-use super::doorbell::Doorbell;
+use super::sleep_flag::SleepFlag;
 use super::wake_set::{WakeSet, WakerUse};
 use crate::containers::Key;
 use crate::error::Error;
@@ -31,7 +31,7 @@ pub(crate) struct Mailbox {
     pub wakes: Arc<WakeSet>,
     /// How many calls have been sent, and have not begun.
     pub backlog: AtomicUsize,
-    pub doorbell: Doorbell,
+    pub sleep_flag: SleepFlag,
     /// Ends the loop's sleep, by an event in its poll set.
     pub waker: Waker,
 }
@@ -46,7 +46,7 @@ impl Mailbox {
 
     fn deliver<R>(&self, send: impl FnOnce() -> R) -> R {
         // mio deals with the one error that a wake can meet, which is a full counter.
-        self.doorbell.deliver(send, || drop(self.waker.wake()))
+        self.sleep_flag.deliver(send, || drop(self.waker.wake()))
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! The sender sends, then looks whether the loop sleeps. The loop says that it sleeps, then looks
 //! for a message. The fences make sure that at least one of them sees the other. So a busy loop
-//! costs its senders no system call, and a sleeping one costs them one between them.
+//! costs its senders no system call, and only the first sender wakes a sleeping one.
 
 // Through the parent, so that `tests/interop` can build this very file on loom's atomics.
 use super::atomic::{AtomicBool, Ordering, fence};
@@ -10,24 +10,24 @@ use super::atomic::{AtomicBool, Ordering, fence};
 /// On a cache line of its own, because every sender reads it.
 #[derive(Default)]
 #[repr(align(128))]
-pub(crate) struct Doorbell {
+pub(crate) struct SleepFlag {
     asleep: AtomicBool,
 }
 
-impl Doorbell {
-    /// Any thread: sends a message, and calls `ring` if the loop needs waking for it.
-    pub fn deliver<R>(&self, send: impl FnOnce() -> R, ring: impl FnOnce()) -> R {
+impl SleepFlag {
+    /// Any thread: sends a message, and calls `wake` if the loop needs waking for it.
+    pub fn deliver<R>(&self, send: impl FnOnce() -> R, wake: impl FnOnce()) -> R {
         let sent = send();
         fence(Ordering::SeqCst);
         if self.asleep.load(Ordering::Relaxed) && self.asleep.swap(false, Ordering::Relaxed) {
-            ring();
+            wake();
         }
         sent
     }
 
-    /// The loop: has the next message ring, and returns whether it may sleep. A ring must end that
-    /// sleep, even one that comes just before it.
-    pub fn arm(&self, inbox_is_empty: impl FnOnce() -> bool) -> bool {
+    /// The loop: says that it is about to sleep, and returns whether it may. A sender's `wake` must end
+    /// that sleep, even if it comes just before the sleep begins.
+    pub fn set(&self, inbox_is_empty: impl FnOnce() -> bool) -> bool {
         // A store would do, but loom cannot order a plain store against a sender's swap.
         self.asleep.swap(true, Ordering::Relaxed);
         fence(Ordering::SeqCst);
@@ -35,7 +35,7 @@ impl Doorbell {
     }
 
     /// The loop: says that it is awake again.
-    pub fn disarm(&self) {
+    pub fn clear(&self) {
         self.asleep.swap(false, Ordering::Relaxed);
     }
 }

@@ -4,7 +4,7 @@
 use crate::scheduler::{Flow, Scheduler};
 use std::cell::Cell;
 
-/// Up to this length the list has no spare room, since most handles have only a few listeners.
+/// Up to this length the list has no spare capacity, since most handles have only a few listeners.
 const EXACT_LEN: usize = 8;
 
 pub(super) struct Callbacks<L>(Cell<Vec<L>>);

@@ -20,7 +20,7 @@ use std::time::Duration;
 /// How long an address may stay silent before the next is tried beside it, as RFC 8305 advises.
 const ATTEMPT_DELAY: Duration = Duration::from_millis(250);
 
-/// No event says that a Unix backlog has room, so connecting is tried again after pauses that double.
+/// No event says when a Unix backlog is no longer full, so connecting is tried again after pauses that double.
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
@@ -88,7 +88,7 @@ pub(super) async fn tcp(target: Target, options: Options, site: CallSite) -> io:
     .await
 }
 
-/// Waits for room in a full backlog, as a blocking connect does.
+/// Waits while the backlog is full, as a blocking connect does.
 pub(crate) async fn unix(path: PathBuf, site: CallSite) -> io::Result<Connected> {
     let mut pause = FIRST_PAUSE;
     loop {

@@ -49,7 +49,7 @@ enum Listener {
     Error(Box<dyn FnMut(&io::Error)>),
 }
 
-/// A datagram that the kernel had no room for.
+/// A datagram that did not fit in the kernel's buffer.
 struct Unsent {
     bytes: Box<[u8]>,
     to: SocketAddr,
@@ -129,7 +129,7 @@ impl DatagramSocket {
         }
     }
 
-    /// Sends one datagram. If the kernel has no room, it is queued, without limit: a sender that
+    /// Sends one datagram. If the kernel's buffer is full, it is queued, without limit: a sender that
     /// can outrun the network should pace itself by [`send_to_then`](DatagramSocket::send_to_then).
     pub fn send_to(&self, bytes: impl AsRef<[u8]>, to: SocketAddr) {
         self.send(bytes.as_ref(), to, None);

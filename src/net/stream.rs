@@ -88,7 +88,7 @@ impl TcpStream {
 }
 
 impl UnixStream {
-    /// Connects to the socket at `path`. If its backlog is full, this waits for room.
+    /// Connects to the socket at `path`. This waits while its backlog is full.
     #[track_caller]
     pub fn connect<P: AsRef<Path>>(
         path: P,
@@ -237,13 +237,14 @@ macro_rules! stream {
                 &self,
                 cx: &mut Context<'_>,
                 wait: &mut Wait,
-                room: usize,
+                capacity: usize,
                 read: impl FnMut(&Raw) -> io::Result<usize>,
             ) -> Poll<io::Result<usize>> {
-                if room == 0 {
+                if capacity == 0 {
                     return Poll::Ready(Ok(0));
                 }
-                let is_short = |&count: &usize| $short_read_is_all && (1..room).contains(&count);
+                let is_short =
+                    |&count: &usize| $short_read_is_all && (1..capacity).contains(&count);
                 self.0.socket.poll_io(cx, wait, Direction::Read, read, is_short)
             }
 
@@ -305,9 +306,9 @@ macro_rules! io_traits {
                 cx: &mut Context<'_>,
                 buf: &mut tokio::io::ReadBuf<'_>,
             ) -> Poll<io::Result<()>> {
-                let room = buf.remaining();
+                let capacity = buf.remaining();
                 let read = |socket: &Raw| crate::sys::receive(socket, buf);
-                self.poll_recv_with(cx, &mut Wait::Anonymous, room, read).map_ok(drop)
+                self.poll_recv_with(cx, &mut Wait::Anonymous, capacity, read).map_ok(drop)
             }
         }
 

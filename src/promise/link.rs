@@ -15,7 +15,7 @@ pub(super) enum Step<U> {
     Adopt(Promise<U>),
 }
 
-/// The context of a `then`. It is a type of its own, so that an empty one takes no memory.
+/// The context that a `then` has captured. `()` stands for the empty one, and takes no memory.
 trait LinkContext: 'static {
     fn get(&self) -> Option<&Snapshot>;
 }

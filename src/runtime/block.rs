@@ -15,19 +15,19 @@ impl EventLoop {
             if self.requests.spin(|| self.reactor.poll_now().is_ok() && self.has_events()) {
                 return Ok(());
             }
-            let may_sleep = self.inbox.arm_doorbell();
+            let may_sleep = self.inbox.announce_sleep();
             let polled =
                 if may_sleep { self.reactor.poll(timeout) } else { self.reactor.poll_now() };
-            self.inbox.disarm_doorbell();
+            self.inbox.announce_awake();
             polled
         })
     }
 
     /// Like `block`, with tokio doing the sleeping.
     pub async fn wait_in(&self, guest: &Guest, until: Until) -> io::Result<()> {
-        let may_sleep = self.inbox.arm_doorbell();
+        let may_sleep = self.inbox.announce_sleep();
         let waited = guest.wait(if may_sleep { until } else { Until::Polled }).await;
-        self.inbox.disarm_doorbell();
+        self.inbox.announce_awake();
         waited
     }
 

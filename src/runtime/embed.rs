@@ -43,7 +43,7 @@ impl Runtime {
         if has_failed
             || has_work
             || !event_loop.inbox.is_empty()
-            || !event_loop.inbox.arm_doorbell()
+            || !event_loop.inbox.announce_sleep()
         {
             return Some(Duration::ZERO);
         }

@@ -21,7 +21,7 @@ opaque_debug!(Runtime);
 
 impl Runtime {
     pub(super) fn new(event_loop: EventLoop) -> Self {
-        current::move_in(event_loop.scheduler.clone());
+        current::register(event_loop.scheduler.clone());
         Runtime { event_loop }
     }
 
@@ -139,7 +139,7 @@ impl Drop for Runtime {
     fn drop(&mut self) {
         let _restore = current::set(Some(self.event_loop.scheduler.clone()));
         let first_panic = without_budget(|| self.event_loop.shut_down());
-        current::move_out(self.event_loop.scheduler.id());
+        current::unregister(self.event_loop.scheduler.id());
         if let Some(panic) = first_panic.filter(|_| !std::thread::panicking()) {
             resume_unwind(panic);
         }

@@ -66,7 +66,7 @@ pub(super) struct EventLoop {
     /// What the poll set watches. Handles hold it weakly, so that it closes with the runtime.
     pub registry: Arc<Registry>,
 
-    /// A script or beforeExit has run since the last turn, so the next one begins with timers.
+    /// The closure given to `run`, or a beforeExit hook, has just run. So the next turn begins with timers.
     pub follows_script: Cell<bool>,
     /// `block_on` is waiting for its future.
     pub is_blocked_on: Cell<bool>,
@@ -163,33 +163,34 @@ impl EventLoop {
         self.queues.has_ready() || !self.inbox.is_empty()
     }
 
-    /// Runs `future`, which is a run of this loop. Only under tokio does it ever wait.
+    /// Drives the loop's future. Without tokio the loop sleeps in a system call, so one poll is enough.
     pub fn execute<F: Future>(&self, future: F) -> F::Output {
         if let Some(guest) = &self.guest {
             return guest.run(future);
         }
         match without_budget(|| pin!(future).poll(&mut Context::from_waker(Waker::noop()))) {
             Poll::Ready(output) => output,
-            Poll::Pending => unreachable!("a plain loop sleeps in a system call"),
+            Poll::Pending => unreachable!("only tokio makes the loop's future wait"),
         }
     }
 
     /// Frees the memory that a burst of work has left unused, once the burst is well over. If that
     /// time has not come yet, it is returned.
     pub fn trim(&self) -> Option<Nanos> {
-        let find_oversized = |shrinks| {
+        let visit_all = |shrinks| {
             Trimmer::run(shrinks, |trimmer| {
                 self.scheduler.trim(trimmer);
                 for_each_part!(part of self => part.trim(trimmer));
             })
         };
         let earlier = self.trim_due.take();
-        let now = find_oversized(false).then(|| self.scheduler.clock().now())?;
+        let any_is_oversized = visit_all(false);
+        let now = any_is_oversized.then(|| self.scheduler.clock().now())?;
         // On the virtual clock a delay would change when the loop wakes.
         let delay = if self.simulation.is_some() { 0 } else { TRIM_DELAY };
         let due = earlier.unwrap_or(now + delay);
         if due <= now {
-            find_oversized(true);
+            visit_all(true);
         } else {
             self.trim_due.set(Some(due));
         }

@@ -4,7 +4,7 @@ use super::event_loop::{EventLoop, Wait};
 use crate::messages::Message;
 use crate::scheduler::{Failure, Flow, Kind, Phase};
 
-/// A loop looks for spare memory before it sleeps. One that never sleeps does so this often.
+/// A loop shrinks its oversized containers before it sleeps, and this often if it never sleeps.
 const TURNS_PER_TRIM: u64 = 256;
 
 impl EventLoop {

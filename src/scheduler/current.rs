@@ -94,11 +94,11 @@ pub(crate) fn run_on(id: LoopId, f: impl FnOnce(&Rc<Scheduler>) + Send + 'static
     }
 }
 
-pub(crate) fn move_in(scheduler: Rc<Scheduler>) {
+pub(crate) fn register(scheduler: Rc<Scheduler>) {
     RESIDENT.with_borrow_mut(|all| all.push(scheduler));
 }
 
-pub(crate) fn move_out(id: LoopId) {
+pub(crate) fn unregister(id: LoopId) {
     RESIDENT.with_borrow_mut(|all| {
         all.retain(|scheduler| scheduler.id() != id);
         // Nothing else will free the list when the thread ends.

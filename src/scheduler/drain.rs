@@ -86,7 +86,7 @@ impl Scheduler {
 
     #[inline(never)]
     fn run_drain(&self) -> Flow {
-        // A socket drains between its listeners, and its context must not reach the ticks.
+        // A drain can start inside a socket's dispatch. The ticks must not inherit that context.
         let _outside = context::leave();
         while !self.ticks.is_empty() || !self.microtasks.is_empty() || self.has_rejections() {
             for queue in [&self.ticks, &self.microtasks] {
@@ -181,7 +181,7 @@ impl Scheduler {
         self.wake();
     }
 
-    /// Whether a callback can go into its queue as it is.
+    /// Whether a callback needs no wrapping: nobody observes, and the loop has not shut down.
     fn is_plain(&self) -> bool {
         self.lifecycle.get() != Lifecycle::ShutDown && !self.is_observed()
     }

@@ -54,20 +54,21 @@ pub(crate) struct Scheduler {
     is_stopping: Cell<bool>,
     pub(super) lifecycle: Cell<Lifecycle>,
 
-    /// How many timers, sockets, requests and so on keep the loop alive.
+    /// How many timers, sockets and so on keep the loop alive: libuv's active handles and requests.
     references: Cell<usize>,
-    /// Ends the loop's sleep. It is set only while another runtime has the thread.
+    /// The waker of the loop's task, set while that task yields to tokio.
     sleeper: Cell<Option<Waker>>,
     has_sleeper: Cell<bool>,
     parts: RefCell<Vec<Rc<dyn Part>>>,
-    /// The state that handles keep for each loop. See [`Scheduler::local`].
+    /// Per-loop singletons, made on first use. Of `Part`, they get only `before_exit`.
     locals: RefCell<Vec<Rc<dyn Part>>>,
     /// For each part, the function that empties its entry in the thread's cache.
     pub(super) forget_parts: RefCell<Vec<fn()>>,
 
     pub(super) ticks: Queue,
     pub(super) microtasks: Queue,
-    /// Whether a drain may find work. A turn asks many times, so one flag stands for three queues.
+    /// Whether a drain may find work. A turn asks many times, so one flag stands for the ticks, the
+    /// microtasks and the rejections.
     pub(super) needs_drain: Cell<bool>,
     /// The running callback has asked that no drain come between it and the next.
     pub(super) skips_drain: Cell<bool>,

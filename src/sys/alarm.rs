@@ -35,8 +35,8 @@ mod by_timerfd {
             Ok(timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &setting).map(drop)?)
         }
 
-        /// Is ready once for each time that it rings. Each ring is a new edge, so no read is needed.
-        pub fn poll_rung(&self, cx: &mut Context<'_>) -> Poll<()> {
+        /// Is ready once for each expiry. Each one is a new edge, so no read is needed.
+        pub fn poll_expired(&self, cx: &mut Context<'_>) -> Poll<()> {
             self.0.poll_read_ready(cx).map(|ready| drop(ready.map(|mut it| it.clear_ready())))
         }
     }
@@ -53,7 +53,7 @@ mod by_thread {
     /// Its thread ends when it is dropped.
     pub(crate) struct Alarm {
         delays: Sender<Duration>,
-        /// Whether it has rung, and whom to wake when it does.
+        /// Whether it has expired, and whom to wake when it does.
         state: Arc<Mutex<(bool, Option<Waker>)>>,
     }
 
@@ -84,8 +84,8 @@ mod by_thread {
             self.delays.send(delay).map_err(io::Error::other)
         }
 
-        /// Is ready once for each time that it rings.
-        pub fn poll_rung(&self, cx: &mut Context<'_>) -> Poll<()> {
+        /// Is ready once for each expiry.
+        pub fn poll_expired(&self, cx: &mut Context<'_>) -> Poll<()> {
             let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
             state.1 = Some(cx.waker().clone());
             if std::mem::take(&mut state.0) { Poll::Ready(()) } else { Poll::Pending }

@@ -40,7 +40,7 @@ pub(crate) fn probe_input() -> io::Result<()> {
 
 /// One read of standard input, into the spare capacity of `bytes`.
 pub(crate) fn read_input(bytes: &mut Vec<u8>) -> io::Result<usize> {
-    super::read_zeroed(bytes, |room| {
-        if input_is_regular_file() { read_input_blocking(room) } else { reader()?.read(room) }
+    super::read_zeroed(bytes, |spare| {
+        if input_is_regular_file() { read_input_blocking(spare) } else { reader()?.read(spare) }
     })
 }

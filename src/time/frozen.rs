@@ -11,7 +11,7 @@ use std::pin::pin;
 /// real clock it only awaits.
 ///
 /// The virtual clock jumps to the next timer as soon as the loop has nothing to do. So a test that
-/// waits for the real world, such as a database or a thread, would see every time limit pass at once.
+/// waits for the real world, such as a database or a thread, would see every timeout expire at once.
 ///
 /// ```
 /// use phaseloop::{Clock, Runtime, time};

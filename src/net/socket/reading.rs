@@ -99,7 +99,7 @@ impl Socket {
 
     /// Whether there is input that the program has yet to get, and will ask for.
     pub(super) fn has_input_to_deliver(&self) -> bool {
-        // A reader that has paused for a drain would wait forever, if none can come.
+        // A reader that has paused until its writes are sent would never resume.
         let is_stuck = self.0.paused.get() && self.0.owes_drain.get();
         self.0.reading.get() == Reading::Started
             && !is_stuck

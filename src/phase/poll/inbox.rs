@@ -45,8 +45,9 @@ impl Inbox {
     /// `waker` must end the loop's sleep.
     pub fn new(waker: Waker) -> Rc<Self> {
         let (sender, receiver) = crossbeam_channel::unbounded();
-        let (wakes, backlog, doorbell): (Arc<WakeSet>, _, _) = Default::default();
-        let mailbox = Arc::new(Mailbox { sender, wakes: wakes.clone(), backlog, doorbell, waker });
+        let (wakes, backlog, sleep_flag): (Arc<WakeSet>, _, _) = Default::default();
+        let mailbox =
+            Arc::new(Mailbox { sender, wakes: wakes.clone(), backlog, sleep_flag, waker });
         let id = LoopId::list(mailbox.clone());
         let open = RefCell::new(Some(Open { mailbox, receiver, postponed: VecDeque::new() }));
         Rc::new(Inbox { id, wakes, open })
@@ -85,12 +86,13 @@ impl Inbox {
     }
 
     /// Has the next message wake the loop, and returns whether it may sleep.
-    pub fn arm_doorbell(&self) -> bool {
-        self.with_open(|open| open.mailbox.doorbell.arm(|| open.receiver.is_empty())) == Some(true)
+    pub fn announce_sleep(&self) -> bool {
+        self.with_open(|open| open.mailbox.sleep_flag.set(|| open.receiver.is_empty()))
+            == Some(true)
     }
 
-    pub fn disarm_doorbell(&self) {
-        self.with_open(|open| open.mailbox.doorbell.disarm());
+    pub fn announce_awake(&self) {
+        self.with_open(|open| open.mailbox.sleep_flag.clear());
     }
 
     /// Hands one poll phase's share of the messages to `handle`. Within it, their order is kept.

@@ -27,7 +27,7 @@ pub(crate) use source::{Condition, Handler};
 use crate::scheduler::Lookup;
 
 /// How many turns the running loop needs to deliver the events and results that have come by now.
-/// A time limit calls this before it blames a peer for a delay that may be the loop's own.
+/// A timeout calls this before it blames a peer for a delay that may be the loop's own.
 pub(crate) fn turns_to_catch_up() -> usize {
     let Some((reactor, inbox)) = Reactor::try_current().zip(Inbox::try_current()) else { return 0 };
     // If this fails, so will the next poll phase, which reports it.

@@ -33,7 +33,7 @@ pub(crate) struct Reactor {
     is_used: Cell<bool>,
     /// tokio waits on the poll set, beside its own sockets.
     is_shared: Cell<bool>,
-    /// A time limit has passed, and waits for the answers that tokio may have.
+    /// A timeout has expired. Before it is reported, tokio may deliver the results that are ready.
     wants_catch_up: Cell<bool>,
     /// Lent to each read in turn, so that an idle connection holds no buffer.
     read_buffer: Cell<Option<Box<[u8]>>>,
@@ -140,8 +140,8 @@ impl Reactor {
         poll.as_ref().ok_or(io::Error::other(Error::LoopGone))?.share()
     }
 
-    /// Has the next poll phase give tokio time for the events that it has. Returns false if there is
-    /// no tokio.
+    /// Asks the next poll phase to let tokio deliver the results that are ready. Returns false if
+    /// there is no tokio.
     pub(super) fn request_catch_up(&self) -> bool {
         self.wants_catch_up.set(true);
         self.is_shared.get()

@@ -53,7 +53,9 @@ impl Registration {
             Some(context) => Rc::new(InContext { handler, context }),
             None => handler,
         };
-        self.with_source(|source| source.owner = Owner::Handler(handler));
+        // The earlier owner is dropped here, where the reactor is not borrowed.
+        let mut owner = Owner::Handler(handler);
+        self.with_source(|source| std::mem::swap(&mut source.owner, &mut owner));
     }
 
     /// Makes `on_ready` the handler. If it owns the descriptor, closing this closes that too.

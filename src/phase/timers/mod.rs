@@ -118,7 +118,8 @@ impl Timer {
     }
 
     /// Starts the delay again, from now. It does nothing to a cleared timer, nor to a
-    /// [`set_timeout`] whose callback has begun.
+    /// [`set_timeout`] whose callback has begun. As in Node, it comes too late in the drain just before
+    /// the timer's callback.
     pub fn refresh(&self) {
         self.timers.refresh(self.key);
     }
@@ -199,7 +200,8 @@ impl Timers {
         flow
     }
 
-    /// Node drains after it has picked the next list or timer, not before, and programs can tell.
+    /// As Node does, this picks the next timer and then drains. So a microtask can still clear that
+    /// timer, but cannot postpone it.
     fn run_due_lists(&self, pass: Pass) -> Flow {
         let drain_if = |drains: bool| if drains { self.scheduler.drain() } else { Ok(()) };
         let mut drains = self.scheduler.drains_now();

@@ -261,8 +261,8 @@ impl TimerQueue {
     #[inline]
     pub fn begin_callback(&mut self, key: Key) -> Option<Action> {
         let &Entry { delay_ms, level, .. } = self.get(key)?;
-        self.running = Some((key, level));
         self.unlink(key.slot, self.list_of(key.slot, delay_ms)?);
+        self.running = Some((key, level));
         Some(match &mut self.entries[key.slot].action {
             Action::Once(callback) => Action::Once(std::mem::replace(callback, Callback::noop())),
             Action::Again(callback, revival) => Action::Again(callback.clone(), *revival),

@@ -1,4 +1,4 @@
-//! tokio's paused clock, as the loop's virtual clock. There is only this one, so they cannot differ.
+//! The loop reads tokio's paused clock as its virtual clock, so both see the same time.
 
 use crate::scheduler::SharedClock;
 use std::cell::Cell;

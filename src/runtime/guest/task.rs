@@ -1,11 +1,11 @@
 //! The life of the tokio runtime, and the loop's run as one of its tasks.
 //!
-//! The loop could be the future of tokio's `block_on` instead. But tokio polls that ahead of its
-//! tasks, and a task has a place in their queue. So whatever tokio woke before the loop runs first.
+//! The loop is a spawned task, because tokio polls the future of its `block_on` ahead of all tasks.
+//! As a task, the loop runs after those that were woken before it.
 
 use super::clock::{PausedClock, try_enter};
 use super::until::Until;
-use super::wait::{Waiter, after_unpark, before_park};
+use super::wait::{BATCH, Waiter, after_unpark, before_park};
 use crate::error::{Panic, catch};
 use crate::phase::poll::Reactor;
 use crate::scheduler::{Event, Phase, Scheduler, Sweep, current};
@@ -46,6 +46,7 @@ impl Guest {
         let scheduler = reactor.scheduler().clone();
         let runtime = Builder::new_current_thread()
             .enable_all()
+            .event_interval(BATCH as u32 + 1)
             .start_paused(scheduler.clock().is_virtual())
             .on_thread_park(before_park)
             .on_thread_unpark(after_unpark)
@@ -89,7 +90,7 @@ impl Guest {
                 Ok(polled) => Ok(ready!(polled)),
                 Err(panic) => Err(panic),
             });
-            // tokio finishes its batch of tasks before its `block_on` returns.
+            // tokio may poll more tasks before its `block_on` returns. They count as the poll phase.
             self.scheduler.set_phase(Phase::Poll);
             self.scheduler.report(|| Event::TokioBegan);
             Poll::Ready(())
@@ -121,8 +122,9 @@ impl Guest {
         let entered = try_enter(&self.handle);
         self.scheduler.sweep(sweep);
 
-        // The destructors of tokio's tasks may give the loop new work, which can hold something that a
-        // blocking job waits for. tokio fires all its timers between those two steps, so one sweeps.
+        // tokio drops its tasks, fires all its timers, and then waits for its blocking jobs. The tasks'
+        // destructors may queue callbacks of ours that hold what a job waits for. So the waker of one
+        // timer drops those callbacks in between.
         let between = Arc::new(SweepOnWake::default());
         let mut timer = entered.as_ref().map(|_| Box::pin(tokio::time::sleep(Duration::MAX)));
         if let Some(timer) = &mut timer {

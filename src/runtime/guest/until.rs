@@ -14,6 +14,6 @@ pub(in crate::runtime) enum Until {
     Idle,
     /// Until the virtual clock has moved: to this time, or to an earlier timer of tokio's.
     Moved(Option<Nanos>),
-    /// Until it has moved to a timer of tokio's or, if tokio has none, for this long in real time.
+    /// Until the virtual clock has reached a timer of tokio's, or this much real time has passed.
     MovedWithin(Duration),
 }

@@ -4,7 +4,7 @@
 //! it beside its own sockets, so one sleep serves both. Three things wake the loop's task:
 //!
 //! - The poll set, for our descriptors and for messages from other threads.
-//! - An alarm, for our timers. It is no timer of tokio's, because a program may pause those.
+//! - An alarm, which is a timer of the system's, for our timers. It is no timer of tokio's, because a program may pause those.
 //! - `Scheduler::wake`, when tokio's tasks or its driver have given the loop work.
 
 use super::until::Until;
@@ -23,13 +23,13 @@ use std::time::Duration;
 use tokio::runtime::{Handle, RuntimeMetrics};
 use tokio::task::yield_now;
 
-/// How many other tasks tokio runs while the loop's yields once. Its `event_interval` is one more.
-const BATCH: usize = 60;
+/// How many other tasks tokio polls each time that the loop's task yields.
+pub(super) const BATCH: usize = 60;
 
-/// Through how many tasks an answer may still pass, when one of our time limits has expired.
+/// When one of our timeouts expires, a result that is ready may first cross a chain of this many tasks.
 const CATCH_UP_ROUNDS: usize = 8;
 
-/// How often the loop lets tokio's tasks go first, so that the two sides cannot do that for ever.
+/// How often one poll phase lets tokio's tasks go first. The limit prevents a livelock.
 const MAX_REQUEUES: usize = 3;
 
 pub(super) struct Waiter {
@@ -37,7 +37,7 @@ pub(super) struct Waiter {
     metrics: RuntimeMetrics,
     poll_set: ReadinessInTokio,
     alarm: Alarm,
-    /// When the alarm will ring. It is moved only to an earlier time, which saves system calls.
+    /// When the alarm expires, or earlier. It is moved only to an earlier time, which saves system calls.
     alarm_due: Cell<Option<Nanos>>,
     /// Whether the run has become a task. Its script is polled by `block_on` itself.
     is_task: Cell<bool>,
@@ -135,7 +135,7 @@ impl Waiter {
             let was_woken = has_waited && self.scheduler().set_sleeper(None).is_none();
             if was_woken
                 || self.poll_set.poll_readable(cx).is_ready()
-                || until != Until::Idle && self.has_alarm_rung(cx)
+                || until != Until::Idle && self.has_alarm_expired(cx)
                 || stop.as_mut().as_pin_mut().is_some_and(|stop| stop.poll(cx).is_ready())
             {
                 return Poll::Ready(());
@@ -149,12 +149,12 @@ impl Waiter {
         Ok(has_waited)
     }
 
-    fn has_alarm_rung(&self, cx: &mut Context<'_>) -> bool {
-        let has_rung = self.alarm_due.get().is_some() && self.alarm.poll_rung(cx).is_ready();
-        if has_rung {
+    fn has_alarm_expired(&self, cx: &mut Context<'_>) -> bool {
+        let has_expired = self.alarm_due.get().is_some() && self.alarm.poll_expired(cx).is_ready();
+        if has_expired {
             self.alarm_due.set(None);
         }
-        has_rung
+        has_expired
     }
 
     /// Runs those of tokio's tasks that are behind the loop's in its queue, but should not be.
@@ -164,22 +164,26 @@ impl Waiter {
         if self.metrics.num_alive_tasks() <= 1 {
             return;
         }
-        for _ in 1..if catches_up { CATCH_UP_ROUNDS } else { 0 } {
-            yield_now().await;
+        if catches_up {
+            // The wait itself was the first round.
+            for _ in 1..CATCH_UP_ROUNDS {
+                yield_now().await;
+            }
         }
         // The tasks that other threads have woken wait in a second queue.
         for _ in 0..self.metrics.global_queue_depth().div_ceil(BATCH) {
             yield_now().await;
         }
-        // After a busy spell, tokio wakes the tasks whose sockets are ready, and then those whose time
-        // limits have passed. If one of the latter is ours, the former must bring its answer first.
+        // After a busy spell, tokio wakes the tasks whose sockets are ready, and then those whose
+        // timeouts have expired. If it has woken one of ours, let the others deliver their results first.
         let mut was_woken = self.scheduler().needs_drain();
         for _ in 0..MAX_REQUEUES {
-            if was_woken {
-                self.scheduler().set_sleeper(Some(Waker::noop().clone()));
-                go_to_back_of_queue().await;
-                was_woken = self.scheduler().set_sleeper(None).is_none();
+            if !was_woken {
+                break;
             }
+            self.scheduler().set_sleeper(Some(Waker::noop().clone()));
+            go_to_back_of_queue().await;
+            was_woken = self.scheduler().set_sleeper(None).is_none();
         }
     }
 
@@ -209,7 +213,7 @@ pub(super) fn before_park() {
         Until::Polled => return,
         Until::Idle => return scheduler.wake(),
         Until::Deadline(_) => {}
-        // Bytes of ours may be under way now, and the clock must wait for those.
+        // What our sockets have sent may still be in flight, so poll again before the clock jumps.
         _ if waiter.reactor.was_used() => return scheduler.wake(),
         Until::Moved(_) | Until::MovedWithin(_) => {}
     }

@@ -234,7 +234,7 @@ extern "C" fn handle<const LAYER: usize>(signal: c_int, info: *mut siginfo_t, st
         && let Some((_, writer)) = PIPE.get()
         && shared.count.fetch_add(1, SeqCst) == 0
     {
-        // The pipe has room and a reader, so this succeeds and leaves `errno` as it was.
+        // The pipe is not full and has a reader, so this succeeds and leaves `errno` as it was.
         let _ = fd::write(writer.as_fd(), &[signal as u8]);
     }
 

@@ -10,7 +10,7 @@ use windows_sys::Win32::Foundation::CloseHandle;
 
 /// One read at the position, into the spare capacity of `bytes`.
 pub(crate) fn read_more(mut file: &File, bytes: &mut Vec<u8>) -> io::Result<usize> {
-    crate::sys::read_zeroed(bytes, |room| file.read(room))
+    crate::sys::read_zeroed(bytes, |spare| file.read(spare))
 }
 
 /// To `std`, a pipe is a file too.

@@ -40,7 +40,7 @@ pub(crate) fn stream_pair() -> io::Result<(UnixStream, UnixStream)> {
     }
 }
 
-/// While its buffer has any room, Windows takes a send whole, however large. Without a limit of our
+/// Unless its buffer is full, Windows takes a send whole, however large. Without a limit of our
 /// own, a writer would not be held back, and a slow reader's progress would not show.
 const MAX_SEND: usize = 256 << 10;
 
@@ -49,10 +49,10 @@ pub(crate) fn send(socket: &Socket, bytes: &[u8]) -> io::Result<usize> {
 }
 
 pub(crate) fn send_vectored(socket: &Socket, slices: &[IoSlice<'_>]) -> io::Result<usize> {
-    let mut room = MAX_SEND;
+    let mut remaining = MAX_SEND;
     let within_limit = slices.iter().map_while(|slice| {
-        let part = (room > 0).then(|| &slice[..slice.len().min(room)])?;
-        room -= part.len();
+        let part = (remaining > 0).then(|| &slice[..slice.len().min(remaining)])?;
+        remaining -= part.len();
         Some(IoSlice::new(part))
     });
     socket.send_vectored(&Vec::from_iter(within_limit)).map_err(as_on_unix)
@@ -126,7 +126,7 @@ pub(crate) fn is_shortage(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(WSAEMFILE | WSAENOBUFS))
 }
 
-/// Windows tells how much is on the wire, but not how much waits for room at the peer.
+/// Windows tells how much is on the wire, but not how much waits for the peer's window.
 pub(crate) const TELLS_SEND_QUEUE: bool = false;
 
 pub(crate) fn send_queue_size(_: &Socket) -> io::Result<usize> {

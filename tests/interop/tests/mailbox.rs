@@ -1,60 +1,60 @@
 //! loom on the real sleep and wake protocol. Wakers, remotes and the pool's completions all go
-//! through `Doorbell::deliver`, and wakers through the `WakeSet` too.
+//! through `SleepFlag::deliver`, and wakers through the `WakeSet` too.
 //!
 //! loom cannot see into the channel or the eventfd, so each has a
 //! stand-in here that promises no more than the real one.
 
-#[path = "../../../src/messages/doorbell.rs"]
-mod doorbell;
+#[path = "../../../src/messages/sleep_flag.rs"]
+mod sleep_flag;
 #[path = "../../../src/messages/wake_set.rs"]
 #[expect(dead_code, reason = "the kinds of wake all take the same path")]
 mod wake_set;
 
-use doorbell::Doorbell;
 use loom::sync::atomic::{self, AtomicBool, AtomicUsize, Ordering};
 use loom::sync::{Arc, Condvar, Mutex};
+use sleep_flag::SleepFlag;
 use wake_set::{Wake, WakeSet, WakerUse};
 
 #[derive(Default)]
 struct Mailbox {
-    doorbell: Doorbell,
+    sleep_flag: SleepFlag,
     wakes: WakeSet,
-    /// The channel. Relaxed, so that only the doorbell's own fences order anything.
+    /// The channel. Relaxed, so that only the sleep flag's own fences order anything.
     sent: AtomicUsize,
-    /// The eventfd: a ring is remembered until a wait consumes it.
-    rung: Mutex<bool>,
-    bell: Condvar,
+    /// The eventfd: a wake is remembered until a wait consumes it.
+    is_woken: Mutex<bool>,
+    woken: Condvar,
 }
 
 impl Mailbox {
     fn send(&self) {
-        self.doorbell.deliver(|| self.push(), || self.ring());
+        self.sleep_flag.deliver(|| self.push(), || self.wake_loop());
     }
 
     fn use_waker(&self, clones: i32, wake: Wake) {
         let merge = || self.wakes.merge(SLOT, WakerUse { clones, wake }, || self.push());
-        self.doorbell.deliver(merge, || self.ring());
+        self.sleep_flag.deliver(merge, || self.wake_loop());
     }
 
     fn push(&self) {
         self.sent.fetch_add(1, Ordering::Relaxed);
     }
 
-    fn ring(&self) {
-        *self.rung.lock().unwrap() = true;
-        self.bell.notify_one();
+    fn wake_loop(&self) {
+        *self.is_woken.lock().unwrap() = true;
+        self.woken.notify_one();
     }
 
     /// One poll phase. A lost wake leaves it asleep, which loom reports as a deadlock.
     fn poll(&self, received: usize, has_timeout: bool) -> usize {
-        let may_sleep = self.doorbell.arm(|| self.sent.load(Ordering::Relaxed) == received);
-        let mut rung = self.rung.lock().unwrap();
-        while may_sleep && !has_timeout && !*rung {
-            rung = self.bell.wait(rung).unwrap();
+        let may_sleep = self.sleep_flag.set(|| self.sent.load(Ordering::Relaxed) == received);
+        let mut is_woken = self.is_woken.lock().unwrap();
+        while may_sleep && !has_timeout && !*is_woken {
+            is_woken = self.woken.wait(is_woken).unwrap();
         }
-        *rung = false;
-        drop(rung);
-        self.doorbell.disarm();
+        *is_woken = false;
+        drop(is_woken);
+        self.sleep_flag.clear();
         self.sent.load(Ordering::Relaxed)
     }
 }

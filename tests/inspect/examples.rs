@@ -62,6 +62,7 @@ fn the_manuals_test_of_a_service_is_one_that_the_service_runs() {
 }
 
 #[test]
+#[cfg_attr(wine, ignore = "under Wine, its many socket calls are too slow")]
 fn double_booking_shows_the_race_and_passes_the_fix() {
     let said = output_of(&mut Command::new(example("double_booking")));
     let (racy, fixed) = said.split_once("One step").unwrap();

@@ -17,6 +17,7 @@ fn each_driver(is_real_too: bool, test: impl AsyncFn() + Send + 'static) {
 }
 
 #[test]
+#[cfg_attr(wine, ignore = "under Wine, its many socket calls are too slow")]
 fn more_than_its_buffers_passes_whole_both_ways_and_each_end_is_passed_on() {
     each_driver(true, async || {
         let sent = noise(20 << 20);
@@ -33,6 +34,7 @@ fn more_than_its_buffers_passes_whole_both_ways_and_each_end_is_passed_on() {
 }
 
 #[test]
+#[cfg_attr(wine, ignore = "Wine can report a reset as a plain end")]
 fn a_hold_loses_nothing_a_cut_resets_both_ends_and_a_close_refuses() {
     each_driver(true, async || {
         let log = Log::default();
@@ -57,6 +59,7 @@ fn a_hold_loses_nothing_a_cut_resets_both_ends_and_a_close_refuses() {
 }
 
 #[test]
+#[cfg_attr(wine, ignore = "Wine can report a reset as a plain end")]
 fn a_client_is_reset_if_the_server_refuses_it_or_resets_it() {
     each_driver(true, async || {
         let rude = outside(|mut client| {
@@ -143,6 +146,7 @@ fn it_works_while_the_clock_is_frozen() {
 }
 
 #[test]
+#[cfg_attr(wine, ignore = "under Wine, its many socket calls are too slow")]
 fn hundreds_of_clients_connect_at_once() {
     each_driver(true, async || {
         let link = Link::to(echo_on_loop(&Log::default())).unwrap();

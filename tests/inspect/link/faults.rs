@@ -78,6 +78,7 @@ fn nothing_is_varied_before_the_call_or_after_pass_through() {
 }
 
 #[test]
+#[cfg_attr(wine, ignore = "under Wine, its many socket calls are too slow")]
 fn the_summary_states_the_bounds() {
     let all = |link: &Link| {
         link.reorder();

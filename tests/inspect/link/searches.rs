@@ -3,7 +3,6 @@
 use super::*;
 use phaseloop::inspect::{Recorder, Schedule};
 use phaseloop::{set_immediate, set_timeout, spawn_blocking};
-use std::cell::Cell;
 
 /// Each client says its name and a number, `rounds` times. Returns what the server has read.
 async fn talk(names: &[&'static str], rounds: usize) -> String {
@@ -34,6 +33,7 @@ fn two_clients(builder: Builder) -> String {
 }
 
 #[test]
+#[cfg_attr(wine, ignore = "under Wine, its many socket calls are too slow")]
 fn each_switch_allows_more_orders_and_the_fewest_come_first() {
     let orders = |switches| outcomes(Explorer::new().switches(switches), two_clients);
     assert_eq!(orders(0), ["a1 a2 b1 b2", "b1 b2 a1 a2"]);
@@ -173,6 +173,7 @@ fn jobs_and_near_timers_still_race_beside_a_link() {
 }
 
 #[test]
+#[cfg_attr(wine, ignore = "under Wine, its many socket calls are too slow")]
 fn a_long_conversation_is_no_spin_and_an_endless_one_is_stopped() {
     assert!(Explorer::new().explore(|builder| run(builder, talk(&["a"], 1500))).is_complete());
     let found = Explorer::new().explore(|builder| run(builder, talk(&["a"], usize::MAX)));
@@ -195,6 +196,7 @@ fn a_time_limit_ends_a_search_and_a_run() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_long_search_holds_its_memory_descriptors_and_threads_flat() {
+    use std::cell::Cell;
     support::in_own_process(|| {
         let count = |folder| std::fs::read_dir(folder).unwrap().count();
         let resident = || {

@@ -1,8 +1,9 @@
 //! Servers outside the loop whose real timing could change a run.
 
 use super::*;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Barrier};
+use support::with;
 
 /// Two clients each ask once, and read a line. Returns the order in which they had it.
 fn two_lines(builder: Builder, server: SocketAddr) -> String {
@@ -56,13 +57,22 @@ fn a_server_that_is_uneven_or_answers_in_pieces_changes_no_search() {
 
 #[test]
 fn an_answer_that_comes_after_the_limit_is_a_gap() {
-    let server = lines(|_| [60, 0]);
     let found = Explorer::new().explore(|builder| {
+        // It answers only once the clock has moved, so it is late however slowly the loop runs.
+        let may_answer = Arc::new(Barrier::new(2));
+        let server = outside(with!(may_answer => move |mut client| {
+            let byte = read_byte(&mut client)?;
+            may_answer.wait();
+            client.write_all(&[byte])
+        }));
         run(builder, async {
             let link = Link::to(server).unwrap();
             link.set_answer_timeout(ms(1));
             link.set_silence(ms(1));
-            ask(&connect(&link).await, "?").await.is_ok()
+            let client = connect(&link).await;
+            assert!(time::timeout(MINUTE, ask(&client, "?")).await.is_err());
+            may_answer.wait();
+            client.read_chunk().await.is_ok()
         })
     });
     assert_eq!((gaps(&found), found.outcomes().len()), (vec![Gap::ServerTiming], 1), "{found}");

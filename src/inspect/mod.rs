@@ -42,7 +42,7 @@ mod monitor;
 
 pub use alive::{Holder, WhyAlive};
 pub use distribution::Distribution;
-pub use explore::{Exploration, Explorer, Gap, ParseScheduleError, Replay, Schedule};
+pub use explore::{Exploration, Explorer, Gap, Outcome, ParseScheduleError, Replay, Schedule};
 pub use link::Link;
 pub use metrics::Metrics;
 #[cfg(feature = "http")]

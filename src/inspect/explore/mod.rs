@@ -180,7 +180,7 @@ impl Explorer {
     /// # Panics
     /// If the program does. The message has the schedule that made it, and what went through its links.
     #[track_caller]
-    pub fn explore<T: Ord>(&self, program: impl FnMut(Builder) -> T) -> Exploration<T> {
+    pub fn explore<T: Outcome>(&self, program: impl FnMut(Builder) -> T) -> Exploration<T> {
         match Session::new(*self).run(program) {
             Ok(found) => found,
             Err(failure) => panic!("{failure}"),
@@ -226,6 +226,12 @@ impl Explorer {
         Runtime::builder().profile(self.profile)
     }
 }
+
+/// What an explored program returns: anything that is [`Ord`].
+// A program that only asserts returns `()`, and clippy rejects such a closure under a plain `Ord` bound.
+pub trait Outcome: Ord {}
+
+impl<T: Ord> Outcome for T {}
 
 /// What [`Explorer::examine`] saw.
 #[derive(Clone, Debug)]

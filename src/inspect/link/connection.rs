@@ -199,7 +199,8 @@ impl Connection {
 }
 
 impl Drop for Connection {
-    /// Resets both sockets, unless both sides have ended in order. A reset also frees the ports at once, where a close would hold them for a minute.
+    /// Resets both sockets, unless both sides have ended in order. A reset also frees the ports at
+    /// once, where a close would hold them for a minute.
     fn drop(&mut self) {
         if self.is_reset || !self.is_over() {
             for socket in self.server.iter().chain([&self.client]) {

@@ -138,9 +138,12 @@ struct State {
     has_outside_server: bool,
 }
 
+/// The network of an explored loop, and its pilot.
+type Explored = (Rc<Network>, Rc<dyn Pilot>);
+
 thread_local! {
-    /// The network and the pilot of the explored loop, while that is running.
-    static CURRENT: RefCell<Option<(Rc<Network>, Rc<dyn Pilot>)>> = const { RefCell::new(None) };
+    /// Set while that loop is running.
+    static CURRENT: RefCell<Option<Explored>> = const { RefCell::new(None) };
 }
 
 /// What the explorer calls.
@@ -210,7 +213,7 @@ impl Network {
 
 /// What a `Link` calls.
 impl Network {
-    pub(super) fn current() -> Option<(Rc<Network>, Rc<dyn Pilot>)> {
+    pub(super) fn current() -> Option<Explored> {
         CURRENT.with_borrow(Clone::clone)
     }
 

@@ -8,10 +8,21 @@ use support::webdriver::{Browser, END, LEFT};
 
 const MARKUP: &str = "<img src=x> &amp; </td>";
 
-fn showing(watched: &Watched) -> Browser {
+fn showing(monitor: SocketAddr) -> Browser {
     let browser = Browser::start();
-    browser.open(&format!("http://{}/", watched.address()));
+    browser.open(&format!("http://{monitor}/"));
     browser
+}
+
+/// The example, and its monitor's address.
+fn incidents() -> (support::ServerProcess, SocketAddr) {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let mut command = std::process::Command::new(support::example("incidents"));
+    let server = support::ServerProcess::start(
+        command.args(["127.0.0.1:0"; 2]).stderr(log.reopen().unwrap()),
+    );
+    let announced = std::fs::read_to_string(&log).unwrap();
+    (server, announced.split('/').nth(2).unwrap().parse().unwrap())
 }
 
 fn is_tall(bars: &str) -> String {
@@ -28,7 +39,7 @@ fn the_page_follows_a_loop_into_a_stall_and_out_of_it() {
     let watched = Watched::new();
     let _other = Watched::by(watched.monitor.clone(), Runtime::builder);
     watched.on_loop(|| drop(spawn(labelled(MARKUP, pending::<()>()))));
-    let browser = showing(&watched);
+    let browser = showing(watched.address());
     wait_for(&browser, "#now", "Loop 0 is responsive");
     assert!(browser.texts("#waiting td").contains(&MARKUP.to_owned()));
     assert_eq!(browser.evaluate("document.images.length"), 0);
@@ -62,10 +73,11 @@ fn the_page_follows_a_loop_into_a_stall_and_out_of_it() {
 #[test]
 #[ignore = "needs chromium and chromedriver"]
 fn old_figures_look_old_and_a_new_process_starts_afresh() {
-    let watched = Watched::new();
-    let (browser, address) = (showing(&watched), watched.address());
-    assert_eq!(watched.request("/missing").reply().status, 404);
-    wait_for(&browser, "#figures", "status 404");
+    // A process dies with its monitor. A `Watched` ends its loop first, and the page might see that.
+    let (server, address) = incidents();
+    let browser = showing(address);
+    assert_eq!(ask(server.address, get("/")).status, 200);
+    wait_for(&browser, "#figures", "status 200");
     let is_old_all_over = |since: &str| {
         let dated = "[...document.querySelectorAll('main h2')].every((it) => /as of \\d\\d:/.test(it.textContent))";
         assert!(browser.text("#now").contains(since), "{}", browser.text("#now"));
@@ -79,7 +91,7 @@ fn old_figures_look_old_and_a_new_process_starts_afresh() {
     browser.click("#pause");
     is_old_all_over("Paused. This is how things stood at ");
 
-    drop(watched);
+    drop(server);
     wait_for(&browser, "#now", "The monitor does not answer");
     for button in ["#loops button", "#pause", "#loops button"] {
         browser.click(button);
@@ -90,7 +102,8 @@ fn old_figures_look_old_and_a_new_process_starts_afresh() {
     wait_for(&browser, "#restart", "This is a new process");
     wait_for(&browser, "#figures", "%");
     assert!(
-        !browser.text("#figures").contains(['-', '−']) && !browser.text("#figures").contains("404")
+        !browser.text("#figures").contains(['-', '−'])
+            && !browser.text("#figures").contains("status")
     );
     assert_eq!(browser.text(".as-of").trim(), "");
 }
@@ -98,14 +111,8 @@ fn old_figures_look_old_and_a_new_process_starts_afresh() {
 #[test]
 #[ignore = "needs chromium and chromedriver"]
 fn the_page_leads_with_each_incident_and_its_line_on_a_phone_too() {
-    let log = tempfile::NamedTempFile::new().unwrap();
-    let mut command = std::process::Command::new(support::example("incidents"));
-    let server = support::ServerProcess::start(
-        command.args(["127.0.0.1:0"; 2]).stderr(log.reopen().unwrap()),
-    );
-    let announced = std::fs::read_to_string(&log).unwrap();
-    let browser = Browser::start();
-    browser.open(announced.split_whitespace().last().unwrap());
+    let (server, monitor) = incidents();
+    let browser = showing(monitor);
     let line_of = |call| {
         let mut source = include_str!("../../../examples/incidents.rs").lines();
         format!("examples/incidents.rs:{}", source.position(|it| it.contains(call)).unwrap() + 1)
@@ -153,7 +160,7 @@ fn the_page_leads_with_each_incident_and_its_line_on_a_phone_too() {
 fn repeated_stalls_and_a_leak_stay_on_the_page() {
     let monitor = Monitor::builder().stall_limit(ms(200)).on_stall(|_| ()).listen("127.0.0.1:0");
     let watched = Watched::by(monitor.unwrap(), Runtime::builder);
-    let (browser, line) = (showing(&watched), line!() + 2);
+    let (browser, line) = (showing(watched.address()), line!() + 2);
     for length in [1500, 700] {
         watched.on_loop(move || drop(set_immediate(move || thread::sleep(ms(length)))));
     }
@@ -177,7 +184,7 @@ fn repeated_stalls_and_a_leak_stay_on_the_page() {
 fn the_button_records_a_moment_which_can_be_reloaded_and_saved() {
     let watched = Watched::new();
     watched.on_loop(|| drop(Activity::new(MARKUP).run(|| set_interval(ms(10), |_| ()))));
-    let browser = showing(&watched);
+    let browser = showing(watched.address());
     wait_for(&browser, "#now", "Loop 0");
     browser.click("#record button");
     browser.switch_to_new_tab();

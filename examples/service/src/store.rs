@@ -103,7 +103,7 @@ impl News {
                 Ok(Ok(Some(notification))) => return Ok(notification.payload().into()),
                 Ok(Ok(None)) => return Err(Reason::msg("the database has closed the connection")),
                 Ok(Err(error)) => return Err(error.into()),
-                Err(_) => drop(time::timeout(TIMEOUT, self.0.execute("SELECT 1")).await??),
+                Err(_) => _ = time::timeout(TIMEOUT, self.0.execute("SELECT 1")).await??,
             }
         }
     }

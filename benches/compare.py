@@ -9,6 +9,7 @@ import shutil
 import signal
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import groupby
@@ -47,7 +48,7 @@ def parse_arguments() -> argparse.Namespace:
         help="run those kept too; exit 1 if they are faster",
     )
     add("--peers", nargs="*", choices=PEERS, default=PEERS, help="default: all")
-    add("--rounds", type=int, default=7, help="default: %(default)s")
+    add("--rounds", type=int, default=SAMPLES_TO_DECIDE, help="default: %(default)s")
     add("--write-docs", action="store_true", help="put each table in docs/performance.md")
     add("--build-only", action="store_true", help="build now, to measure on a quiet machine")
     add("--smoke", action="store_true", help="only show that it works: tiny, and unoptimized")
@@ -140,10 +141,13 @@ def run_trial(plan: Plan, runs: list[Run], options: argparse.Namespace) -> Trial
         runs.reverse()
 
     def count() -> None:
-        for run in runs:
-            # A count leaves out the kernel, so it compares only with a peer that runs the same code.
-            if run.entrant.runtime == OURS or workload.table == "service":
-                trial.add(run.entrant, "instructions", run.instructions(workload.counted))
+        # A count leaves out the kernel, so it compares only with a peer that runs the same code.
+        counted = [it for it in runs if it.entrant.runtime == OURS or workload.table == "service"]
+        # Unlike times, counts can be taken side by side.
+        with ThreadPoolExecutor() as threads:
+            figures = threads.map(lambda it: it.instructions(workload.counted), counted)
+            for run, figure in zip(counted, figures):
+                trial.add(run.entrant, "instructions", figure)
 
     if not shutil.which("valgrind"):
         note("going on without instructions: they need `apt install valgrind`")
@@ -170,7 +174,7 @@ def setting(trials: list[Trial], steal: float, options: argparse.Namespace) -> s
     names = ["rustc", *(it for it in PEERS if it in runtimes), *crates]
     versions = ", ".join(programs.version(it, options.smoke) for it in names)
     machine = f"{model[1] if model else os.uname().machine}, {os.cpu_count()} cores"
-    return f"{machine}; {versions}; {options.rounds} rounds, {steal:.0%} steal."
+    return f"{machine}; {versions}; rounds: {options.rounds}; steal: {steal:.0%}."
 
 
 def write_docs(name: str, table: str) -> None:

@@ -68,22 +68,24 @@ class Run:
     def instructions(self, size: int) -> float:
         """Outside the kernel, in all threads."""
         if self.workload.table == "phases":
-            return self.count(size, "--toggle-collect=phases::measured")[0] / size
-        # The difference between two runs leaves out the start and the end.
-        (short, few), (long, many) = self.count(size // 4), self.count(size // 4 + size)
+            return self.count(size, "callgrind", "--toggle-collect=phases::measured")[0] / size
+        # The difference between two runs leaves out the start and the end. cachegrind is faster.
+        (short, few), (long, many) = (
+            self.count(size // 4 + more, "cachegrind", "--cache-sim=no") for more in [0, size]
+        )
         if many <= few:
             raise Failed("the longer of two runs did no more work: the machine is too busy")
         return (long - short) / (many - few)
 
-    def count(self, size: int, *options: str) -> tuple[int, float]:
+    def count(self, size: int, tool: str, option: str) -> tuple[int, float]:
         """The instructions of a run, and its operations."""
         with tempfile.NamedTemporaryFile("r") as file:
-            tool = ["--tool=callgrind", "--fair-sched=yes", f"--callgrind-out-file={file.name}"]
-            counted = replace(self, command=["valgrind", "-q", *tool, *options, *self.command])
+            flags = [f"--tool={tool}", option, "--fair-sched=yes", f"--{tool}-out-file={file.name}"]
+            counted = replace(self, command=["valgrind", "-q", *flags, *self.command])
             operations = counted.sample(size)["operations"]
-            total = re.search(r"^totals: ([1-9]\d*)", file.read(), re.MULTILINE)
+            total = re.search(r"^summary: ([1-9]\d*)", file.read(), re.MULTILINE)
         if not total:
-            raise Failed("callgrind counted nothing")
+            raise Failed(f"{tool} counted nothing")
         return int(total[1]), operations
 
     def command_for(self, name: str, number: int, path: Path) -> Command:

@@ -100,6 +100,8 @@ CHURN = replace(JSON, connections=32, options=("--h1", "-H", "connection: close"
 EVENTS = Load("/events", reply_size=sum(len(f"data: {i}\n\n") for i in range(100)))
 UPLOAD = Load("/upload", options=("--h1", "-d", "file"))
 DOWNLOAD = Load("/file", reply_size=FILE_SIZE)
+# The handshakes are timed too, so they are made cheap, and these rows run longer than others.
+TLS = replace(JSON, mode="serve-tls", options=("--h1", "--groups=X25519"))
 CHAT = Load("/chat", "serve-websocket", "websocket-client", options=())
 REDIS = Load("/redis", "serve-redis")
 
@@ -107,13 +109,13 @@ SERVICE = [
     service("axum_json", 20_000, 6_400, JSON),
     service("axum_post", 20_000, 6_400, POST),
     service("axum_h2", 50_000, 6_400, replace(JSON, options=("-m16",))),
-    service("axum_tls", 20_000, 6_400, replace(JSON, mode="serve-tls")),
+    service("axum_tls", 80_000, 6_400, TLS),
     service("axum_churn", 4_000, 1_600, CHURN),
     service("axum_job", 12_000, 0, Load("/job")),
     service("axum_events", 4_000, 640, EVENTS),
     service("axum_upload", 640, 256, UPLOAD),
     service("axum_file", 320, 0, DOWNLOAD),
-    service("axum_tls_file", 256, 0, replace(DOWNLOAD, mode="serve-tls")),
+    service("axum_tls_file", 640, 0, replace(TLS, path="/file", reply_size=FILE_SIZE)),
     service("axum_websocket", 32_000, 6_400, CHAT),
     service("axum_redis", 16_000, 3_200, REDIS),
     service("axum_redis_alone", 2_000, 1_000, replace(REDIS, connections=1)),

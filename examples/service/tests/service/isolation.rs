@@ -76,7 +76,7 @@ impl Bank {
 #[ignore = "needs PostgreSQL"]
 fn two_deposits_can_lose_an_update_and_its_schedule_replays() {
     let mut bank = Bank::new(PLAIN, 2, Link::reorder);
-    let schedule = bank.search(2, &[(2, 10), (2, 20)]).outcomes()[&(2, 10)].clone();
+    let schedule = bank.search(1, &[(2, 10), (2, 20)]).outcomes()[&(2, 10)].clone();
     let story = Explorer::new().examine(&schedule, |builder| bank.run(builder)).story;
     println!("{story}");
     assert!(story.rfind("SELECT balance") < story.find("UPDATE account"), "{story}");

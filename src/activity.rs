@@ -76,6 +76,7 @@ impl Activity {
     }
 
     /// For a library: `name` says what sort of thing this is, and `location` is the line of its user.
+    #[inline]
     pub fn at(
         name: &'static str,
         location: &'static Location<'static>,
@@ -86,8 +87,10 @@ impl Activity {
     }
 
     /// Calls `f` as a part of this activity, and returns what it returns.
+    #[inline]
     pub fn run<R>(&self, f: impl FnOnce() -> R) -> R {
-        let _running = self.0.as_deref().map(Announced::begin);
+        let Some(announced) = &self.0 else { return f() };
+        let _running = announced.begin();
         f()
     }
 

@@ -46,7 +46,9 @@ impl WaitList {
     /// Adds a wait at the back. `id` must be above all earlier ones.
     pub fn push(&mut self, id: WaitId, waker: Waker, is_anonymous: bool) {
         // Most lists only ever hold one.
-        self.waits.reserve_exact(usize::from(self.waits.is_empty()));
+        if self.waits.capacity() == 0 {
+            self.waits.reserve_exact(1);
+        }
         self.waits.push_back(Wait { id, waker: Some(waker), is_anonymous });
         self.anonymous += u32::from(is_anonymous);
     }
@@ -74,7 +76,9 @@ impl WaitList {
     pub fn pop(&mut self) -> Option<Waker> {
         let wait = self.waits.pop_front()?;
         self.anonymous -= u32::from(wait.is_anonymous);
-        self.close_gaps();
+        if self.gaps > 0 || self.waits.is_oversized() {
+            self.close_gaps();
+        }
         wait.waker
     }
 

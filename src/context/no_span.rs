@@ -10,6 +10,10 @@ impl Span {
         Span(())
     }
 
+    pub fn is_none(&self) -> bool {
+        true
+    }
+
     pub fn has_current() -> bool {
         false
     }

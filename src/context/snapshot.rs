@@ -36,7 +36,11 @@ impl Snapshot {
     }
 
     /// Calls `f` in this context, in place of the current one, and returns what it returns.
+    #[inline]
     pub fn run<R>(&self, f: impl FnOnce() -> R) -> R {
+        if self.values.is_empty() && self.span.is_none() && is_empty() {
+            return f();
+        }
         let _entered = self.clone().enter();
         f()
     }

@@ -16,6 +16,10 @@ impl Span {
         Span(Self::has_current().then(|| Arc::new(tracing::Span::current())))
     }
 
+    pub fn is_none(&self) -> bool {
+        self.0.is_none()
+    }
+
     pub fn has_current() -> bool {
         current_id().is_some()
     }

@@ -44,7 +44,11 @@ impl Values {
 
     #[inline]
     pub fn current_is_empty() -> bool {
-        Self::with_current(|current| current.0.is_none())
+        Self::with_current(Self::is_empty)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
     }
 
     pub fn get<T: Any>(&self, id: LocalId) -> Option<&T> {

@@ -9,6 +9,7 @@ use crate::{Reason, net, time};
 use hyper::rt::{self, ReadBuf, ReadBufCursor};
 use hyper::upgrade::Upgraded;
 use std::any::Any;
+use std::cell::Cell;
 use std::error::Error;
 use std::fmt;
 use std::future::poll_fn;
@@ -19,9 +20,14 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 use tower_service::Service;
 
-/// A buffer must be zeroed before an `AsyncRead` sees it, so no more is offered than the largest TLS
-/// record can fill.
-const MAX_ZEROED: usize = 16 * 1024;
+/// The most that one TLS record holds.
+const SPARE_SIZE: usize = 16 * 1024;
+
+thread_local! {
+    /// An `AsyncRead` needs an initialised buffer. Copying what it reads into this one is cheaper than
+    /// zeroing hyper's before each read.
+    static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 /// Gives a futures-io stream hyper's I/O traits, and a stream of hyper's the futures-io traits.
 pub struct Io<T> {
@@ -69,10 +75,13 @@ impl<T: AsyncRead + Unpin + 'static> rt::Read for Io<T> {
             if let Some(socket) = stream.downcast_mut::<net::UnixStream>() {
                 return tokio::io::AsyncRead::poll_read(Pin::new(socket), cx, buf);
             }
-            let zeroed = buf.initialize_unfilled_to(buf.remaining().min(MAX_ZEROED));
-            let count = ready!(Pin::new(&mut self.stream).poll_read(cx, zeroed))?;
-            buf.advance(count);
-            Poll::Ready(Ok(()))
+            let mut spare = SPARE.take();
+            spare.resize(SPARE_SIZE, 0);
+            let offered = &mut spare[..buf.remaining().min(SPARE_SIZE)];
+            let polled = Pin::new(&mut self.stream).poll_read(cx, offered);
+            let polled = polled.map_ok(|count| buf.put_slice(&spare[..count]));
+            SPARE.set(spare);
+            polled
         })
     }
 }
@@ -261,17 +270,44 @@ where
     B: hyper::body::Body<Error: Into<BoxError>> + 'static,
 {
     fn into_handler(self) -> impl AsyncFn(Request) -> Result<Response, Reason> {
-        async move |mut request| {
+        move |mut request: Request| {
             // The service will replace the body, and may pass the request on to any task.
             let origin = request.body().origin.clone();
             if let Some(peer) = origin.client.address {
                 request.extensions_mut().insert(peer);
             }
             request.extensions_mut().insert(origin);
-            let mut service = self.clone();
-            poll_fn(|cx| service.poll_ready(cx)).await.map_err(to_reason)?;
-            Ok(service.call(request).await.map_err(to_reason)?.map(Body::new))
+            Call::Waiting { service: self.clone(), request: Some(request) }
         }
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// One call of a service. An `async` block would hold the request beside the service's future, and
+    /// every byte of a handler's future is copied several times.
+    #[project = CallState]
+    enum Call<S: Service<Request>> {
+        Waiting { service: S, request: Option<Request> },
+        Called { #[pin] future: S::Future },
+    }
+}
+
+impl<S, B> Future for Call<S>
+where
+    S: Service<Request, Response = Response<B>, Error: Into<BoxError>>,
+    B: hyper::body::Body<Error: Into<BoxError>> + 'static,
+{
+    type Output = Result<Response, Reason>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        if let CallState::Waiting { service, request } = self.as_mut().project() {
+            ready!(service.poll_ready(cx)).map_err(to_reason)?;
+            let future = service.call(request.take().expect("the service is called once"));
+            self.set(Call::Called { future });
+        }
+        let CallState::Called { future } = self.project() else { unreachable!() };
+        future.poll(cx).map_ok(|response| response.map(Body::new)).map_err(to_reason)
     }
 }
 

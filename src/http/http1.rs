@@ -100,6 +100,7 @@ pub(super) async fn serve(connection: &Rc<Connection>, handler: &impl Handler) -
 
 /// hyper sends `100 Continue` only if the body is polled before there is a response, and a handler that
 /// streams the body back responds first. So, as in Node, it is always sent.
+#[inline]
 fn ask_for_body(request: &mut Request<Incoming>) {
     if !request.body().is_end_stream() && request.headers().contains_key(EXPECT) {
         // This loses nothing: hyper reads no body until the service's `call` has returned.

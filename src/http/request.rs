@@ -42,6 +42,7 @@ pub struct Incoming {
 }
 
 impl Incoming {
+    #[inline]
     pub(super) fn new(body: hyper::body::Incoming, origin: Origin) -> Self {
         let upload = (!body.is_end_stream()).then(|| Box::new(Upload::new(body, origin.clone())));
         Incoming { origin, upload }
@@ -308,6 +309,7 @@ pub(super) fn origin_of<B: 'static>(request: &Request<B>) -> Option<Origin> {
 }
 
 /// Runs `poll` as the task of `origin`, which is out of its place meanwhile.
+#[inline]
 pub(super) fn poll_as<R>(origin: &mut Option<Origin>, poll: impl FnOnce() -> R) -> R {
     struct SwapBack<'a>(&'a mut Option<Origin>);
 

@@ -68,6 +68,7 @@ impl Body {
     }
 
     /// Any body of the `http-body` crate, with its length and its trailers.
+    #[inline]
     pub fn new(body: impl HttpBody<Error: Into<Box<dyn Error + Send + Sync>>> + 'static) -> Self {
         Self::streamed(Foreign { body })
     }
@@ -96,6 +97,7 @@ impl Body {
         Self::streamed(Chunks(next))
     }
 
+    #[inline]
     fn streamed(body: impl HttpBody<Data = Bytes, Error = Reason> + 'static) -> Self {
         let body = Some(Box::pin(body) as _);
         Body(Source::Streamed(Streamed { body, context: Snapshot::capture() }))
@@ -130,6 +132,7 @@ impl HttpBody for Body {
     type Data = Bytes;
     type Error = Reason;
 
+    #[inline]
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> NextFrame {
         match &mut self.0 {
             Source::Whole(bytes) if !bytes.is_empty() => {
@@ -142,6 +145,7 @@ impl HttpBody for Body {
         }
     }
 
+    #[inline]
     fn is_end_stream(&self) -> bool {
         match &self.0 {
             Source::Whole(bytes) => bytes.is_empty(),
@@ -149,6 +153,7 @@ impl HttpBody for Body {
         }
     }
 
+    #[inline]
     fn size_hint(&self) -> SizeHint {
         match &self.0 {
             Source::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
@@ -188,6 +193,7 @@ impl<B: HttpBody<Error: Into<Box<dyn Error + Send + Sync>>>> HttpBody for Foreig
     type Data = Bytes;
     type Error = Reason;
 
+    #[inline]
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> NextFrame {
         // Data that is `Bytes` already is not copied.
         let to_bytes = |mut data: B::Data| data.copy_to_bytes(data.remaining());
@@ -195,10 +201,12 @@ impl<B: HttpBody<Error: Into<Box<dyn Error + Send + Sync>>>> HttpBody for Foreig
         polled.map_ok(|frame| frame.map_data(to_bytes)).map_err(|e| Reason::from_boxed(e.into()))
     }
 
+    #[inline]
     fn is_end_stream(&self) -> bool {
         self.body.is_end_stream()
     }
 
+    #[inline]
     fn size_hint(&self) -> SizeHint {
         self.body.size_hint()
     }

@@ -46,9 +46,9 @@ impl Wait {
                 *queued = Some(Queued { loop_id, key, condition, id });
             }
             Wait::Anonymous => {
-                // Limit these wakes, or the waiters could evict each other for ever.
-                for evicted in registration.wait_anonymously(condition, waker) {
-                    waker::keep_on_budget(&evicted).wake();
+                if let Some(evicted) = registration.wait_anonymously(condition, waker) {
+                    // Limit these wakes, or the waiters could evict each other for ever.
+                    evicted.iter().for_each(|waker| waker::keep_on_budget(waker).wake());
                 }
             }
         }

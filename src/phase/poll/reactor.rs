@@ -272,18 +272,17 @@ impl Reactor {
     /// Wakes no more tasks than the descriptor can serve in one turn. To wake them all, only for
     /// most to wait again, would cost the square of their number.
     fn wake_waiting_tasks(self: &Rc<Self>, key: Key) {
-        for condition in Condition::ALL {
-            let oldest = |source: &mut Source| {
-                if source.holds(condition) { source.waiting_for(condition)?.pop() } else { None }
-            };
-            let wakers = (0..FAIR_SHARE).map_while(|_| self.with_source(key, oldest).flatten());
-            wakers.for_each(|waker| waker.wake());
-        }
-        self.with_source(key, |source| {
-            if source.needs_dispatch() {
+        let mut shares = [FAIR_SHARE; 3];
+        let mut next = |source: &mut Source| {
+            let waker = source.pop_ready_waiter(&mut shares);
+            if waker.is_none() && source.needs_dispatch() {
                 self.queue_dispatch(key, source);
             }
-        });
+            waker
+        };
+        while let Some(Some(waker)) = self.with_source(key, &mut next) {
+            waker.wake();
+        }
     }
 }
 

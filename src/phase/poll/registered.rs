@@ -17,7 +17,7 @@ use socket2::Socket;
 use std::io;
 use std::ops::Deref;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError, Weak};
 use std::task::Waker;
 
@@ -67,6 +67,10 @@ pub(crate) struct Roaming<T: AsFd> {
     /// `None` only while `into_inner` drops the rest.
     io: Option<T>,
     home: Mutex<Option<Home>>,
+    /// A copy of the home's loop and key, so that each read and write needs no lock. Only that loop's
+    /// thread uses the key, and it is the thread that stored it.
+    home_loop: AtomicU32,
+    home_key: AtomicU64,
     referenced: AtomicBool,
     is_connection: bool,
     name: &'static str,
@@ -94,8 +98,16 @@ impl<T: AsFd> Roaming<T> {
     }
 
     fn with(name: &'static str, site: CallSite, io: T, is_connection: bool) -> io::Result<Self> {
-        let (home, referenced) = (Mutex::new(None), AtomicBool::new(true));
-        let this = Roaming { io: Some(io), home, referenced, is_connection, name, site };
+        let this = Roaming {
+            io: Some(io),
+            home: Mutex::new(None),
+            home_loop: AtomicU32::new(LoopId::NONE.0),
+            home_key: AtomicU64::new(0),
+            referenced: AtomicBool::new(true),
+            is_connection,
+            name,
+            site,
+        };
         if current::id().is_some() {
             this.registration()?;
         }
@@ -129,23 +141,30 @@ impl<T: AsFd> Roaming<T> {
     }
 
     /// Its registration. It first joins the running loop, if it is not part of that.
+    #[inline]
     pub fn registration(&self) -> io::Result<Registration> {
+        self.registration_here().map_or_else(|| self.registration_elsewhere(), Ok)
+    }
+
+    /// Its registration, if it is part of the running loop.
+    #[inline]
+    pub fn registration_here(&self) -> Option<Registration> {
+        let home = LoopId(self.home_loop.load(Relaxed));
+        let reactor = if current::id() == Some(home) { Reactor::of(home)? } else { return None };
+        Some(Registration { reactor, key: Key::from_bits(self.home_key.load(Relaxed)) })
+    }
+
+    #[cold]
+    fn registration_elsewhere(&self) -> io::Result<Registration> {
         let at_home = self.home().as_ref().and_then(|&Home { loop_id, key, .. }| {
-            Some(Registration::from_key(&Reactor::owner(loop_id, "socket or descriptor")?, key))
+            Some(Registration { reactor: Reactor::owner(loop_id, "socket or descriptor")?, key })
         });
         match at_home {
-            Some(here) if !current::is_another_running(here.scheduler().id()) => Ok(here),
+            Some(between_runs) if current::id().is_none() => Ok(between_runs),
             earlier => self.move_to_running_loop(earlier),
         }
     }
 
-    /// Its registration, if it is part of the running loop.
-    pub fn registration_here(&self) -> Option<Registration> {
-        let &Home { loop_id, key, .. } = self.home().as_ref()?;
-        (current::id() == Some(loop_id)).then(|| Registration::from_key(&Reactor::current(), key))
-    }
-
-    #[cold]
     fn move_to_running_loop(&self, earlier: Option<Registration>) -> io::Result<Registration> {
         let reactor = Reactor::current();
         // The tasks that wait in the earlier loop must poll again, which fetches the descriptor back.
@@ -157,6 +176,8 @@ impl<T: AsFd> Roaming<T> {
         let joined = register(&reactor, self.name, self.site, self.get_ref(), self.is_connection)?;
         let (loop_id, registry) = (reactor.scheduler().id(), reactor.registry().clone());
         *home = Some(Home { loop_id, key: joined.key(), registry });
+        self.home_key.store(joined.key().to_bits(), Relaxed);
+        self.home_loop.store(loop_id.0, Relaxed);
         joined.set_ref(self.has_ref());
         Ok(joined)
     }
@@ -164,6 +185,7 @@ impl<T: AsFd> Roaming<T> {
     /// Leaves the poll set at once, on whichever thread. The loop may hear of it later.
     fn leave(&self) {
         let Some(Home { loop_id, key, registry }) = self.home().take() else { return };
+        self.home_loop.store(LoopId::NONE.0, Relaxed);
         deregister(&registry, self.get_ref(), key);
         Reactor::run_on(loop_id, move |reactor| Registration::from_key(reactor, key).close());
     }

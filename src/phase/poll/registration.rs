@@ -20,7 +20,7 @@ use std::task::{Poll, Waker};
 #[derive(Clone)]
 pub(crate) struct Registration {
     pub(super) reactor: Rc<Reactor>,
-    key: Key,
+    pub(super) key: Key,
 }
 
 /// Its life.
@@ -186,16 +186,19 @@ impl Registration {
 
     /// Adds a wait that nobody will cancel. Returns those that it evicts, for the caller to wake.
     #[must_use]
-    pub fn wait_anonymously(&self, condition: Condition, waker: Waker) -> Vec<Waker> {
+    pub fn wait_anonymously(&self, condition: Condition, waker: Waker) -> Option<Vec<Waker>> {
         let (mut spare, id) = (Some(waker), self.reactor.next_wait_id());
-        let evicted = self.with_source(|source| {
+        self.with_source(|source| {
             let list = wait_list(source, condition)?;
+            if list.is_empty() {
+                list.push(id, spare.take()?, true);
+                return None;
+            }
             let waker = spare.take_if(|waker| !list.has_anonymous(waker))?;
             let evicted = list.evict(self.reactor.round());
             list.push(id, waker, true);
             Some(evicted)
-        });
-        evicted.flatten().unwrap_or_default()
+        })?
     }
 
     /// Ends every wait, and returns the wakers.

@@ -6,6 +6,7 @@ use crate::sys::Direction;
 use crate::sys::poll::Event;
 use std::any::Any;
 use std::rc::Rc;
+use std::task::Waker;
 
 /// Reads (or writes) that one descriptor gets between two polls, as in libuv.
 pub(super) const FAIR_SHARE: u8 = 32;
@@ -122,6 +123,14 @@ impl Source {
     pub fn waiting_for(&mut self, condition: Condition) -> Option<&mut WaitList> {
         let Owner::Tasks(Some(lists)) = &mut self.owner else { return None };
         Some(&mut lists[condition as usize])
+    }
+
+    /// Takes the oldest waiter whose condition holds, unless that condition has used up its share.
+    pub fn pop_ready_waiter(&mut self, shares: &mut [u8; 3]) -> Option<Waker> {
+        let Owner::Tasks(Some(lists)) = &mut self.owner else { return None };
+        let at = (0..3).find(|&at| self.holds[at] && !lists[at].is_empty() && shares[at] > 0)?;
+        shares[at] -= 1;
+        lists[at].pop()
     }
 
     /// Whether a dispatch would have anyone to tell.

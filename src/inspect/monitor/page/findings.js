@@ -85,7 +85,7 @@ function longWaits(loop, stacks) {
       key: `request ${row.label}`,
       title: 'no answer',
       says: [
-        first?.labels.length > 1 ? [labelsOf(first), ' have'] : [code(row.label ?? 'A request'), ' has'], ' had no answer for ', ticking(duration(row.idle_ms)),
+        first?.labels.length > 1 ? [labelsOf(first), ' have'] : [code(row.label ?? 'A request'), ' has'], ' had no answer for ', ticking(duration(row.age_ms)),
         ticking(` (${plural(Math.max(row.count, total(own)), 'request')}). `),
         first ? ['The wait is at ', describeLine(first.stacks.find(lineOf)), '.'] : 'Its line is not known.',
       ],

@@ -202,7 +202,8 @@ impl Relay {
 
 /// Awaits both, or the first error.
 async fn try_join<F: Future<Output = io::Result<()>>>(one: F, other: F) -> io::Result<()> {
-    let mut futures = [Some(pin!(one)), Some(pin!(other))];
+    let (one, other) = (pin!(one), pin!(other));
+    let mut futures = [Some(one), Some(other)];
     poll_fn(|cx| {
         for slot in &mut futures {
             if let Some(future) = slot

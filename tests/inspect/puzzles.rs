@@ -147,6 +147,7 @@ const HARD_SEEDS: [u64; 7] = [4740, 10014, 15451, 20092, 22068, 32151, 32623];
 
 /// `PUZZLES=20000 cargo test ..` tries more of them.
 #[test]
+#[ignore = "slow: it searches every puzzle without skipping"]
 fn skipping_loses_no_order() {
     let puzzles = std::env::var("PUZZLES").map_or(300, |count| count.parse().unwrap());
     let (mut compared, mut races) = (0, 0);

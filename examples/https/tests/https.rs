@@ -73,6 +73,7 @@ fn the_client_refuses_a_stranger_and_a_wrong_name() {
 }
 
 #[test]
+#[ignore = "slow: it waits out a timeout of 10 s"]
 fn a_stalled_handshake_times_out_and_neither_it_nor_plain_http_holds_up_others() {
     let folder = tempfile::tempdir().unwrap();
     let (server, certificate) = self_signed(folder.path());

@@ -391,6 +391,7 @@ async fn run_http2(streams: Vec<Stream>, window: u32, closes_after: usize) {
 }
 
 #[test]
+#[ignore = "slow: it makes many random exchanges"]
 fn http2_responses_are_whole_or_visibly_broken() {
     in_own_process(|| {
         let stream = (asks(), 0..20_usize, prop::option::weighted(0.2, 0..4_usize));

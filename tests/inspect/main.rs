@@ -20,6 +20,9 @@ mod viewer;
 use phaseloop::observe::Observer;
 use phaseloop::{Clock, Profile, Runtime};
 
+#[global_allocator]
+static ALLOCATOR: support::allocator::Counting = support::allocator::Counting;
+
 /// A loop on the virtual clock, with Node's order.
 fn observed_by(observer: impl Observer) -> Runtime {
     let builder = Runtime::builder().profile(Profile::Node).clock(Clock::Virtual);

@@ -197,27 +197,22 @@ fn a_time_limit_ends_a_search_and_a_run() {
 #[cfg(target_os = "linux")]
 fn a_long_search_holds_its_memory_descriptors_and_threads_flat() {
     use std::cell::Cell;
+    use support::allocator::live_bytes;
     support::in_own_process(|| {
         let count = |folder| std::fs::read_dir(folder).unwrap().count();
-        let resident = || {
-            let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
-            pages.split(' ').nth(1).unwrap().parse::<usize>().unwrap() * 4096
-        };
         let runs = std::env::var("RUNS").map_or(300, |count| count.parse().unwrap());
         let held = || (count("/proc/self/fd"), count("/proc/self/task"));
-        let (before, made, early) = (held(), Cell::new(0), Cell::new(0));
+        let (before, made, early, most) = (held(), Cell::new(0), Cell::new(0), Cell::new(0));
         let found = Explorer::new().switches(9).budget(runs).explore(|builder| {
             assert_eq!(held(), before);
+            most.set(most.get().max(live_bytes()));
             if made.replace(made.get() + 1) == runs / 10 {
-                early.set(resident());
+                early.set(most.get());
             }
             run(builder, talk(&["a", "b", "c"], 2)).len()
         });
-        let growth = resident().saturating_sub(early.get());
+        let growth = (most.get() - early.get()) as usize;
         println!("{found}; it grew by {growth} bytes");
-        assert!(
-            found.runs() == runs && growth < (200 << 10) + 100 * runs,
-            "{growth} bytes in {found}"
-        );
+        assert!(found.runs() == runs && growth < 100 * runs, "{growth} bytes in {found}");
     });
 }

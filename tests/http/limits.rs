@@ -70,6 +70,7 @@ fn a_silent_client_is_closed_at_the_header_timeout() {
 }
 
 #[test]
+#[cfg_attr(unix, ignore = "slow: it waits out real timeouts")]
 fn a_head_that_drips_gets_408_though_an_idle_connection_stays() {
     let timeout = ms(1000);
     let server = Running::start(patient().header_timeout(timeout), app);
@@ -91,6 +92,7 @@ fn a_head_that_drips_gets_408_though_an_idle_connection_stays() {
 }
 
 #[test]
+#[cfg_attr(unix, ignore = "slow: it waits out real timeouts")]
 fn a_stalled_handshake_times_out_and_holds_up_nobody() {
     let server = Running::start_with(|listener| {
         let handshake = async |stream: phaseloop::net::TcpStream| {
@@ -192,6 +194,7 @@ fn an_upgraded_connection_has_no_timeout() {
 
 #[test]
 #[cfg_attr(wine, ignore = "Wine hides a slow reader behind megabytes of send queue")]
+#[cfg_attr(unix, ignore = "slow: it waits out real timeouts")]
 fn a_slow_but_steady_reader_is_not_idle() {
     let limit = ms(1500);
     let server = Running::start(patient().idle_timeout(limit), app);

@@ -168,6 +168,7 @@ fn a_search_is_complete_only_if_its_budget_was_enough() {
 }
 
 #[test]
+#[cfg_attr(unix, ignore = "slow: it runs up to the limit")]
 fn a_long_run_costs_more_of_the_budget() {
     let found = Explorer::new().budget(100).explore(program(|_| {
         for delay in 0..1000 {
@@ -178,6 +179,7 @@ fn a_long_run_costs_more_of_the_budget() {
 }
 
 #[test]
+#[cfg_attr(unix, ignore = "slow: it runs up to the limit")]
 fn an_endless_program_is_stopped() {
     let found = explore(|_| drop(set_interval(ms(5), |_| ())));
     assert!(found.outcomes().is_empty());

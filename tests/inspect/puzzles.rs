@@ -145,7 +145,7 @@ fn every_order(
 /// clock's last reading, a job that ends just before a timer.
 const HARD_SEEDS: [u64; 7] = [4740, 10014, 15451, 20092, 22068, 32151, 32623];
 
-/// `PUZZLES=20000 cargo test ..` tries more of them.
+/// `PUZZLES=20000 cargo test .. -- --ignored` tries more of them.
 #[test]
 #[ignore = "slow: it searches every puzzle without skipping"]
 fn skipping_loses_no_order() {
@@ -166,6 +166,7 @@ fn skipping_loses_no_order() {
 }
 
 #[test]
+#[cfg_attr(unix, ignore = "slow: it searches every puzzle with long stalls")]
 fn skipping_loses_no_order_that_a_long_stall_gives() {
     const STALL: usize = 5;
     let puzzles = std::env::var("PUZZLES").map_or(60, |count| count.parse().unwrap());

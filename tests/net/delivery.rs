@@ -68,6 +68,7 @@ fn destroy_soon_gives_up_on_a_peer_that_takes_nothing() {
 
 #[test]
 #[cfg_attr(wine, ignore = "Wine hides a slow reader behind megabytes of send queue")]
+#[cfg_attr(unix, ignore = "slow: it waits out real timeouts")]
 fn a_slow_reader_is_not_idle_and_nor_is_the_source_that_waits_for_it() {
     let limit = ms(1500);
     run_async(async move || {

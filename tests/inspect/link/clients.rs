@@ -160,9 +160,10 @@ impl Store {
     }
 }
 
-/// `PUZZLES=500 cargo test ..` tries more of them.
+/// `PUZZLES=500 cargo test .. -- --ignored` tries more of them.
 #[test]
 #[cfg_attr(wine, ignore = "under Wine, its many socket calls are too slow")]
+#[cfg_attr(unix, ignore = "slow: it makes hundreds of runs")]
 fn a_search_finds_the_outcomes_of_every_order_within_its_bounds() {
     let (store, mut total) = (Store::default(), 0);
     let server = store.start();
@@ -191,6 +192,7 @@ fn a_search_finds_the_outcomes_of_every_order_within_its_bounds() {
 
 #[test]
 #[cfg_attr(wine, ignore = "under Wine, its many socket calls are too slow")]
+#[cfg_attr(unix, ignore = "slow: it makes hundreds of runs")]
 fn a_hundred_replays_of_a_wait_for_a_lock_have_one_outcome() {
     let (store, puzzle) = (Store::default(), vec![b"l1u".to_vec(), b"glg2u".to_vec()]);
     let server = store.start();

@@ -174,6 +174,7 @@ fn jobs_and_near_timers_still_race_beside_a_link() {
 
 #[test]
 #[cfg_attr(wine, ignore = "under Wine, its many socket calls are too slow")]
+#[cfg_attr(unix, ignore = "slow: it passes thousands of messages")]
 fn a_long_conversation_is_no_spin_and_an_endless_one_is_stopped() {
     assert!(Explorer::new().explore(|builder| run(builder, talk(&["a"], 1500))).is_complete());
     let found = Explorer::new().explore(|builder| run(builder, talk(&["a"], usize::MAX)));

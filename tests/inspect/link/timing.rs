@@ -46,6 +46,7 @@ fn lines(pauses: fn(u64) -> [u64; 2]) -> SocketAddr {
 }
 
 #[test]
+#[cfg_attr(unix, ignore = "slow: its server takes real time")]
 fn a_server_that_is_uneven_or_answers_in_pieces_changes_no_search() {
     let pauses: [fn(u64) -> [u64; 2]; 3] = [|n| [n * 17 % 45, 0], |n| [0, n % 3], |_| [0, 40]];
     for server in pauses.map(lines) {

@@ -65,6 +65,7 @@ mod linux {
     }
 
     #[test]
+    #[ignore = "slow: it samples for seconds"]
     fn a_label_stays_text_in_the_flame_graph() {
         let watched = Watched::new();
         work(&watched, "</text><script>\0");
@@ -77,6 +78,7 @@ mod linux {
     }
 
     #[test]
+    #[ignore = "slow: it samples for seconds"]
     fn a_loop_that_never_returns_is_sampled_too() {
         let watched = Watched::new();
         let gate = watched.gate.clone();
@@ -97,6 +99,7 @@ mod linux {
     }
 
     #[test]
+    #[ignore = "slow: it samples for seconds"]
     fn a_sample_in_the_middle_of_a_panic_does_no_harm() {
         use std::panic::{catch_unwind, resume_unwind};
         let (watched, mut samples) = (Watched::new(), 0);

@@ -53,6 +53,7 @@ fn a_label_inside_another_hides_neither() {
 }
 
 #[test]
+#[cfg_attr(unix, ignore = "slow: it holds the loop for seconds")]
 fn an_endless_chain_of_ticks_is_a_stall_and_a_tick_is_named() {
     fn tick(gate: Gate) {
         if !gate.is_open() {

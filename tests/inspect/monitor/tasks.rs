@@ -56,6 +56,7 @@ fn a_waiting_task_has_its_line_label_age_and_time_since_it_ran() {
 }
 
 #[test]
+#[cfg_attr(unix, ignore = "slow: it spawns 100,000 tasks")]
 fn a_hundred_thousand_tasks_give_a_short_answer_that_counts_them_all() {
     let watched = Watched::new();
     let line = line!() + 2;

@@ -94,6 +94,7 @@ fn a_remote_that_posts_twice_and_is_dropped() {
 }
 
 #[test]
+#[ignore = "slow: loom has many orders to try"]
 fn two_workers_that_finish_together() {
     no_wake_is_lost(&[1, 1], 0);
 }
@@ -104,6 +105,7 @@ fn a_sleep_that_a_timer_ends_as_the_bell_rings() {
 }
 
 #[test]
+#[ignore = "slow: loom has many orders to try"]
 fn merged_wakes_take_one_message_at_a_time_and_a_poll_follows_each() {
     explore(|| {
         let mailbox = Arc::new(Mailbox::default());

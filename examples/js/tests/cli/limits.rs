@@ -45,6 +45,7 @@ fn a_chain_that_a_low_limit_stops_has_still_starved_the_rest() {
 }
 
 #[test]
+#[ignore = "slow: it waits for the time limit"]
 fn the_timeout_ends_a_busy_loop_and_a_sleeping_one() {
     let server = "require('net').createServer().listen(0, '127.0.0.1')";
     let sleeper = "setTimeout(() => {}, 1e9)";

@@ -23,6 +23,7 @@ fn scripts_print_what_node_does_on_the_real_clock() {
 }
 
 #[test]
+#[ignore = "slow: it starts QuickJS for each case"]
 fn scripts_print_the_same_on_the_virtual_clock_and_with_a_trace() {
     check_scripts("--virtual-clock --trace trace.json", &[]);
 }

@@ -223,6 +223,7 @@ fn a_download_outlasts_the_close() {
 }
 
 #[test]
+#[ignore = "slow: it waits out the close"]
 fn an_idle_client_that_does_not_answer_goaway_does_not_hold_up_the_close() {
     run_async(async || {
         let server = serve(|same| same, app);

@@ -150,6 +150,7 @@ proptest! {
     #![proptest_config(crate::config(3000))]
 
     #[test]
+    #[ignore = "slow: it runs many random programs"]
     fn the_loop_agrees_with_the_model(main in programs(), drains_each in any::<bool>()) {
         let player = Rc::new(Player::default());
         let profile = if drains_each { Profile::Node } else { Profile::PhaseBoundary };
